@@ -1,0 +1,1 @@
+//! Binds Molt to OpenJDK 25's class library.

@@ -1,0 +1,1 @@
+//! The contract between Molt and a garbage collector.

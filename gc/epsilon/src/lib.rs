@@ -1,0 +1,1 @@
+//! A collector that never collects.

@@ -1,0 +1,1 @@
+//! Parts that collectors are built from.

@@ -1,0 +1,1 @@
+//! Molt's compiler: bytecode to MIR to Cranelift.

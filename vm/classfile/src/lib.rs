@@ -1,0 +1,1 @@
+//! Class files: parsing, format checks, verification and bytecode analysis.

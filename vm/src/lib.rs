@@ -1,0 +1,1 @@
+//! Molt's runtime: classes, threads, the interpreter and the collector's delegate.
