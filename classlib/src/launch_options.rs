@@ -1,0 +1,88 @@
+//! What the launcher asks of the class library: which JDK to boot, and what to run on it.
+
+use crate::jdk::Jdk;
+
+#[derive(Clone, Debug)]
+pub struct LaunchOptions {
+    pub jdk: Jdk,
+    /// System properties, each key once. They override the VM's defaults, and include `java.class.path`,
+    /// `sun.java.command`, `sun.java.launcher` and the module options as `jdk.module.*`.
+    pub properties: Vec<(String, String)>,
+    /// Printed once the class library is up, before any program runs.
+    pub version: Option<VersionStyle>,
+    /// Absent when only the version is wanted.
+    pub program: Option<Program>,
+    pub assertions: Assertions,
+    /// The options before the program, as `RuntimeMXBean.getInputArguments` reports them.
+    pub vm_arguments: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum VersionStyle {
+    /// `-version`: quoted, on standard error.
+    Classic,
+    /// `--version`: on standard output.
+    Gnu,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Program {
+    pub mode: LaunchMode,
+    /// A class name, a jar's path or `module[/class]`. In source mode it is javac's source launcher,
+    /// and the file is the first of `arguments`.
+    pub main: String,
+    pub arguments: Vec<String>,
+}
+
+/// The numbers are those that `sun.launcher.LauncherHelper.checkAndLoadMain` takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LaunchMode {
+    Class = 1,
+    Jar = 2,
+    Module = 3,
+    Source = 4,
+}
+
+/// The `-ea`, `-da`, `-esa` and `-dsa` options. Names have dots, and a later directive beats an earlier one.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Assertions {
+    /// The default for the classes of every loader but the boot loader.
+    pub user_default: bool,
+    pub system_default: bool,
+    pub classes: Vec<(String, bool)>,
+    /// Each covers its subpackages too. The empty name is the unnamed package.
+    pub packages: Vec<(String, bool)>,
+}
+
+impl Assertions {
+    /// Whether `class` runs its assertions: the most specific directive decides.
+    pub fn enabled(&self, class: &str, in_boot_loader: bool) -> bool {
+        let parent = |name| str::rsplit_once(name, '.').map(|(parent, _)| parent);
+        let last = |directives: &[(String, bool)], name: &str| {
+            directives.iter().rev().find(|(named, _)| named == name).map(|&(_, enabled)| enabled)
+        };
+        let mut packages = std::iter::successors(Some(parent(class).unwrap_or("")), |&name| parent(name));
+        last(&self.classes, class)
+            .or_else(|| packages.find_map(|package| last(&self.packages, package)))
+            .unwrap_or(if in_boot_loader { self.system_default } else { self.user_default })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_most_specific_assertion_directive_wins() {
+        let assertions = Assertions {
+            user_default: true,
+            system_default: false,
+            classes: vec![("a.b.On".into(), false), ("a.b.On".into(), true)],
+            packages: vec![("a.b.c".into(), true), ("a".into(), false), (String::new(), false)],
+        };
+        let enabled = |class| assertions.enabled(class, false);
+        assert!(enabled("a.b.On") && enabled("a.b.c.d.Deep") && enabled("ab.Other"));
+        assert!(!enabled("a.b.Off") && !enabled("Unnamed"));
+        assert!(!assertions.enabled("java.lang.String", true));
+    }
+}

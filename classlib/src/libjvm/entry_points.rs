@@ -1,0 +1,64 @@
+//! The functions of `libjvm.so` that the JDK's C code calls for its own needs.
+
+use std::ffi::{c_char, c_int, c_void};
+
+/// On x86-64 a `va_list` argument is a pointer.
+type VaList = *mut c_void;
+
+unsafe extern "C" {
+    fn vsnprintf(buffer: *mut c_char, size: usize, format: *const c_char, arguments: VaList) -> c_int;
+    fn vfprintf(file: *mut libc::FILE, format: *const c_char, arguments: VaList) -> c_int;
+}
+
+pub fn all() -> Vec<(&'static str, usize)> {
+    let functions = [
+        ("JVM_FindLibraryEntry", libc::dlsym as *const ()),
+        ("JVM_GetManagement", get_management as _),
+        ("JVM_IsStaticallyLinked", is_statically_linked as _),
+        ("JVM_NanoTime", nano_time as _),
+        ("jio_vfprintf", vfprintf as _),
+        ("jio_vsnprintf", jio_vsnprintf as _),
+    ];
+    functions.map(|(name, function)| (name, function as usize)).to_vec()
+}
+
+/// As `vsnprintf`, but truncation is an error.
+unsafe extern "C" fn jio_vsnprintf(
+    buffer: *mut c_char,
+    size: usize,
+    format: *const c_char,
+    arguments: VaList,
+) -> c_int {
+    // SAFETY: the caller keeps the contract of `vsnprintf`.
+    let length = unsafe { vsnprintf(buffer, size, format, arguments) };
+    if usize::try_from(length).is_ok_and(|length| length < size) { length } else { -1 }
+}
+
+extern "C" fn is_statically_linked() -> bool {
+    false
+}
+
+extern "C" fn nano_time() -> i64 {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `now` is writable.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
+    now.tv_sec * 1_000_000_000 + now.tv_nsec
+}
+
+/// The function table of libmanagement. Its `JNI_OnLoad` asks for the version; the natives that would
+/// use the other slots are bound in Rust, if Molt supports them.
+extern "C" fn get_management() -> *const extern "C" fn() -> i32 {
+    const VERSION_SLOT: usize = 2;
+    extern "C" fn version() -> i32 {
+        0x2004_0000
+    }
+    extern "C" fn unsupported() -> i32 {
+        panic!("this part of java.lang.management is not supported by Molt")
+    }
+    static TABLE: [extern "C" fn() -> i32; 64] = {
+        let mut table = [unsupported as _; 64];
+        table[VERSION_SLOT] = version as _;
+        table
+    };
+    TABLE.as_ptr()
+}

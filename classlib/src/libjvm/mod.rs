@@ -1,0 +1,114 @@
+//! Stands in for HotSpot's `libjvm.so`, which the JDK's native libraries link against.
+//!
+//! A generated library of that name is loaded first, so the dynamic linker never looks for the real
+//! one. Nearly every `JVM_*` function backs one Java native that Molt binds in Rust instead, so only
+//! a few are real; the rest of `imports.txt` exist to satisfy the linker, and abort with their name.
+//! That file is `nm -D --undefined-only lib/*.so` of a JDK, cut down to `JVM_*`.
+
+mod elf;
+mod entry_points;
+
+use std::arch::naked_asm;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::sync::OnceLock;
+
+use libloading::os::unix::{Library, RTLD_NOW};
+
+use crate::jdk::Jdk;
+
+const IMPORTS: &str = include_str!("imports.txt");
+const STUBS: usize = 256;
+/// The length of an x86-64 `call`.
+const STUB_BYTES: usize = 5;
+
+static LIBJAVA: OnceLock<Library> = OnceLock::new();
+
+#[derive(Debug, thiserror::Error)]
+pub enum LibjvmError {
+    #[error("cannot create the stand-in for libjvm.so: {0}")]
+    Create(#[from] io::Error),
+    #[error("cannot load the JDK's native code: {}", std::error::Error::source(.0).unwrap_or(.0))]
+    Load(#[from] libloading::Error),
+}
+
+/// Loads the stand-in, then the JDK's libjava. Call it once, before any other JDK library is opened.
+pub fn install(jdk: &Jdk) -> Result<(), LibjvmError> {
+    // SAFETY: the name is a C string.
+    let descriptor = unsafe { libc::memfd_create(c"libjvm.so".as_ptr(), libc::MFD_CLOEXEC) };
+    if descriptor < 0 {
+        return Err(io::Error::last_os_error().into());
+    }
+    // SAFETY: the descriptor is new, and nothing else owns it.
+    let mut file = unsafe { File::from_raw_fd(descriptor) };
+    file.write_all(&elf::shared_object("libjvm.so", "SUNWprivate_1.1", &symbols()))?;
+    // SAFETY: the stand-in has no initialisers, and libjava's need nothing of the VM.
+    let (stand_in, libjava) = unsafe {
+        let stand_in = Library::open(Some(format!("/proc/self/fd/{}", file.as_raw_fd())), RTLD_NOW)?;
+        (stand_in, Library::open(Some(jdk.library("java")), RTLD_NOW)?)
+    };
+    // The dynamic linker knows the stand-in by its path, so the descriptor's number must not be reused.
+    std::mem::forget((stand_in, file));
+    LIBJAVA.get_or_init(|| libjava);
+    Ok(())
+}
+
+/// The address of `symbol` in the JDK's libjava.
+pub fn libjava_symbol(symbol: &str) -> Option<usize> {
+    // SAFETY: only the address is taken.
+    unsafe { LIBJAVA.get()?.get::<*const ()>(symbol) }.ok().map(|found| found.into_raw() as usize)
+}
+
+fn symbols() -> Vec<(&'static str, usize)> {
+    let real = entry_points::all();
+    let stubs = (0..STUBS).map(|index| stubs as *const () as usize + index * STUB_BYTES);
+    let stubbed = IMPORTS.lines().zip(stubs).filter(|(name, _)| real.iter().all(|(real, _)| real != name));
+    stubbed.chain(real.iter().copied()).collect()
+}
+
+/// A row of calls, one for each import. The return address tells which one ran.
+#[unsafe(naked)]
+unsafe extern "C" fn stubs() {
+    naked_asm!(
+        ".rept {count}", "call 2f", ".endr",
+        "2: pop rdi",
+        "jmp {report}",
+        count = const STUBS,
+        report = sym report_unsupported,
+    )
+}
+
+extern "C" fn report_unsupported(return_address: usize) {
+    let index = (return_address - stubs as *const () as usize) / STUB_BYTES - 1;
+    let name = IMPORTS.lines().nth(index).expect("only imports are given stubs");
+    panic!("native code called {name}, which Molt does not provide");
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_jdk_libraries_open_without_hotspot() {
+        assert!(IMPORTS.lines().count() <= STUBS);
+        let jdk = Jdk::find().unwrap();
+        install(&jdk).unwrap();
+        for name in ["jimage", "nio", "net", "zip", "management", "management_ext", "extnet", "rmi"] {
+            // SAFETY: these libraries do nothing until their `JNI_OnLoad` is called.
+            unsafe { Library::open(Some(jdk.library(name)), RTLD_NOW) }.unwrap();
+        }
+        assert!(!std::fs::read_to_string("/proc/self/maps").unwrap().contains("server/libjvm.so"));
+
+        // libjava's `jio_snprintf` comes back to the stand-in's `jio_vsnprintf`.
+        type Snprintf = unsafe extern "C" fn(*mut u8, usize, *const libc::c_char, ...) -> i32;
+        let mut text = [0u8; 6];
+        // SAFETY: that is the function's C type, and the buffer has the size given.
+        let (fits, overflows) = unsafe {
+            let snprintf: Snprintf = std::mem::transmute(libjava_symbol("jio_snprintf").unwrap());
+            let mut print = |value: i32| snprintf(text.as_mut_ptr(), text.len(), c"<%d>".as_ptr(), value);
+            (print(42), print(123_456))
+        };
+        assert_eq!((fits, overflows, &text), (4, -1, b"<1234\0"));
+    }
+}
