@@ -1,1 +1,3 @@
 //! Molt's compiler: bytecode to MIR to Cranelift.
+
+pub mod mir;

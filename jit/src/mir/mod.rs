@@ -1,0 +1,66 @@
+//! MIR, the compiler's SSA form: a reducible control-flow graph of blocks with parameters.
+//!
+//! A [`Node`] is an operation and also the [`Value`] it produces. Nodes run in the order in which their
+//! block lists them, and a load is protected only by the guards that come before it. Constants are in no
+//! block: the back end makes them afresh at each use, so they are never roots.
+//!
+//! The rules, which [`Graph::verify`] checks:
+//! - Only [`Terminator::Jump`] passes arguments. The targets of any other terminator have no parameters
+//!   and no other predecessor, so there are no critical edges.
+//! - A node that may throw unwinds to the caller, unless it is the last of a block that ends in
+//!   [`Terminator::Catch`].
+//! - A [`Type::Ref`] is null or the plain address of an object's start. There are no derived pointers, so
+//!   the roots at a node that [may safepoint](Op::may_safepoint) are the references live across it.
+//! - Code leaves for the interpreter only where it asks to, at a node or terminator with a [`FrameState`].
+//!   No frame is deoptimised from outside: code that relies on an [`Assumption`] runs
+//!   [`Op::CheckAssumptions`] first. A call therefore keeps no values alive, and has just a [`Site`].
+//!
+//! The entry block's parameters are the method's arguments, one per Java value. For on-stack replacement
+//! there is one: the address of the interpreter's local 0. The prologue (stack check, entry barrier, any
+//! poll) is the back end's, and must not fall into the entry block once the code has been invalidated.
+
+mod cfg;
+mod graph;
+mod info;
+mod op;
+mod print;
+mod state;
+mod verify;
+
+pub use cfg::{Cfg, Dominators, Loop};
+pub use graph::{Args, Block, BlockData, Graph, Node, ObjectId, SiteId, StateId, Terminator, Value};
+pub use info::{Info, Range, RefInfo};
+pub use op::{
+    Access, Alias, AtomicOp, BinaryOp, Callee, Condition, Fault, Leaf, LeafEffect, MemoryKind, OnNull, Op,
+    Order, Referent, Runtime, Type, TypeTest, UnaryOp,
+};
+pub use state::{Assumption, FrameState, Reason, Resume, Site, Trap, VirtualField, VirtualObject};
+
+pub use placeholder::{ClassRef, FieldRef, Local, MethodRef};
+mod placeholder {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+    pub struct ClassRef(pub usize);
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+    pub struct MethodRef(pub usize);
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+    pub struct FieldRef(pub usize);
+    #[derive(Clone, Copy, Debug)]
+    pub struct Local(pub usize);
+    impl ClassRef {
+        pub fn is_subtype_of(self, other: Self) -> bool {
+            self == other
+        }
+        pub fn is_interface(self) -> bool {
+            false
+        }
+        pub fn is_array(self) -> bool {
+            false
+        }
+        pub fn is_final(self) -> bool {
+            false
+        }
+        pub fn super_class(self) -> Option<Self> {
+            None
+        }
+    }
+}
