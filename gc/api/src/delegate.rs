@@ -1,0 +1,106 @@
+//! What a collector asks of the VM.
+
+use crate::{
+    Budget, Cause, Event, HeapDescription, Mutator, Nanos, Object, Progress, RootKind, RootMode, RootVisitor,
+    RootWalk, Step, Trace, TraceSpec, Tracer,
+};
+
+/// The VM, as every collector sees it.
+///
+/// All that Java means by a reference, a finalizer or a class's lifetime is on this side. A
+/// stop-the-world collection is:
+///
+/// 1. [`stop_world`](Self::stop_world) and [`begin_trace`](Self::begin_trace);
+/// 2. walk [`RootKind::STRONG`] and trace, offering each reference object to
+///    [`discover`](Self::discover) and each continuation to [`scan_continuation`](Self::scan_continuation);
+/// 3. run [`Step::AFTER_MARKING`], finishing the trace after each step;
+/// 4. if objects move only now, walk [`RootKind::ALL`] in [`RootMode::All`] to update them;
+/// 5. run [`Step::FreeClasses`], [`end_trace`](Self::end_trace) and [`resume_world`](Self::resume_world).
+///
+/// Calls that take a [`Budget`] are resumable, and workers may make them at the same time: each
+/// claims its own share. A `requester` is the calling thread's mutator, or `None` on a collector's
+/// own thread. While the world is stopped, the delegate calls neither `allocate` nor `collect`.
+pub trait Delegate: Send + Sync {
+    /// Returns once every other mutator is at a safepoint or in native code, and none can attach or
+    /// detach. Stops exclude one another; the requester counts as blocked while it waits its turn.
+    /// The requester's own roots are walked like any other thread's.
+    fn stop_world(&self, requester: Option<&Mutator>);
+
+    /// Ends the calling thread's [`stop_world`](Self::stop_world).
+    fn resume_world(&self, requester: Option<&Mutator>);
+
+    /// Runs `wait`, which must not touch the heap, with the calling mutator counted as stopped.
+    /// This is a safepoint.
+    fn block(&self, mutator: &Mutator, wait: &mut dyn FnMut());
+
+    /// Visits every mutator, the requester too. The world is stopped.
+    fn each_mutator(&self, visit: &mut dyn FnMut(&Mutator));
+
+    /// Visits every mutator, stopping each only for its own visit.
+    fn handshake(&self, requester: Option<&Mutator>, visit: &mut dyn FnMut(&Mutator));
+
+    /// Makes every mutator call [`Collector::repair_thread`](crate::Collector::repair_thread) before
+    /// it next uses the heap. The world is stopped.
+    fn arm_thread_repair(&self);
+
+    /// Makes all compiled code call [`Collector::repair_code`](crate::Collector::repair_code) when it
+    /// is next entered. The world is stopped.
+    fn arm_code_barriers(&self);
+
+    /// Opens a pass over one kind of roots.
+    fn begin_roots(&self, kind: RootKind, mode: RootMode) -> RootWalk;
+
+    /// Claims and visits more of the pass.
+    fn walk_roots(&self, walk: RootWalk, visitor: &mut dyn RootVisitor, budget: &mut Budget) -> Progress;
+
+    /// Closes a pass, finished or not.
+    fn end_roots(&self, walk: RootWalk);
+
+    /// Visits one thread's share of [`RootKind::Threads`]. That thread is stopped, or is the caller.
+    fn scan_mutator(&self, mutator: &Mutator, mode: RootMode, visitor: &mut dyn RootVisitor);
+
+    /// Visits the stack that `owner` holds, if it is parked. It cannot mount during the call.
+    ///
+    /// # Safety
+    /// `owner` is a whole copy of an object of [`Kind::Continuation`](crate::Kind::Continuation).
+    /// Only its primitive fields are read, so its references need not be up to date.
+    unsafe fn scan_continuation(&self, owner: Object, mode: RootMode, visitor: &mut dyn RootVisitor);
+
+    /// Whether the unloading policy wants a cycle with this cause to unload classes.
+    fn wants_unloading(&self, cause: Cause) -> bool;
+
+    /// Opens a trace.
+    fn begin_trace(&self, spec: &TraceSpec) -> Trace;
+
+    /// Offers a reference object whose referent is neither null nor known to be live. After `true`
+    /// the steps deal with the referent. After `false` the collector traces it as a strong field:
+    /// so it is for a recently used soft reference, a retired final reference, and any reference
+    /// once the steps have begun. Offering the same object twice is harmless.
+    ///
+    /// # Safety
+    /// `reference` is live and has a referent field. It stays at this address until
+    /// [`Step::EnqueueReferences`] is done. Its reference fields need not be up to date, and are
+    /// only tested for null.
+    unsafe fn discover(&self, trace: Trace, worker: u32, reference: Object) -> bool;
+
+    /// Claims and does more of a step. Each step is complete, on all workers, before the next begins.
+    fn run_step(&self, trace: Trace, step: Step, tracer: &mut dyn Tracer, budget: &mut Budget) -> Progress;
+
+    /// Closes a trace. If no step has run, the trace is abandoned and its discoveries are forgotten.
+    fn end_trace(&self, trace: Trace);
+
+    /// Checks every root and object, and ends the process with a report that names `phase` if one is
+    /// bad. The world is stopped. Collectors call it if [`HeapConfig::verify`](crate::HeapConfig::verify) is set.
+    fn verify(&self, phase: &str, heap: &HeapDescription<'_>);
+
+    /// The clock of all events: the time since the VM started.
+    fn now(&self) -> Nanos;
+
+    /// Adds an event to the logs.
+    fn report(&self, event: &Event<'_>);
+
+    /// Marks a named point of a concurrent cycle, where a test may hold the calling collector thread.
+    fn breakpoint(&self, name: &str) {
+        let _ = name;
+    }
+}

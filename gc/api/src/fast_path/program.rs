@@ -1,0 +1,188 @@
+//! The instructions of a fast path, and the rules that a program must keep.
+
+use std::fmt;
+
+use crate::{Encoding, Mutator};
+
+/// One of a program's 64-bit registers.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Register(pub u8);
+
+impl Register {
+    /// How many registers a program may use.
+    pub const COUNT: usize = 64;
+}
+
+/// The size of a memory access. Loads extend with zeros, and stores truncate.
+#[repr(u8)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it all")]
+pub enum Width {
+    U8 = 1,
+    U16 = 2,
+    U32 = 4,
+    U64 = 8,
+}
+
+impl Width {
+    /// The width of a heap slot.
+    pub const fn of_slot(encoding: Encoding) -> Self {
+        if encoding.is_narrow() { Self::U32 } else { Self::U64 }
+    }
+}
+
+/// Wrapping, unsigned arithmetic. Shift counts are taken modulo 64.
+#[repr(u8)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it all")]
+pub enum BinaryOp {
+    Add,
+    Subtract,
+    And,
+    Or,
+    Xor,
+    ShiftLeft,
+    ShiftRight,
+}
+
+/// An unsigned comparison of a left operand with a right one.
+#[repr(u8)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it all")]
+pub enum Condition {
+    Equal,
+    NotEqual,
+    Above,
+    AtMost,
+}
+
+/// One instruction. `to` receives the result.
+#[repr(C, u8)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "each variant explains its fields")]
+pub enum Op {
+    /// `to = value`.
+    Constant { to: Register, value: u64 },
+    /// Reads a thread word. Words can change at a safepoint or a call.
+    ReadWord { to: Register, word: u8 },
+    /// Writes a thread word.
+    WriteWord { word: u8, value: Register },
+    /// `to = *address`.
+    Load { to: Register, width: Width, address: Register },
+    /// `*address = value`.
+    Store { width: Width, address: Register, value: Register },
+    /// Atomically stores `value` if memory holds `expected`; `to` is what it held.
+    CompareExchange { to: Register, width: Width, address: Register, expected: Register, value: Register },
+    /// Orders earlier stores before later loads.
+    Fence,
+    /// `to = left op right`.
+    Binary { to: Register, op: BinaryOp, left: Register, right: Register },
+    /// Jumps forward to the instruction numbered `target` if the condition holds. Paths that end in
+    /// `Slow` or pass through `Call` are taken to be rare.
+    Branch { condition: Condition, left: Register, right: Register, target: u16 },
+    /// Calls [`Collector::barrier_call`](crate::Collector::barrier_call), which never reaches a safepoint.
+    Call { to: Register, routine: u8, first: Register, second: Register },
+    /// Ends the program with a result.
+    Return { value: Register },
+    /// Ends the program by having the collector do the whole access, from the original inputs.
+    Slow,
+}
+
+impl Op {
+    /// The register that the instruction writes.
+    pub const fn output(self) -> Option<Register> {
+        match self {
+            Self::Constant { to, .. }
+            | Self::ReadWord { to, .. }
+            | Self::Load { to, .. }
+            | Self::CompareExchange { to, .. }
+            | Self::Binary { to, .. }
+            | Self::Call { to, .. } => Some(to),
+            _ => None,
+        }
+    }
+
+    fn inputs(self) -> Vec<Register> {
+        match self {
+            Self::Constant { .. } | Self::ReadWord { .. } | Self::Fence | Self::Slow => vec![],
+            Self::WriteWord { value, .. } | Self::Return { value } => vec![value],
+            Self::Load { address, .. } => vec![address],
+            Self::Store { address, value, .. } => vec![address, value],
+            Self::CompareExchange { address, expected, value, .. } => vec![address, expected, value],
+            Self::Binary { left, right, .. } | Self::Branch { left, right, .. } => vec![left, right],
+            Self::Call { first, second, .. } => vec![first, second],
+        }
+    }
+}
+
+/// A fast path. In a valid one, each register is written by one instruction, which comes before
+/// every use on every path: the program is already in SSA form, and needs no block parameters.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Program(pub Vec<Op>);
+
+/// Why a program was refused.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InvalidProgram {
+    path: &'static str,
+    index: usize,
+    fault: &'static str,
+}
+
+impl fmt::Display for InvalidProgram {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "the collector's {} fast path is malformed: instruction {} {}",
+            self.path, self.index, self.fault
+        )
+    }
+}
+
+impl std::error::Error for InvalidProgram {}
+
+impl Program {
+    pub(super) fn validate(&self, path: &'static str, inputs: u32) -> Result<(), InvalidProgram> {
+        let bit = |register: Register| 1u64.checked_shl(register.0.into()).unwrap_or(0);
+        let mut written = (1u64 << inputs) - 1;
+        // For each instruction that can be reached, the registers that are set on every path to it.
+        let mut defined = vec![None; self.0.len() + 1];
+        defined[0] = Some(written);
+        for (index, &op) in self.0.iter().enumerate() {
+            let require =
+                |holds: bool, fault| if holds { Ok(()) } else { Err(InvalidProgram { path, index, fault }) };
+            require(defined[index].is_some(), "cannot be reached")?;
+            let mut known = defined[index].unwrap_or(0);
+            require(
+                op.inputs().into_iter().all(|input| known & bit(input) != 0),
+                "reads a register that is not set",
+            )?;
+            if let Some(to) = op.output() {
+                require(bit(to) & !written != 0, "writes a register that is taken or does not exist")?;
+                written |= bit(to);
+                known |= bit(to);
+            }
+            let mut flow_to = |next: usize| defined[next] = Some(defined[next].unwrap_or(known) & known);
+            match op {
+                Op::Return { .. } | Op::Slow => continue,
+                Op::ReadWord { word, .. } | Op::WriteWord { word, .. } => {
+                    require(usize::from(word) < Mutator::WORDS, "names a thread word that does not exist")?;
+                }
+                Op::Branch { target, .. } => {
+                    require((index + 1..self.0.len()).contains(&target.into()), "does not branch forward")?;
+                    flow_to(target.into());
+                }
+                _ => {}
+            }
+            flow_to(index + 1);
+        }
+        match defined[self.0.len()] {
+            Some(_) => Err(InvalidProgram {
+                path,
+                index: self.0.len(),
+                fault: "is missing: a path runs off the end",
+            }),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,331 @@
+//! The common fast paths, by name.
+//!
+//! Each shape is written once as a program and once as inline Rust for the interpreter and the
+//! runtime. A program has a shape exactly when it equals the one that the shape generates, so
+//! classifying can lose speed but never change meaning.
+
+use std::sync::atomic::{AtomicU8, Ordering::Release};
+
+use super::{
+    BinaryOp, Builder, Condition, EXPECTED, FastPaths, HEADER, Label, Op, Program, Register, SIZE, SLOT,
+    VALUE, Width,
+};
+use crate::{Allocation, Encoding, Header, HeapSlot, Mutator, Object};
+
+/// Allocation from a zeroed buffer that two thread words delimit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bump {
+    /// The word that holds the next free address.
+    pub top: u8,
+    /// The word that holds the address at which the slow path takes over.
+    pub limit: u8,
+    /// A word whose value is or-ed into each new header.
+    pub header_bits: Option<u8>,
+}
+
+/// A store barrier that writes `dirty` to the byte at `base + (slot >> shift)`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CardMark {
+    /// Where the card of address zero would be.
+    pub base: usize,
+    /// Log2 of the bytes that a card covers.
+    pub shift: u8,
+    /// The value of a dirty card.
+    pub dirty: u8,
+}
+
+impl CardMark {
+    /// Dirties the card of `slot`.
+    ///
+    /// # Safety
+    /// The slot is in the heap that the cards cover.
+    #[inline]
+    pub unsafe fn mark(self, slot: HeapSlot) {
+        let card = self.base.wrapping_add(slot.address() >> self.shift);
+        // SAFETY: every heap address has a card.
+        unsafe { AtomicU8::from_ptr(card as *mut u8) }.store(self.dirty, Release);
+    }
+}
+
+/// The test that sends an otherwise plain access to the collector.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Guard {
+    /// This thread word is not zero.
+    Flag(u8),
+    /// This thread word shares a bit with the slot's bits.
+    Mask(u8),
+}
+
+impl Guard {
+    #[inline]
+    fn trips(self, mutator: &Mutator, bits: impl FnOnce() -> u64) -> bool {
+        match self {
+            Self::Flag(word) => mutator.word(word) != 0,
+            Self::Mask(word) => mutator.word(word) as u64 & bits() != 0,
+        }
+    }
+
+    fn emit(self, code: &mut Builder, bits: impl FnOnce(&mut Builder) -> Register) -> Label {
+        let (Self::Flag(word) | Self::Mask(word)) = self;
+        let mut tested = code.word(word);
+        if matches!(self, Self::Mask(_)) {
+            let bits = bits(code);
+            tested = code.binary(BinaryOp::And, tested, bits);
+        }
+        let zero = code.constant(0);
+        code.branch(Condition::NotEqual, tested, zero)
+    }
+
+    fn candidates(program: &Program) -> impl Iterator<Item = Self> {
+        words_read(program).take(1).flat_map(|word| [Self::Flag(word), Self::Mask(word)])
+    }
+}
+
+/// What an allocation amounts to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AllocationShape {
+    /// Bump a pointer, or else call.
+    Bump(Bump),
+    /// Anything else.
+    Call,
+}
+
+impl AllocationShape {
+    /// Allocates, unless the collector must.
+    ///
+    /// # Safety
+    /// This is the shape of the collector that `mutator`, the calling thread's, is attached to.
+    #[inline]
+    pub unsafe fn try_allocate(self, mutator: &Mutator, mut request: Allocation) -> Option<Object> {
+        let Self::Bump(bump) = self else { return None };
+        let top = mutator.word(bump.top);
+        if top + request.size > mutator.word(bump.limit) {
+            return None;
+        }
+        mutator.set_word(bump.top, top + request.size);
+        if let Some(word) = bump.header_bits {
+            request.header = Header(request.header.0 | mutator.word(word) as u64);
+        }
+        // SAFETY: the buffer is zeroed, and this thread's alone.
+        Some(unsafe { request.place(top) })
+    }
+
+    /// The program that does the same.
+    pub fn program(self) -> Program {
+        let Self::Bump(bump) = self else { return Program(vec![Op::Slow]) };
+        let mut code = Builder::default();
+        let (top, limit) = (code.word(bump.top), code.word(bump.limit));
+        let end = code.binary(BinaryOp::Add, top, SIZE);
+        let full = code.branch(Condition::Above, end, limit);
+        code.emit(Op::WriteWord { word: bump.top, value: end });
+        let bits = bump.header_bits.map(|word| code.word(word));
+        let header = bits.map_or(HEADER, |bits| code.binary(BinaryOp::Or, HEADER, bits));
+        code.store(Width::U64, top, header);
+        code.finish(top, [full])
+    }
+
+    fn of(program: &Program) -> Self {
+        let mut words = words_read(program);
+        let bump =
+            words.next().zip(words.next()).map(|(top, limit)| Bump { top, limit, header_bits: words.next() });
+        bump.map(Self::Bump).filter(|shape| shape.program() == *program).unwrap_or(Self::Call)
+    }
+}
+
+/// What a load amounts to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LoadShape {
+    /// Read and decode.
+    Plain,
+    /// Plain unless the guard trips.
+    Guarded(Guard),
+    /// Anything else.
+    Call,
+}
+
+impl LoadShape {
+    /// Loads, unless the collector must.
+    ///
+    /// # Safety
+    /// As for [`Collector::load`](crate::Collector::load), of the collector whose shape this is.
+    #[inline]
+    pub unsafe fn try_load(self, encoding: Encoding, mutator: &Mutator, slot: HeapSlot) -> Option<Object> {
+        // SAFETY: the caller's promise.
+        let bits = unsafe { slot.bits(encoding) };
+        let plain = match self {
+            Self::Plain => true,
+            Self::Guarded(guard) => !guard.trips(mutator, || bits),
+            Self::Call => false,
+        };
+        plain.then(|| encoding.decode(bits))
+    }
+
+    /// The program that does the same.
+    pub fn program(self, encoding: Encoding) -> Program {
+        let mut code = Builder::default();
+        let bits = code.load(Width::of_slot(encoding), SLOT);
+        let slow = match self {
+            Self::Plain => None,
+            Self::Guarded(guard) => Some(guard.emit(&mut code, |_| bits)),
+            Self::Call => return Program(vec![Op::Slow]),
+        };
+        let object = code.decode(encoding, bits);
+        code.finish(object, slow)
+    }
+
+    fn of(program: &Program, encoding: Encoding) -> Self {
+        let mut candidates = Guard::candidates(program).map(Self::Guarded).chain([Self::Plain]);
+        candidates.find(|shape| shape.program(encoding) == *program).unwrap_or(Self::Call)
+    }
+}
+
+/// What a store, or a compare-and-exchange, amounts to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StoreShape {
+    /// Encode and write.
+    Plain,
+    /// Plain, and then dirty the slot's card.
+    CardMark(CardMark),
+    /// Plain unless the guard trips.
+    Guarded(Guard),
+    /// Anything else.
+    Call,
+}
+
+impl StoreShape {
+    /// Stores and returns `true`, unless the collector must.
+    ///
+    /// # Safety
+    /// As for [`Collector::store`](crate::Collector::store), of the collector whose shape this is.
+    #[inline]
+    #[must_use]
+    pub unsafe fn try_store(
+        self,
+        encoding: Encoding,
+        mutator: &Mutator,
+        slot: HeapSlot,
+        value: Object,
+    ) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self {
+                Self::Call => return false,
+                Self::Guarded(guard) if guard.trips(mutator, || slot.bits(encoding)) => return false,
+                Self::Plain | Self::Guarded(_) => slot.write(encoding, value),
+                Self::CardMark(cards) => {
+                    slot.write(encoding, value);
+                    cards.mark(slot);
+                }
+            }
+        }
+        true
+    }
+
+    /// The store program that does the same.
+    pub fn program(self, encoding: Encoding) -> Program {
+        self.around(encoding, |code, value| {
+            code.store(Width::of_slot(encoding), SLOT, value);
+            VALUE
+        })
+    }
+
+    /// The compare-and-exchange program with the same barrier.
+    pub fn exchange_program(self, encoding: Encoding) -> Program {
+        self.around(encoding, |code, value| {
+            let (width, expected) = (Width::of_slot(encoding), code.encode(encoding, EXPECTED));
+            let found = code.compute(|to| Op::CompareExchange { to, width, address: SLOT, expected, value });
+            code.decode(encoding, found)
+        })
+    }
+
+    /// Puts the barrier around `write`, which takes the encoded value and gives the result.
+    fn around(self, encoding: Encoding, write: impl FnOnce(&mut Builder, Register) -> Register) -> Program {
+        let mut code = Builder::default();
+        let slow = match self {
+            Self::Plain | Self::CardMark(_) => None,
+            Self::Guarded(guard) => {
+                Some(guard.emit(&mut code, |code| code.load(Width::of_slot(encoding), SLOT)))
+            }
+            Self::Call => return Program(vec![Op::Slow]),
+        };
+        let value = code.encode(encoding, VALUE);
+        let result = write(&mut code, value);
+        if let Self::CardMark(cards) = self {
+            let index = code.binary_constant(BinaryOp::ShiftRight, SLOT, cards.shift.into());
+            let card = code.binary_constant(BinaryOp::Add, index, cards.base as u64);
+            let dirty = code.constant(cards.dirty.into());
+            code.store(Width::U8, card, dirty);
+        }
+        code.finish(result, slow)
+    }
+
+    fn of(program: &Program, generate: impl Fn(Self) -> Program) -> Self {
+        let constant = |op: &Op| if let Op::Constant { value, .. } = *op { Some(value) } else { None };
+        let card_mark = match program.0.iter().filter_map(constant).collect::<Vec<_>>()[..] {
+            [.., shift, base, dirty] => {
+                Some(CardMark { base: base as usize, shift: shift as u8, dirty: dirty as u8 })
+            }
+            _ => None,
+        };
+        let guarded = Guard::candidates(program).map(Self::Guarded);
+        let mut candidates = guarded.chain(card_mark.map(Self::CardMark)).chain([Self::Plain]);
+        candidates.find(|&shape| generate(shape) == *program).unwrap_or(Self::Call)
+    }
+}
+
+/// The shape of each of a collector's [`FastPaths`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the fields mirror those of `FastPaths`")]
+pub struct Shapes {
+    pub allocate: AllocationShape,
+    pub load: LoadShape,
+    pub load_weak: LoadShape,
+    pub store: StoreShape,
+    pub compare_exchange: StoreShape,
+}
+
+impl Shapes {
+    /// Every access calls the collector.
+    pub const CALLS: Self = Self {
+        allocate: AllocationShape::Call,
+        load: LoadShape::Call,
+        load_weak: LoadShape::Call,
+        store: StoreShape::Call,
+        compare_exchange: StoreShape::Call,
+    };
+
+    /// The shapes of a collector that has no load barrier, and one barrier for all writes.
+    pub const fn with_plain_loads(allocate: AllocationShape, store: StoreShape) -> Self {
+        Self { allocate, load: LoadShape::Plain, load_weak: LoadShape::Plain, store, compare_exchange: store }
+    }
+}
+
+impl FastPaths {
+    /// The programs that `shapes` generate.
+    pub fn from_shapes(shapes: Shapes, encoding: Encoding) -> Self {
+        Self {
+            allocate: shapes.allocate.program(),
+            load: shapes.load.program(encoding),
+            load_weak: shapes.load_weak.program(encoding),
+            store: shapes.store.program(encoding),
+            compare_exchange: shapes.compare_exchange.exchange_program(encoding),
+        }
+    }
+
+    /// Classifies the programs.
+    pub fn shapes(&self, encoding: Encoding) -> Shapes {
+        Shapes {
+            allocate: AllocationShape::of(&self.allocate),
+            load: LoadShape::of(&self.load, encoding),
+            load_weak: LoadShape::of(&self.load_weak, encoding),
+            store: StoreShape::of(&self.store, |shape| shape.program(encoding)),
+            compare_exchange: StoreShape::of(&self.compare_exchange, |shape| {
+                shape.exchange_program(encoding)
+            }),
+        }
+    }
+}
+
+fn words_read(program: &Program) -> impl Iterator<Item = u8> {
+    program.0.iter().filter_map(|op| if let Op::ReadWord { word, .. } = *op { Some(word) } else { None })
+}

@@ -1,0 +1,254 @@
+//! The three sorts of place that hold a reference. In each, all-zero bits read as null.
+//!
+//! The methods here touch raw bits and run no barrier. The VM uses them only where the collector's
+//! fast paths say that the access is plain.
+
+use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use crate::Object;
+
+/// How the collector stores addresses in heap slots and global slots.
+///
+/// A heap slot holds `address >> address_shift << colour_bits`, and a global slot holds
+/// `address << colour_bits`. The colour bits are the collector's.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Encoding {
+    /// Log2 of a heap slot's size: 2 or 3.
+    pub slot_shift: u8,
+    /// How many of an address's low zero bits a heap slot drops: 0 or 3.
+    pub address_shift: u8,
+    /// How many bits lie below the address.
+    pub colour_bits: u8,
+}
+
+impl Encoding {
+    /// 32-bit addresses, for a heap below 4 GB.
+    pub const NARROW: Self = Self { slot_shift: 2, address_shift: 0, colour_bits: 0 };
+    /// 32-bit word numbers, for a heap below 32 GB.
+    pub const SHIFTED: Self = Self { slot_shift: 2, address_shift: 3, colour_bits: 0 };
+    /// 64-bit addresses.
+    pub const WIDE: Self = Self { slot_shift: 3, address_shift: 0, colour_bits: 0 };
+
+    /// The size of a heap slot: 4 or 8.
+    #[inline]
+    pub const fn slot_bytes(self) -> usize {
+        1 << self.slot_shift
+    }
+
+    /// Whether heap slots are 32 bits wide.
+    #[inline]
+    pub const fn is_narrow(self) -> bool {
+        self.slot_shift == 2
+    }
+
+    /// The bits of an uncoloured heap slot that refers to `object`.
+    #[inline]
+    pub const fn encode(self, object: Object) -> u64 {
+        object.address() as u64 >> self.address_shift << self.colour_bits
+    }
+
+    /// The address in a heap slot's bits.
+    #[inline]
+    pub const fn decode(self, bits: u64) -> Object {
+        Object::from_address((bits >> self.colour_bits << self.address_shift) as usize)
+    }
+
+    /// The encoding of global slots, which are always 64 bits wide.
+    #[inline]
+    pub const fn of_globals(self) -> Self {
+        Self { colour_bits: self.colour_bits, ..Self::WIDE }
+    }
+}
+
+/// A reference field or array element, in the collector's [`Encoding`].
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct HeapSlot(usize);
+
+impl HeapSlot {
+    /// The slot at `address`.
+    #[inline]
+    pub const fn from_address(address: usize) -> Self {
+        Self(address)
+    }
+
+    /// The slot's own address.
+    #[inline]
+    pub const fn address(self) -> usize {
+        self.0
+    }
+
+    /// The slot `count` elements further along an array.
+    #[inline]
+    pub const fn step(self, count: usize, encoding: Encoding) -> Self {
+        Self(self.0 + (count << encoding.slot_shift))
+    }
+
+    /// Reads the slot's bits.
+    ///
+    /// # Safety
+    /// The slot is in an object of a heap that uses `encoding`.
+    #[inline]
+    pub unsafe fn bits(self, encoding: Encoding) -> u64 {
+        // SAFETY: a slot is aligned to its width.
+        unsafe {
+            if encoding.is_narrow() {
+                AtomicU32::from_ptr(self.0 as *mut u32).load(Acquire).into()
+            } else {
+                AtomicU64::from_ptr(self.0 as *mut u64).load(Acquire)
+            }
+        }
+    }
+
+    /// Writes the slot's bits.
+    ///
+    /// # Safety
+    /// As for [`bits`](Self::bits).
+    #[inline]
+    pub unsafe fn set_bits(self, encoding: Encoding, bits: u64) {
+        // SAFETY: a slot is aligned to its width.
+        unsafe {
+            if encoding.is_narrow() {
+                AtomicU32::from_ptr(self.0 as *mut u32).store(bits as u32, Release);
+            } else {
+                AtomicU64::from_ptr(self.0 as *mut u64).store(bits, Release);
+            }
+        }
+    }
+
+    /// Reads and decodes the slot.
+    ///
+    /// # Safety
+    /// As for [`bits`](Self::bits).
+    #[inline]
+    pub unsafe fn read(self, encoding: Encoding) -> Object {
+        // SAFETY: the caller's promise.
+        encoding.decode(unsafe { self.bits(encoding) })
+    }
+
+    /// Encodes and writes `value`.
+    ///
+    /// # Safety
+    /// As for [`bits`](Self::bits).
+    #[inline]
+    pub unsafe fn write(self, encoding: Encoding, value: Object) {
+        // SAFETY: the caller's promise.
+        unsafe { self.set_bits(encoding, encoding.encode(value)) }
+    }
+
+    /// Writes `value` if the slot holds `expected`, and returns what it held.
+    ///
+    /// # Safety
+    /// As for [`bits`](Self::bits).
+    #[inline]
+    pub unsafe fn compare_exchange(self, encoding: Encoding, expected: Object, value: Object) -> Object {
+        let (expected, value) = (encoding.encode(expected), encoding.encode(value));
+        // SAFETY: a slot is aligned to its width.
+        encoding.decode(unsafe {
+            if encoding.is_narrow() {
+                let cell = AtomicU32::from_ptr(self.0 as *mut u32);
+                let (Ok(bits) | Err(bits)) =
+                    cell.compare_exchange(expected as u32, value as u32, SeqCst, SeqCst);
+                bits.into()
+            } else {
+                let cell = AtomicU64::from_ptr(self.0 as *mut u64);
+                let (Ok(bits) | Err(bits)) = cell.compare_exchange(expected, value, SeqCst, SeqCst);
+                bits
+            }
+        })
+    }
+}
+
+/// A 64-bit cell outside the heap that any thread may access, through the collector: a global
+/// handle, a class's hold on its mirror, an entry of a weak table.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct GlobalSlot(usize);
+
+impl GlobalSlot {
+    /// The slot that `cell` is.
+    #[inline]
+    pub fn new(cell: &AtomicU64) -> Self {
+        Self(cell.as_ptr() as usize)
+    }
+
+    /// The slot at `address`.
+    #[inline]
+    pub const fn from_address(address: usize) -> Self {
+        Self(address)
+    }
+
+    /// The slot's own address.
+    #[inline]
+    pub const fn address(self) -> usize {
+        self.0
+    }
+
+    /// Reads and decodes the slot.
+    ///
+    /// # Safety
+    /// The slot has not been freed, and belongs to a heap that uses `encoding`.
+    #[inline]
+    pub unsafe fn read(self, encoding: Encoding) -> Object {
+        // SAFETY: a global slot is a wide slot that lies outside the heap.
+        unsafe { HeapSlot(self.0).read(encoding.of_globals()) }
+    }
+
+    /// Encodes and writes `value`.
+    ///
+    /// # Safety
+    /// As for [`read`](Self::read).
+    #[inline]
+    pub unsafe fn write(self, encoding: Encoding, value: Object) {
+        // SAFETY: as in `read`.
+        unsafe { HeapSlot(self.0).write(encoding.of_globals(), value) }
+    }
+}
+
+/// A 64-bit plain address that the VM uses without a barrier: in a frame, a local handle, a lock
+/// stack or a compiled method's constants.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct PlainSlot(usize);
+
+impl PlainSlot {
+    /// The slot that `cell` points to.
+    #[inline]
+    pub fn new(cell: *mut Object) -> Self {
+        Self(cell as usize)
+    }
+
+    /// The slot at `address`.
+    #[inline]
+    pub const fn from_address(address: usize) -> Self {
+        Self(address)
+    }
+
+    /// The slot's own address.
+    #[inline]
+    pub const fn address(self) -> usize {
+        self.0
+    }
+
+    /// Reads the slot.
+    ///
+    /// # Safety
+    /// The slot's frame, handle or code still exists.
+    #[inline]
+    pub unsafe fn read(self) -> Object {
+        // SAFETY: a plain slot is an uncoloured wide slot that lies outside the heap.
+        unsafe { HeapSlot(self.0).read(Encoding::WIDE) }
+    }
+
+    /// Writes the slot.
+    ///
+    /// # Safety
+    /// As for [`read`](Self::read).
+    #[inline]
+    pub unsafe fn write(self, value: Object) {
+        // SAFETY: as in `read`.
+        unsafe { HeapSlot(self.0).write(Encoding::WIDE, value) }
+    }
+}
