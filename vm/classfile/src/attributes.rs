@@ -85,13 +85,15 @@ pub(crate) fn skip_attributes(reader: &mut Reader) -> Result<(), Truncated> {
 /// The first major version that defines an attribute. In older files the name means nothing.
 pub(crate) fn introduced_in(name: &[u8]) -> u16 {
     match name {
-        b"Signature" | b"EnclosingMethod" | b"LocalVariableTypeTable" | b"AnnotationDefault" => 49,
-        _ if name.starts_with(b"Runtime") => 49,
+        b"Signature" | b"EnclosingMethod" | b"LocalVariableTypeTable" | b"AnnotationDefault" => {
+            version::JAVA_5
+        }
+        _ if name.starts_with(b"Runtime") => version::JAVA_5,
         b"StackMapTable" => version::JAVA_6,
         b"BootstrapMethods" => version::JAVA_7,
-        b"NestHost" | b"NestMembers" => 55,
-        b"Record" => 60,
-        b"PermittedSubclasses" => 61,
+        b"NestHost" | b"NestMembers" => version::JAVA_11,
+        b"Record" => version::JAVA_16,
+        b"PermittedSubclasses" => version::JAVA_17,
         _ => version::JAVA_1,
     }
 }

@@ -1,12 +1,15 @@
 //! The outline of a class file. Parsing walks the bytes once and notes where things are; it copies nothing.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::attributes::skip_attributes;
 use crate::error::require;
 use crate::reader::Reader;
-use crate::{AccessFlags, Attributes, Code, FormatError, Indexes, Utf8, pool};
+use crate::subroutines::{self, Inlined};
+use crate::verify::Verdict;
+use crate::{AccessFlags, Attributes, Code, FormatError, Indexes, MethodDescriptor, Utf8, format, pool};
 
 /// The class file version of Java 25.
 pub const LATEST_MAJOR_VERSION: u16 = 69;
@@ -15,10 +18,16 @@ const PREVIEW_MINOR_VERSION: u16 = 0xffff;
 /// The first major version of each Java release that changed the format.
 pub(crate) mod version {
     pub const JAVA_1: u16 = 45;
+    pub const JAVA_1_3: u16 = 47;
+    pub const JAVA_5: u16 = 49;
     pub const JAVA_6: u16 = 50;
     pub const JAVA_7: u16 = 51;
+    pub const JAVA_8: u16 = 52;
     pub const JAVA_9: u16 = 53;
+    pub const JAVA_11: u16 = 55;
     pub const JAVA_12: u16 = 56;
+    pub const JAVA_16: u16 = 60;
+    pub const JAVA_17: u16 = 61;
 }
 
 /// Whether to apply the format checks of JVMS 4.8.
@@ -61,13 +70,25 @@ pub struct ClassFile {
     pub(crate) pool: Box<[u32]>,
     interfaces: Range<usize>,
     attributes: u32,
+    /// For each method with subroutines, by the offset of its attributes: its code without them, or the
+    /// failure that the verifier will report.
+    inlined: BTreeMap<u32, Verdict<Inlined>>,
 }
 
 impl ClassFile {
     pub fn parse(bytes: Cow<'static, [u8]>, checks: Checks) -> Result<ClassFile, FormatError> {
-        let _ = checks;
         let mut class = Self::locate(bytes)?;
         class.normalise_flags();
+        if checks == Checks::On {
+            format::check(&class)?;
+        }
+        if class.major_version < version::JAVA_7 {
+            let inline = |method: &MethodInfo| {
+                let code = class.code(method).filter(subroutines::occur_in)?;
+                Some((method.attributes, subroutines::inline(&class, &code)))
+            };
+            class.inlined = class.methods.iter().filter_map(inline).collect();
+        }
         Ok(class)
     }
 
@@ -110,6 +131,7 @@ impl ClassFile {
             pool,
             interfaces,
             attributes,
+            inlined: BTreeMap::new(),
         })
     }
 
@@ -175,7 +197,21 @@ impl ClassFile {
 
     /// The code to run, which never contains `jsr` or `ret`. Abstract and native methods have none.
     pub fn code(&self, method: &MethodInfo) -> Option<Code<'_>> {
-        Code::parse(self, self.method_attributes(method).get("Code")?).ok()
+        let code = Code::read(self, &mut Reader::new(self.method_attributes(method).get("Code")?)).ok()?;
+        Some(match self.inlined(method) {
+            Some(Ok(inlined)) => code.replaced_by(inlined),
+            _ => code,
+        })
+    }
+
+    pub(crate) fn inlined(&self, method: &MethodInfo) -> Option<&Verdict<Inlined>> {
+        self.inlined.get(&method.attributes)
+    }
+
+    /// The slots that a method's arguments take, with the receiver.
+    pub fn argument_slots(&self, method: &MethodInfo) -> u16 {
+        MethodDescriptor::new(self.utf8(method.descriptor)).parameter_slots()
+            + u16::from(!method.flags.is_static())
     }
 }
 

@@ -1,6 +1,7 @@
 //! A method's body: its bytecode, exception handlers and debugging tables.
 
 use crate::reader::{Reader, Truncated, counted_rows, rows};
+use crate::subroutines::Inlined;
 use crate::{Attributes, Bci, ClassFile, Instructions, Utf8};
 
 #[derive(Clone, Copy)]
@@ -10,6 +11,7 @@ pub struct Code<'a> {
     pub bytecode: &'a [u8],
     handlers: &'a [u8],
     pub(crate) attributes: Attributes<'a>,
+    pub(crate) inlined: Option<&'a Inlined>,
 }
 
 /// A row of the exception table: what is thrown in `start..end` continues at `target`.
@@ -31,27 +33,43 @@ impl Handler {
 
 /// A source variable that lives in `slot` during `start..end`.
 #[derive(Clone, Copy, Debug)]
-pub struct LocalVariable<'a> {
+pub(crate) struct LocalVariable<'a> {
     pub start: Bci,
     pub end: Bci,
     pub slot: u16,
     pub name: &'a Utf8,
-    pub descriptor: &'a Utf8,
 }
 
 impl<'a> Code<'a> {
-    /// Reads the body of a `Code` attribute.
-    pub(crate) fn parse(class: &'a ClassFile, body: &'a [u8]) -> Result<Self, Truncated> {
-        let mut reader = Reader::new(body);
+    pub(crate) const MAX_LENGTH: Bci = 65535;
+
+    /// Reads the body of a `Code` attribute, up to its own attributes.
+    pub(crate) fn read(class: &'a ClassFile, reader: &mut Reader<'a>) -> Result<Self, Truncated> {
         let (max_stack, max_locals, length) = (reader.u16()?, reader.u16()?, reader.u32()?);
         let (bytecode, handlers) = (reader.take(length as usize)?, reader.table(8)?);
-        Ok(Code {
-            max_stack,
-            max_locals,
-            bytecode,
-            handlers,
-            attributes: Attributes::new(class, reader.rest),
-        })
+        let attributes = Attributes::new(class, reader.rest);
+        Ok(Code { max_stack, max_locals, bytecode, handlers, attributes, inlined: None })
+    }
+
+    pub(crate) fn replaced_by(self, inlined: &'a Inlined) -> Self {
+        Code { bytecode: &inlined.bytecode, handlers: &inlined.handlers, inlined: Some(inlined), ..self }
+    }
+
+    /// The index in the class file of the instruction at `bci`, which differs if subroutines were inlined.
+    pub(crate) fn original_bci(&self, bci: Bci) -> Bci {
+        self.inlined
+            .and_then(|inlined| inlined.origins.get(bci as usize))
+            .map_or(bci, |&origin| origin.into())
+    }
+
+    /// Whether the null pushed at `bci` stands for the return address of an inlined subroutine.
+    pub(crate) fn is_return_address(&self, bci: Bci) -> bool {
+        self.inlined.is_some_and(|inlined| inlined.return_addresses.binary_search(&bci).is_ok())
+    }
+
+    /// Whether the frame has room for a value of `slots` slots at `local`.
+    pub(crate) fn has_local(&self, local: u16, slots: u16) -> bool {
+        local.checked_add(slots).is_some_and(|end| end <= self.max_locals)
     }
 
     /// The instructions of verified or trusted code.
@@ -71,6 +89,7 @@ impl<'a> Code<'a> {
 
     /// The source line of the instruction at `bci`.
     pub fn line_at(&self, bci: Bci) -> Option<u16> {
+        let bci = self.original_bci(bci);
         let mut nearest = None;
         for [start, line] in self.attributes.all("LineNumberTable").flat_map(counted_rows) {
             if Bci::from(start) == bci {
@@ -83,22 +102,22 @@ impl<'a> Code<'a> {
         nearest.map(|(_, line)| line)
     }
 
-    pub fn local_variables(&self) -> impl Iterator<Item = LocalVariable<'a>> + use<'a> {
+    pub(crate) fn local_variables(&self) -> impl Iterator<Item = LocalVariable<'a>> + use<'a> {
         let class = self.attributes.class;
         let rows = self.attributes.all("LocalVariableTable").flat_map(counted_rows);
-        rows.map(|[start, length, name, descriptor, slot]| LocalVariable {
+        rows.map(|[start, length, name, _descriptor, slot]| LocalVariable {
             start: start.into(),
             end: Bci::from(start) + Bci::from(length),
             slot,
             name: class.utf8(name),
-            descriptor: class.utf8(descriptor),
         })
     }
 
     /// The source name of the variable in `slot` at `bci`, if the class was compiled with `-g`.
     pub fn local_name(&self, slot: u16, bci: Bci) -> Option<&'a Utf8> {
+        let bci = self.original_bci(bci);
         self.local_variables()
-            .find(|variable| variable.slot == slot && (variable.start..variable.end).contains(&bci))
+            .find(|variable| variable.slot == slot && (variable.start..=variable.end).contains(&bci))
             .map(|variable| variable.name)
     }
 }

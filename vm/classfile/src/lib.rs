@@ -12,9 +12,13 @@ mod descriptor;
 mod error;
 mod flags;
 mod flow;
+mod format;
 mod instruction;
+mod null_pointer;
 mod pool;
+mod print;
 mod reader;
+mod subroutines;
 mod utf8;
 mod verify;
 
@@ -23,15 +27,18 @@ pub use attributes::{
     Attributes, BootstrapMethod, EnclosingMethod, Indexes, InnerClass, MethodParameter, RecordComponent,
 };
 pub use class::{Checks, ClassFile, FieldInfo, LATEST_MAJOR_VERSION, MethodInfo};
-pub use code::{Code, Handler, LocalVariable};
+pub use code::{Code, Handler};
 pub use descriptor::{Kind, MethodDescriptor};
 pub use error::FormatError;
 pub use flags::AccessFlags;
 pub use flow::{Flow, SlotKind, Slots, StackDepths};
+pub use format::names::is_class_name;
 pub use instruction::{
     ArithmeticOp, Bci, Comparands, Condition, DecodeError, Instruction, Instructions, InvokeKind, StackOp,
     Switch,
 };
+pub use null_pointer::null_pointer_message;
 pub use pool::{Constant, Member, ReferenceKind};
+pub use print::print_method;
 pub use utf8::Utf8;
 pub use verify::{AlreadyThrown, Hierarchy, VerifyFailure, verify};

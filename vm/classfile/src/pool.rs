@@ -5,7 +5,7 @@
 
 use crate::error::require;
 use crate::reader::{Reader, u16_at, u32_at};
-use crate::{ClassFile, FormatError, Utf8};
+use crate::{ClassFile, FormatError, Kind, Utf8};
 
 mod tag {
     pub const UTF8: u8 = 1;
@@ -64,6 +64,23 @@ pub enum Constant<'a> {
         name: &'a Utf8,
         descriptor: &'a Utf8,
     },
+}
+
+impl Constant<'_> {
+    /// The kind of value that `ldc` or a bootstrap argument gets from the entry; none if it is not loadable.
+    pub fn loaded_kind(self) -> Option<Kind> {
+        match self {
+            Self::Integer(_) => Some(Kind::Int),
+            Self::Float(_) => Some(Kind::Float),
+            Self::Long(_) => Some(Kind::Long),
+            Self::Double(_) => Some(Kind::Double),
+            Self::Class(_) | Self::String(_) | Self::MethodHandle { .. } | Self::MethodType(_) => {
+                Some(Kind::Reference)
+            }
+            Self::Dynamic { descriptor, .. } => Some(Kind::from_descriptor(descriptor)),
+            _ => None,
+        }
+    }
 }
 
 /// A symbolic reference to a field or method.
@@ -188,6 +205,12 @@ impl ClassFile {
     pub fn try_class_name(&self, index: u16) -> Option<&Utf8> {
         let (tag::CLASS, body) = self.entry(index)? else { return None };
         self.try_utf8(u16_at(body, 0))
+    }
+
+    /// The bootstrap method that an entry uses, if it is dynamic.
+    pub(crate) fn bootstrap_of(&self, index: u16) -> Option<u16> {
+        let (tag::DYNAMIC | tag::INVOKE_DYNAMIC, body) = self.entry(index)? else { return None };
+        Some(u16_at(body, 0))
     }
 
     fn try_name_and_type(&self, index: u16) -> Option<(&Utf8, &Utf8)> {

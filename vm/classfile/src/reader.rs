@@ -50,6 +50,10 @@ impl<'a> Reader<'a> {
         self.array().map(u32::from_be_bytes)
     }
 
+    pub fn skip_rest(&mut self) {
+        self.rest = &[];
+    }
+
     /// A count followed by that many rows of `row_size` bytes.
     #[inline]
     pub fn table(&mut self, row_size: usize) -> Result<&'a [u8], Truncated> {

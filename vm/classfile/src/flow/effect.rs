@@ -1,6 +1,6 @@
 //! What each instruction does to the operand stack, in slots.
 
-use crate::{ClassFile, Constant, Instruction, Kind, MethodDescriptor, StackOp};
+use crate::{ClassFile, Instruction, Kind, MethodDescriptor, StackOp};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum StackEffect {
@@ -26,7 +26,9 @@ impl StackEffect {
             LongConst(_) => (0, Kind::Long),
             FloatConst(_) => (0, Kind::Float),
             DoubleConst(_) => (0, Kind::Double),
-            LoadConstant(index) => (0, constant_kind(class.constant(index))),
+            LoadConstant(index) => {
+                (0, class.constant(index).loaded_kind().expect("the constant is loadable"))
+            }
             Load(kind, _) => (0, kind),
             Store(kind, _) | Return(kind) => (kind.slots(), Kind::Void),
             ArrayLoad(kind) => (2, kind),
@@ -53,6 +55,14 @@ impl StackEffect {
         StackEffect::Replace { popped, pushed }
     }
 
+    /// How many slots the instruction needs on the stack.
+    pub fn taken(self) -> usize {
+        match self {
+            Self::Replace { popped, .. } => popped.into(),
+            Self::Rearrange(op) => op.shape().0,
+        }
+    }
+
     #[inline]
     pub fn depth_after(self, depth: u16) -> u16 {
         match self {
@@ -74,16 +84,5 @@ impl StackEffect {
             }
             Self::Rearrange(op) => op.apply(stack),
         }
-    }
-}
-
-fn constant_kind(constant: Constant) -> Kind {
-    match constant {
-        Constant::Integer(_) => Kind::Int,
-        Constant::Float(_) => Kind::Float,
-        Constant::Long(_) => Kind::Long,
-        Constant::Double(_) => Kind::Double,
-        Constant::Dynamic { descriptor, .. } => Kind::from_descriptor(descriptor),
-        _ => Kind::Reference,
     }
 }

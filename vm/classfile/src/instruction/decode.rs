@@ -1,6 +1,7 @@
 //! From opcodes to instructions. Opcodes come in runs that differ only in type or operation, so most
 //! rows below index a small table with the opcode's position in its run.
 
+use super::opcode::TABLESWITCH;
 use super::{ArithmeticOp, Bci, Comparands, Condition, Instruction, InvokeKind, StackOp, Switch};
 use crate::Kind::{self, Boolean, Byte, Char, Double, Float, Int, Long, Reference, Short, Void};
 use crate::reader::{Reader, Truncated};
@@ -141,7 +142,6 @@ impl<'a> Instruction<'a> {
 }
 
 fn decode_switch<'a>(reader: &mut Reader<'a>, opcode: u8, bci: Bci) -> Result<Switch<'a>, DecodeError> {
-    const TABLESWITCH: u8 = 170;
     let _padding = reader.take(3 - bci as usize % 4)?;
     let default = bci.wrapping_add(reader.u32()?);
     let (low, size) = if opcode == TABLESWITCH {

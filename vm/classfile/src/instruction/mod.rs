@@ -8,6 +8,15 @@ pub use decode::DecodeError;
 use crate::Kind;
 use crate::reader::u32_at;
 
+/// The opcodes that matter beyond decoding.
+pub(crate) mod opcode {
+    pub const ACONST_NULL: u8 = 1;
+    pub const LDC2_W: u8 = 20;
+    pub const GOTO: u8 = 167;
+    pub const TABLESWITCH: u8 = 170;
+    pub const GOTO_W: u8 = 200;
+}
+
 /// A bytecode index: the offset of an instruction in its method.
 pub type Bci = u32;
 
