@@ -1,0 +1,54 @@
+//! Compiled code as the VM sees it.
+#![allow(unused_variables)]
+
+use molt_gc_api::Object;
+
+use crate::exception::Result;
+use crate::model::MethodRef;
+use crate::thread::Thread;
+
+/// The JIT. The interpreter reports heat; the compiler decides what to do about it.
+pub trait Compiler: Send + Sync {
+    /// Called at a method's first interpreted call, and at every `interp::CALLS_PER_REPORT` after.
+    fn method_called(&self, t: &mut Thread, method: MethodRef);
+    /// Called each time a backward branch to `bci`, with an empty operand stack, has been taken
+    /// `interp::ITERATIONS_PER_REPORT` more times. Returns the entry of code to continue in. That code
+    /// takes the method and a pointer to the frame's locals, which it reads before any safepoint. It
+    /// leaves a synchronized method's own monitor to the interpreter.
+    fn loop_iterated(&self, t: &mut Thread, method: MethodRef, bci: u16) -> Option<usize>;
+}
+
+/// The compiler's state for one method.
+#[derive(Default)]
+pub struct Compilations {}
+
+/// The stub by which compiled code calls a method that is not compiled.
+pub fn interpreter_entry() -> usize {
+    0
+}
+
+/// Calls compiled code with one word for each argument. `Thread::exit_fp` is zero.
+///
+/// # Safety
+/// `entry` must be current code for `method`, and the arguments must fit it.
+pub unsafe fn enter(t: &mut Thread, entry: usize, method: MethodRef, arguments: &[u64]) -> Result<u64> {
+    todo!()
+}
+
+pub struct CompiledFrame {}
+
+impl CompiledFrame {
+    /// The frame's methods and positions, innermost first.
+    pub fn activations(&self) -> impl Iterator<Item = (MethodRef, u16)> {
+        std::iter::empty()
+    }
+    pub fn visit_slots(&self, visit: &mut dyn FnMut(*mut Object)) {}
+}
+
+/// The run of compiled frames that recorded `exit_fp`, newest first.
+///
+/// # Safety
+/// Those frames must still be on their stack.
+pub unsafe fn frames_from(exit_fp: usize) -> impl Iterator<Item = CompiledFrame> {
+    std::iter::empty()
+}

@@ -1,0 +1,172 @@
+//! `System.arraycopy` and `Object.clone`. Long copies go in slices, with a poll after each.
+
+use molt_gc_api::ARRAY_BASE;
+
+use super::{Local, Obj};
+use crate::delegate;
+use crate::exception::{Result, Throwable, Thrown};
+use crate::model::ClassRef;
+use crate::thread::Thread;
+
+/// About ten microseconds of copying.
+const SLICE_BYTES: usize = 128 << 10;
+/// A reference may need a barrier, so fewer bytes of those.
+const SLICE_REFERENCES: usize = 4096;
+
+impl Obj<'_> {
+    /// Copies elements with no check and no safepoint.
+    ///
+    /// # Safety
+    /// Both ranges must lie in their arrays, and the target's type must admit the elements.
+    #[inline]
+    pub unsafe fn copy_elements(self, from: usize, target: Obj<'_>, to: usize, count: usize) {
+        let (t, layout) = (self.thread(), &self.class().layout);
+        let shift = layout.element_shift;
+        let (from, to) =
+            (self.raw().slot(ARRAY_BASE + (from << shift)), target.raw().slot(ARRAY_BASE + (to << shift)));
+        // SAFETY: as the caller promises.
+        unsafe {
+            if layout.kind == molt_gc_api::Kind::PrimitiveArray {
+                (from.address() as *const u8).copy_to(to.address() as *mut u8, count << shift);
+            } else if count != 0 {
+                t.heap().collector.copy_elements(t.mutator(), self.raw(), from, target.raw(), to, count);
+            }
+        }
+    }
+}
+
+impl Thread {
+    /// `System.arraycopy`, with all of its checks.
+    pub fn copy_array(&mut self, source: Local, from: i32, target: Local, to: i32, count: i32) -> Result<()> {
+        let (source_class, target_class) = (source.get(self).class(), target.get(self).class());
+        if source_class.element_kind() != target_class.element_kind() || !source_class.is_array() {
+            return Err(self.throw_mismatch(source_class, target_class));
+        }
+        let fits = |array: Local, start: i32| {
+            start >= 0 && start as usize + count as usize <= array.get(self).length()
+        };
+        if count < 0 || !fits(source, from) || !fits(target, to) {
+            return Err(self.throw_copy_bounds(source, from, target, to, count));
+        }
+        let (from, to, count) = (from as usize, to as usize, count as usize);
+        match target_class.element_class {
+            Some(wanted) if !source_class.is_subtype_of(target_class) => {
+                self.copy_checking_each(source, from, target, to, count, wanted)
+            }
+            _ => {
+                // SAFETY: types and bounds were just checked.
+                unsafe { self.copy_in_slices(source, from, target, to, count) };
+                Ok(())
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Obj::copy_elements`].
+    unsafe fn copy_in_slices(&mut self, source: Local, from: usize, target: Local, to: usize, count: usize) {
+        let class = source.get(self).class();
+        let slice =
+            class.element_class.map_or(SLICE_BYTES >> class.layout.element_shift, |_| SLICE_REFERENCES);
+        let mut left = count;
+        loop {
+            let step = left.min(slice);
+            // From the end when copying upwards, in case the ranges overlap.
+            let offset = if to > from { left - step } else { count - left };
+            // SAFETY: the slice is within the caller's ranges.
+            unsafe { source.get(self).copy_elements(from + offset, target.get(self), to + offset, step) };
+            left -= step;
+            if left == 0 {
+                return;
+            }
+            self.safepoint();
+        }
+    }
+
+    fn copy_checking_each(
+        &mut self,
+        source: Local,
+        from: usize,
+        target: Local,
+        to: usize,
+        count: usize,
+        wanted: ClassRef,
+    ) -> Result<()> {
+        for index in 0..count {
+            let value = source.get(self).element(from + index);
+            if value.is_some_and(|value| !value.is_instance_of(wanted)) {
+                let given = source.get(self).class().element_class.unwrap_or(wanted);
+                let message = if wanted.is_subtype_of(given) {
+                    format!(
+                        "element type mismatch: can not cast one of the elements of {given}[] to the type of the \
+                         destination array, {wanted}"
+                    )
+                } else {
+                    format!("type mismatch: can not copy {given}[] into {wanted}[]")
+                };
+                return Err(self.throw(Throwable::ArrayStoreException, format!("arraycopy: {message}")));
+            }
+            target.get(self).set_element(to + index, value);
+            self.safepoint();
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn throw_mismatch(&mut self, source: ClassRef, target: ClassRef) -> Thrown {
+        let message = match (source.is_array(), target.is_array()) {
+            (false, _) => format!("source type {source} is not an array"),
+            (_, false) => format!("destination type {target} is not an array"),
+            _ => format!(
+                "type mismatch: can not copy {}[] into {}[]",
+                element_name(source),
+                element_name(target)
+            ),
+        };
+        self.throw(Throwable::ArrayStoreException, format!("arraycopy: {message}"))
+    }
+
+    #[cold]
+    fn throw_copy_bounds(&mut self, source: Local, from: i32, target: Local, to: i32, count: i32) -> Thrown {
+        let outside = |what: &str, index: i64, array: Local| {
+            let array = array.get(self);
+            format!(
+                "{what} index {index} out of bounds for {}[{}]",
+                element_name(array.class()),
+                array.length()
+            )
+        };
+        let end = |start: i32| i64::from(start) + i64::from(count);
+        let message = match () {
+            _ if from < 0 => outside("source", from.into(), source),
+            _ if to < 0 => outside("destination", to.into(), target),
+            _ if count < 0 => format!("length {count} is negative"),
+            _ if end(from) > source.get(self).length() as i64 => outside("last source", end(from), source),
+            _ => outside("last destination", end(to), target),
+        };
+        self.throw(Throwable::ArrayIndexOutOfBoundsException, format!("arraycopy: {message}"))
+    }
+
+    /// A shallow copy. The caller has checked that the class is `Cloneable`.
+    pub fn clone_object(&mut self, original: Local) -> Result<Local> {
+        let class = original.get(self).class();
+        if class.is_array() {
+            let length = original.get(self).length();
+            let copy = self.new_array(class, length as i32)?;
+            // SAFETY: the arrays have the same class and length.
+            unsafe { self.copy_in_slices(original, 0, copy, 0, length) };
+            return Ok(copy);
+        }
+        let copy = self.new_object(class)?;
+        let (source, target) = (original.get(self).raw(), copy.get(self).raw());
+        // SAFETY: the objects have the same class, and the copy is new.
+        unsafe { self.heap().collector.clone_fields(self.mutator(), &class.layout, source, target) };
+        if class.has_finalizer {
+            delegate::register_finalizer(self, copy)?;
+        }
+        Ok(copy)
+    }
+}
+
+fn element_name(array: ClassRef) -> &'static str {
+    array.element_kind().filter(|_| array.element_class.is_none()).map_or("object array", |kind| kind.name())
+}

@@ -1,0 +1,287 @@
+//! Entering a method of any sort: from the loop, from Rust, or from compiled code.
+
+use molt_classfile::{Kind, print_method};
+use molt_gc_api::Object;
+use smallvec::SmallVec;
+
+use super::decode::{Variant, decode};
+use super::frame::HEADER_SLOTS;
+use super::instr::Decoded;
+use super::profile::bump;
+use super::run::{Start, run};
+use super::{CALLS_PER_REPORT, slow};
+use crate::exception::{Result, Throwable};
+use crate::heap::Local;
+use crate::model::{Body, MethodRef, Polymorphic};
+use crate::native::Arguments;
+use crate::thread::Thread;
+use crate::value::Value;
+use crate::{code, delegate, link, vm};
+
+pub(super) enum Callee {
+    /// It has a frame, and is ready for the loop.
+    Pushed,
+    Returned(u64),
+}
+
+impl Thread {
+    /// Calls exactly this method, whose class must be initialised or being initialised.
+    pub fn call(&mut self, method: MethodRef, arguments: &[Value]) -> Result<Value> {
+        assert_eq!(arguments.len(), method.argument_count.into(), "arguments of {method}");
+        let words: SmallVec<[u64; 8]> = arguments.iter().map(|argument| argument.to_bits(self)).collect();
+        // SAFETY: the words are copied before any safepoint, and the result is read before the next.
+        unsafe {
+            let bits = call_from_compiled(self, method, words.into_iter())?;
+            Ok(Value::from_bits(self, method.result, bits))
+        }
+    }
+
+    /// Calls the method, or the receiver's override of it.
+    pub fn call_virtual(&mut self, method: MethodRef, arguments: &[Value]) -> Result<Value> {
+        if method.is_static() {
+            return self.call(method, arguments);
+        }
+        let class = self.require(arguments[0].reference())?.get(self).class();
+        match class.select(method) {
+            Some(selected) => self.call(selected, arguments),
+            None => Err(slow::throw_not_implemented(self, class, method.class)),
+        }
+    }
+
+    pub fn construct(&mut self, constructor: MethodRef, arguments: &[Value]) -> Result<Local> {
+        link::initialize(self, constructor.class)?;
+        let object = self.new_object(constructor.class)?;
+        let arguments: SmallVec<[Value; 8]> =
+            [object.into()].into_iter().chain(arguments.iter().copied()).collect();
+        self.call(constructor, &arguments)?;
+        Ok(object)
+    }
+}
+
+/// Calls a method of any sort with one word for each argument.
+///
+/// # Safety
+/// The words must fit the method's descriptor. They are all read before the first safepoint.
+pub unsafe fn call_from_compiled(
+    t: &mut Thread,
+    method: MethodRef,
+    mut arguments: impl Iterator<Item = u64>,
+) -> Result<u64> {
+    t.check_stack()?;
+    t.with_entry_frame(method, method.argument_slots.into(), 0, |t, slots| {
+        // SAFETY: the entry frame left room for the arguments, which the caller vouches for.
+        unsafe {
+            for_each_argument(method, slots, |slot| *slot = arguments.next().unwrap_or_default());
+            run(t, Start::Call(method, slots))
+        }
+    })
+}
+
+#[inline(always)]
+fn for_each_argument(method: MethodRef, mut slot: *mut u64, mut visit: impl FnMut(*mut u64)) {
+    if method.argument_count == method.argument_slots {
+        return (0..method.argument_count.into()).for_each(|index| visit(slot.wrapping_add(index)));
+    }
+    for kind in method.argument_kinds() {
+        visit(slot);
+        slot = slot.wrapping_add(kind.slots().into());
+    }
+}
+
+/// Starts a call. No reference map covers all of the arguments until the callee has a frame, so
+/// before then the only safepoints are on the way to an exception.
+///
+/// # Safety
+/// `arguments` must fit the method, and be the top of the newest frame's stack.
+pub(super) unsafe fn begin(t: &mut Thread, mut method: MethodRef, arguments: *mut u64) -> Result<Callee> {
+    // SAFETY: as the caller promises; a method handle's target takes the arguments that it is given.
+    unsafe {
+        while let Body::Polymorphic(kind) = method.body {
+            method = polymorphic_target(t, method, kind, arguments)?;
+        }
+        if method.is_compiled() {
+            return call_compiled(t, method, arguments).map(Callee::Returned);
+        }
+        let code = match (method.body, method.interpreted.fused.get()) {
+            (_, Some(code)) => &**code,
+            (Body::Native, _) => return call_native(t, method, arguments).map(Callee::Returned),
+            (Body::Throws(error), _) => return Err(slow::throw_for_call(t, error, method)),
+            _ if method.class.superclass.is_none() && method.is_constructor() => {
+                return construct_object(t, *arguments.cast()).map(|()| Callee::Returned(0));
+            }
+            _ => decoded(t, &method, Variant::Fused)?,
+        };
+        if !t.has_room(arguments, code.frame_slots) {
+            return Err(t.throw_stack_overflow());
+        }
+        t.push_frame(method, arguments, code.max_locals, code.instrs.as_ptr());
+        finish_entry(t, bump(&method.interpreted.calls))
+    }
+}
+
+/// The rest of a call whose frame was just pushed: the report to the compiler, a poll and the monitor.
+///
+/// # Safety
+/// The newest frame must be at its first instruction.
+pub(super) unsafe fn finish_entry(t: &mut Thread, calls: u32) -> Result<Callee> {
+    // SAFETY: the frame holds the arguments. Those that compiled code reads are live, and so current.
+    unsafe {
+        let (method, locals) = (t.top().method, t.top().locals);
+        if method.is_synchronized() {
+            // The frame's map need not cover a receiver that the code does not use.
+            let object = if method.is_static() { method.class.mirror(t).address() } else { *locals as usize };
+            t.top().extra = object;
+        }
+        if let Some(compiler) = &vm().compiler
+            && (calls == 1 || calls.is_multiple_of(CALLS_PER_REPORT))
+        {
+            compiler.method_called(t, method);
+            if method.is_compiled() {
+                let locked = std::mem::take(&mut t.top().extra);
+                if locked != 0 && !method.is_static() {
+                    *locals = locked as u64;
+                }
+                t.top().mark_replaced();
+                let result = call_compiled(t, method, locals);
+                t.frame.set(t.top().caller);
+                return result.map(Callee::Returned);
+            }
+        }
+        t.safepoint();
+        if method.is_synchronized() {
+            slow::lock(t, Object::from_address(t.top().extra));
+        }
+    }
+    Ok(Callee::Pushed)
+}
+
+pub(super) fn decoded<'m>(t: &mut Thread, method: &'m MethodRef, variant: Variant) -> Result<&'m Decoded> {
+    let cell = if variant == Variant::Fused { &method.interpreted.fused } else { &method.interpreted.exact };
+    if let Some(code) = cell.get() {
+        return Ok(code);
+    }
+    let Some(code) = decode(method, variant) else {
+        let limit = u16::MAX - HEADER_SLOTS - 1;
+        return Err(
+            t.throw(Throwable::InternalError, format!("{method} has over {limit} locals and stack slots"))
+        );
+    };
+    Ok(cell.get_or_init(|| {
+        if variant == Variant::Fused {
+            print_if_asked(*method);
+        }
+        Box::new(code)
+    }))
+}
+
+fn print_if_asked(method: MethodRef) {
+    if let Some(wanted) = &vm().options.print_bytecode
+        && method.matches(wanted)
+        && let Some((file, info)) = method.source()
+    {
+        use std::io::Write;
+        // A closed pipe loses the listing, as it does Java's own output.
+        let _ = std::io::stdout().write_all(print_method(file, info).as_bytes());
+    }
+}
+
+/// # Safety
+/// As for [`begin`].
+unsafe fn polymorphic_target(
+    t: &mut Thread,
+    method: MethodRef,
+    kind: Polymorphic,
+    arguments: *mut u64,
+) -> Result<MethodRef> {
+    // SAFETY: lambda forms pass a handle first to `invokeBasic`, and a member name last to `linkTo*`.
+    let reference = |index: u16| unsafe { t.adopt(*arguments.add(index.into()).cast()) };
+    let member = || reference(method.argument_slots - 1).map(link::member_target);
+    let (declared, class) = match kind {
+        Polymorphic::InvokeBasic => (reference(0).map(link::method_handle_target), None),
+        Polymorphic::LinkToStatic => (member(), None),
+        Polymorphic::LinkToSpecial => (reference(0).and(member()), None),
+        Polymorphic::LinkToVirtual | Polymorphic::LinkToInterface => {
+            (reference(0).and(member()), reference(0).map(|receiver| receiver.class()))
+        }
+    };
+    match (declared, class) {
+        (None, _) => Err(t.throw_null_pointer()),
+        (Some(target), None) => Ok(target),
+        (Some(declared), Some(class)) => {
+            class.select(declared).ok_or_else(|| slow::throw_not_implemented(t, class, declared.class))
+        }
+    }
+}
+
+/// # Safety
+/// `arguments` must fit the method.
+#[inline]
+unsafe fn call_compiled(t: &mut Thread, method: MethodRef, arguments: *mut u64) -> Result<u64> {
+    let entry = method.entry.load(std::sync::atomic::Ordering::Acquire);
+    // SAFETY: the caller vouches for the slots, and no safepoint comes between reading the entry and its use.
+    unsafe {
+        if method.argument_count == method.argument_slots {
+            return code::enter(
+                t,
+                entry,
+                method,
+                std::slice::from_raw_parts(arguments, method.argument_count.into()),
+            );
+        }
+        let mut words = SmallVec::<[u64; 8]>::new();
+        for_each_argument(method, arguments, |slot| words.push(*slot));
+        code::enter(t, entry, method, &words)
+    }
+}
+
+/// # Safety
+/// As for [`begin`].
+unsafe fn call_native(t: &mut Thread, method: MethodRef, arguments: *mut u64) -> Result<u64> {
+    t.check_stack()?;
+    if !t.has_room(arguments, method.argument_slots + HEADER_SLOTS) {
+        return Err(t.throw_stack_overflow());
+    }
+    let caller = t.frame.get();
+    // SAFETY: the room was just checked, and the frame outlives the native method's use of its arguments.
+    let arguments = unsafe {
+        t.push_frame(method, arguments, method.argument_slots, std::ptr::null());
+        Arguments::new(method, arguments)
+    };
+    let result = t.scope(|t| {
+        let function = match method.bound_native() {
+            Some(function) => function,
+            None => vm().library.bind(t, method).inspect(|&function| method.bind_native(Some(function)))?,
+        };
+        let value = if method.is_synchronized() {
+            // SAFETY: the newest frame is the native one.
+            unsafe { slow::with_method_locked(t, |t| function(t, arguments)) }
+        } else {
+            function(t, arguments)
+        }?;
+        debug_assert_eq!(
+            matches!(value, Value::Ref(_)),
+            method.result == Kind::Reference,
+            "result of {method}"
+        );
+        Ok(value.to_bits(t))
+    });
+    t.frame.set(caller);
+    result
+}
+
+/// `Object.<init>` has nothing to do but register a finalizer, so it gets no frame.
+///
+/// # Safety
+/// `object` must be the receiver.
+unsafe fn construct_object(t: &mut Thread, object: Object) -> Result<()> {
+    t.scope(|t| {
+        // SAFETY: no safepoint has passed since the caller read it.
+        match unsafe { t.adopt(object) }
+            .filter(|object| object.class().has_finalizer)
+            .map(|object| object.local())
+        {
+            Some(object) => delegate::register_finalizer(t, object),
+            None => Ok(()),
+        }
+    })
+}

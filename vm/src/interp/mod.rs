@@ -1,0 +1,33 @@
+//! The interpreter.
+//!
+//! A method is decoded at its first call into [`instr::Instr`]s, which name frame slots directly, so that
+//! `iload; iload; iadd; istore` is one dispatch. An instruction that refers to the constant pool rewrites
+//! itself once it is resolved. Java-to-Java calls stay inside the loop in [`run`].
+
+mod call;
+mod decode;
+mod frame;
+mod instr;
+mod profile;
+mod quicken;
+mod resume;
+mod run;
+mod slow;
+mod unwind;
+
+pub use call::call_from_compiled;
+pub use frame::{Frame, Role};
+pub(crate) use instr::Interpreted;
+pub use profile::{Profile, TypeCounts};
+pub use resume::{ResumedFrame, Resumption, resume};
+pub use slow::{
+    new_multi_array, throw_array_store, throw_failed_cast, throw_not_implemented, throw_not_owner,
+    throw_out_of_bounds,
+};
+
+/// How many interpreted calls of a method pass between reports to the compiler.
+pub const CALLS_PER_REPORT: u32 = 64;
+/// How many times a backward branch is taken between reports to the compiler.
+pub const ITERATIONS_PER_REPORT: u32 = 256;
+/// Slots beyond a thread's limit, so that a compiled frame can still be deoptimised there.
+pub(crate) const RESERVED_SLOTS: usize = 512;

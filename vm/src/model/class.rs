@@ -1,0 +1,238 @@
+//! A loaded class, array class or primitive type.
+
+use std::fmt;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, Ordering};
+
+use molt_classfile::{AccessFlags, ClassFile, Kind, Utf8};
+use molt_gc_api::Layout;
+
+use super::{Field, FieldRef, Meta, Method, MethodRef};
+use crate::heap::{Global, Obj};
+use crate::link::{Linkage, LoaderRef};
+use crate::thread::Thread;
+
+pub type ClassRef = Meta<Class>;
+
+/// Superclasses this close to `Object` are tested for with one comparison.
+pub const DISPLAY_DEPTH: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(u8)]
+pub enum ClassState {
+    Loaded,
+    Linked,
+    Initializing,
+    Erroneous,
+    Initialized,
+}
+
+pub enum Shape {
+    /// A class or interface.
+    Declared(ClassFile),
+    Array {
+        component: ClassRef,
+        element: Kind,
+    },
+    Primitive(Kind),
+}
+
+/// The implementations of one interface's methods, by [`Method::dispatch_index`].
+#[repr(C)]
+pub struct InterfaceTable {
+    /// `None` ends a class's list.
+    pub interface: Option<ClassRef>,
+    pub methods: *const MethodRef,
+}
+
+/// Owns what [`Class::vtable`] and [`Class::itables`] point into. Every entry is callable: where
+/// selection fails, it is a method whose body throws.
+#[derive(Default)]
+pub struct Dispatch {
+    pub vtable: Box<[MethodRef]>,
+    pub itables: Box<[InterfaceTable]>,
+    pub interface_methods: Box<[MethodRef]>,
+}
+
+/// Compiled code reads the fields up to `mirror` by offset.
+#[repr(C)]
+pub struct Class {
+    /// First, so that the collector's class table is also the VM's.
+    pub layout: Layout,
+    pub vtable: AtomicPtr<MethodRef>,
+    pub itables: AtomicPtr<InterfaceTable>,
+    /// The index in object headers.
+    pub index: u32,
+    /// This class's place in its subclasses' `display`, or [`DISPLAY_DEPTH`] if it is found in their
+    /// `secondary_supers`: interfaces, arrays of them, and deep classes.
+    pub depth: u32,
+    /// Indices of the primary supertypes by depth, this class included; zero beyond them.
+    pub display: [u32; DISPLAY_DEPTH],
+    /// The index of the secondary supertype that was last asked for.
+    pub secondary_cache: AtomicU32,
+    pub(crate) state: AtomicU8,
+    /// Whether instances are registered with the finalizer when `Object.<init>` returns.
+    pub has_finalizer: bool,
+    /// For an array of references, its component class.
+    pub element_class: Option<ClassRef>,
+    pub mirror: Global,
+    /// The `Object[]` that holds the static reference fields.
+    pub statics: Global,
+
+    /// Every supertype that is not in `display`.
+    pub secondary_supers: Box<[ClassRef]>,
+    /// In internal form: `java/lang/String`, `[I`, `int`.
+    pub name: Box<Utf8>,
+    pub flags: AccessFlags,
+    pub shape: Shape,
+    pub loader: LoaderRef,
+    pub superclass: Option<ClassRef>,
+    /// The direct superinterfaces.
+    pub interfaces: Box<[ClassRef]>,
+    pub hidden: bool,
+    /// In class-file order, then the fields that the VM adds.
+    pub fields: Box<[Field]>,
+    /// In class-file order.
+    pub methods: Box<[Method]>,
+    pub dispatch: OnceLock<Dispatch>,
+    pub linkage: Linkage,
+}
+
+impl Class {
+    pub fn this(&self) -> ClassRef {
+        // SAFETY: a class is only ever built in its final place.
+        unsafe { Meta::new(self) }
+    }
+
+    pub fn file(&self) -> Option<&ClassFile> {
+        match &self.shape {
+            Shape::Declared(file) => Some(file),
+            _ => None,
+        }
+    }
+
+    pub fn component(&self) -> Option<ClassRef> {
+        match self.shape {
+            Shape::Array { component, .. } => Some(component),
+            _ => None,
+        }
+    }
+
+    /// The kind of an array class's elements.
+    pub fn element_kind(&self) -> Option<Kind> {
+        match self.shape {
+            Shape::Array { element, .. } => Some(element),
+            _ => None,
+        }
+    }
+
+    /// The kind of a value of this type.
+    pub fn kind(&self) -> Kind {
+        match self.shape {
+            Shape::Primitive(kind) => kind,
+            _ => Kind::Reference,
+        }
+    }
+
+    pub fn is_array(&self) -> bool {
+        matches!(self.shape, Shape::Array { .. })
+    }
+
+    pub fn is_primitive(&self) -> bool {
+        matches!(self.shape, Shape::Primitive(_))
+    }
+
+    pub fn is_interface(&self) -> bool {
+        self.flags.contains(AccessFlags::INTERFACE)
+    }
+
+    pub fn is_unloadable(&self) -> bool {
+        self.layout.keeper != 0
+    }
+
+    pub fn state(&self) -> ClassState {
+        use ClassState::*;
+        [Loaded, Linked, Initializing, Erroneous, Initialized][self.state.load(Ordering::Acquire) as usize]
+    }
+
+    #[inline]
+    pub fn is_initialized(&self) -> bool {
+        self.state.load(Ordering::Acquire) == ClassState::Initialized as u8
+    }
+
+    pub fn mirror<'t>(&self, t: &'t Thread) -> Obj<'t> {
+        self.mirror.get(t).expect("a reachable class has a mirror")
+    }
+
+    /// This class, then each superclass.
+    pub fn ancestry(&self) -> impl Iterator<Item = ClassRef> + use<> {
+        std::iter::successors(Some(self.this()), |class| class.superclass)
+    }
+
+    /// Whether a value of this type can be assigned to `other`.
+    #[inline]
+    pub fn is_subtype_of(&self, other: ClassRef) -> bool {
+        match self.display.get(other.depth as usize) {
+            Some(&index) => index == other.index,
+            None => {
+                self.index == other.index
+                    || self.secondary_cache.load(Ordering::Relaxed) == other.index
+                    || self.search_secondary_supers(other)
+            }
+        }
+    }
+
+    fn search_secondary_supers(&self, other: ClassRef) -> bool {
+        let found = self.secondary_supers.contains(&other);
+        if found {
+            self.secondary_cache.store(other.index, Ordering::Relaxed);
+        }
+        found
+    }
+
+    pub fn declared_method(&self, name: &Utf8, descriptor: &Utf8) -> Option<MethodRef> {
+        self.methods.iter().find(|m| m.name() == name && m.descriptor() == descriptor).map(Method::this)
+    }
+
+    pub fn declared_field(&self, name: &Utf8) -> Option<FieldRef> {
+        self.fields.iter().find(|field| field.name() == name).map(Field::this)
+    }
+
+    /// # Safety
+    /// The class must be linked, and `index` be that of a method of one of its superclasses.
+    #[inline]
+    pub unsafe fn virtual_method(&self, index: u32) -> MethodRef {
+        // SAFETY: a vtable extends its superclass's.
+        unsafe { *self.vtable.load(Ordering::Relaxed).add(index as usize) }
+    }
+
+    /// The implementation of an interface's method, or `None` if the class lacks that interface.
+    #[inline]
+    pub fn interface_method(&self, declared: MethodRef) -> Option<MethodRef> {
+        let tables = &self.dispatch.get()?.itables;
+        let table = tables.iter().find(|table| table.interface == Some(declared.class))?;
+        // SAFETY: an interface's table has an entry for each of its dispatched methods.
+        Some(unsafe { *table.methods.add(declared.dispatch_index()? as usize) })
+    }
+
+    /// What a virtual or interface call of `declared` runs on an instance of this class.
+    pub fn select(&self, declared: MethodRef) -> Option<MethodRef> {
+        match declared.dispatch_index() {
+            None => Some(declared),
+            Some(_) if declared.class.is_interface() => self.interface_method(declared),
+            Some(index) => self.dispatch.get()?.vtable.get(index as usize).copied(),
+        }
+    }
+}
+
+/// The name as `Class.getName` gives it.
+impl fmt::Display for Class {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let dotted = self.name.to_string().replace('/', ".");
+        // A hidden class's name ends in `+0x…`, where Java shows a slash.
+        match dotted.rsplit_once('+').filter(|_| self.hidden) {
+            Some((name, suffix)) => write!(f, "{name}/{suffix}"),
+            None => f.write_str(&dotted),
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! A method of a loaded class, with the state that the interpreter and the compiler keep for it.
+
+use std::fmt;
+use std::ptr::NonNull;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
+
+use molt_classfile::{AccessFlags, ClassFile, Code, Flow, Kind, MethodDescriptor, MethodInfo, Utf8};
+
+use super::{ClassRef, Meta};
+use crate::code::{self, Compilations};
+use crate::exception::Throwable;
+use crate::interp::Interpreted;
+use crate::native::NativeFn;
+
+pub type MethodRef = Meta<Method>;
+
+/// The signature-polymorphic methods that the VM itself implements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Polymorphic {
+    InvokeBasic,
+    LinkToStatic,
+    LinkToSpecial,
+    LinkToVirtual,
+    LinkToInterface,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Body {
+    Bytecode,
+    Native,
+    /// An abstract method, or a dispatch-table entry for which selection fails.
+    Throws(Throwable),
+    Polymorphic(Polymorphic),
+}
+
+bitflags::bitflags! {
+    /// The JDK's annotations that matter to the VM.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct MethodTraits: u16 {
+        const CALLER_SENSITIVE = 1;
+        /// Left out of stack traces: `@Hidden`, or any method of a hidden class.
+        const HIDDEN = 1 << 1;
+        const LAMBDA_FORM = 1 << 2;
+        const FORCE_INLINE = 1 << 3;
+        const DONT_INLINE = 1 << 4;
+        const CHANGES_CURRENT_THREAD = 1 << 5;
+        /// `@Scoped`: accesses memory that another thread may close.
+        const SCOPED = 1 << 6;
+    }
+}
+
+const NOT_DISPATCHED: u32 = u32::MAX;
+
+#[repr(C)]
+pub struct Method {
+    /// Where compiled callers go: the compiled code, or the stub that enters the interpreter.
+    pub entry: AtomicUsize,
+    compiled: AtomicBool,
+    pub body: Body,
+    /// Slots that the arguments take, the receiver included.
+    pub argument_slots: u16,
+    /// Values that the method takes, the receiver included.
+    pub argument_count: u16,
+    pub result: Kind,
+    pub flags: AccessFlags,
+    pub traits: MethodTraits,
+    /// The position in the class file, unless the VM made the method.
+    pub index: Option<u16>,
+    dispatch_index: AtomicU32,
+    pub class: ClassRef,
+    pub(crate) interpreted: Interpreted,
+    name: NonNull<Utf8>,
+    descriptor: NonNull<Utf8>,
+    flow: OnceLock<Box<Flow>>,
+    pub(crate) native: AtomicUsize,
+    /// For the binding of a native method to use, such as the address of its C function.
+    pub native_data: AtomicUsize,
+    pub compilations: Compilations,
+}
+
+impl Method {
+    /// # Safety
+    /// `name` and `descriptor` must live as long as the method, which must not move once it is used.
+    pub(crate) unsafe fn new(
+        class: ClassRef,
+        index: Option<u16>,
+        name: &Utf8,
+        descriptor: &Utf8,
+        flags: AccessFlags,
+        body: Body,
+    ) -> Self {
+        let receiver = u16::from(!flags.contains(AccessFlags::STATIC));
+        let signature = MethodDescriptor::new(descriptor);
+        let (argument_count, argument_slots) = signature
+            .parameters()
+            .fold((receiver, receiver), |sum, p| (sum.0 + 1, sum.1 + Kind::from_descriptor(p).slots()));
+        Self {
+            entry: AtomicUsize::new(code::interpreter_entry()),
+            compiled: AtomicBool::new(false),
+            body,
+            argument_slots,
+            argument_count,
+            result: Kind::from_descriptor(signature.result()),
+            flags,
+            traits: MethodTraits::empty(),
+            index,
+            dispatch_index: AtomicU32::new(NOT_DISPATCHED),
+            class,
+            interpreted: Interpreted::default(),
+            name: name.into(),
+            descriptor: descriptor.into(),
+            flow: OnceLock::new(),
+            native: AtomicUsize::new(0),
+            native_data: AtomicUsize::new(0),
+            compilations: Compilations::default(),
+        }
+    }
+
+    pub fn this(&self) -> MethodRef {
+        // SAFETY: `new` requires that a method in use stays in place.
+        unsafe { Meta::new(self) }
+    }
+
+    pub fn name(&self) -> &Utf8 {
+        // SAFETY: `new` requires that the name outlives the method.
+        unsafe { self.name.as_ref() }
+    }
+
+    pub fn descriptor(&self) -> &Utf8 {
+        // SAFETY: `new` requires that the descriptor outlives the method.
+        unsafe { self.descriptor.as_ref() }
+    }
+
+    /// The kind of each argument, the receiver included.
+    pub fn argument_kinds(&self) -> impl Iterator<Item = Kind> {
+        let receiver = (!self.is_static()).then_some(Kind::Reference);
+        receiver
+            .into_iter()
+            .chain(MethodDescriptor::new(self.descriptor()).parameters().map(Kind::from_descriptor))
+    }
+
+    pub fn is_static(&self) -> bool {
+        self.flags.contains(AccessFlags::STATIC)
+    }
+
+    pub fn is_synchronized(&self) -> bool {
+        self.flags.contains(AccessFlags::SYNCHRONIZED)
+    }
+
+    pub fn is_constructor(&self) -> bool {
+        self.name() == "<init>"
+    }
+
+    /// Whether a command line's `name`, `Class.name` or `Class::name` means this method.
+    pub fn matches(&self, pattern: &str) -> bool {
+        let Some((class, name)) = pattern.rsplit_once("::").or_else(|| pattern.rsplit_once('.')) else {
+            return self.name() == pattern;
+        };
+        self.name() == name && self.class.to_string() == class.replace('/', ".")
+    }
+
+    /// The class file and the entry in it, unless the VM made the method.
+    pub fn source(&self) -> Option<(&ClassFile, &MethodInfo)> {
+        let file = self.class.file()?;
+        Some((file, &file.methods[self.index? as usize]))
+    }
+
+    pub fn code(&self) -> Option<Code<'_>> {
+        self.source().and_then(|(file, info)| file.code(info))
+    }
+
+    /// What each slot holds at each instruction.
+    ///
+    /// # Panics
+    /// If the method has no bytecode.
+    pub fn flow(&self) -> &Flow {
+        self.flow.get_or_init(|| {
+            let (file, info) = self.source().expect("only bytecode has a flow");
+            Box::new(Flow::analyse(file, info))
+        })
+    }
+
+    /// The index in the vtable or, for an interface's method, in that interface's table. `None` for
+    /// a method that is always called directly. Set when the class is linked.
+    #[inline]
+    pub fn dispatch_index(&self) -> Option<u32> {
+        Some(self.dispatch_index.load(Ordering::Relaxed)).filter(|&index| index != NOT_DISPATCHED)
+    }
+
+    pub(crate) fn set_dispatch_index(&self, index: u32) {
+        self.dispatch_index.store(index, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub fn is_compiled(&self) -> bool {
+        self.compiled.load(Ordering::Relaxed)
+    }
+
+    /// Sends later calls to compiled code, or with `None` back to the interpreter.
+    pub fn set_compiled_entry(&self, entry: Option<usize>) {
+        self.entry.store(entry.unwrap_or_else(code::interpreter_entry), Ordering::Release);
+        self.compiled.store(entry.is_some(), Ordering::Release);
+    }
+
+    /// Replaces a native method's binding. After `None` the next call binds it again.
+    pub fn bind_native(&self, function: Option<NativeFn>) {
+        self.native.store(function.map_or(0, |f| f as usize), Ordering::Release);
+    }
+
+    pub(crate) fn bound_native(&self) -> Option<NativeFn> {
+        // SAFETY: `bind_native` stores only a `NativeFn` or zero, which is `None`.
+        unsafe { std::mem::transmute::<usize, Option<NativeFn>>(self.native.load(Ordering::Acquire)) }
+    }
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}{}", self.class, self.name(), self.descriptor())
+    }
+}

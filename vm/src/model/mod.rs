@@ -1,0 +1,11 @@
+//! Class metadata: what the linker builds and everything else reads.
+
+mod class;
+mod field;
+mod meta;
+mod method;
+
+pub use class::{Class, ClassRef, ClassState, DISPLAY_DEPTH, Dispatch, InterfaceTable, Shape};
+pub use field::{Field, FieldRef, Location};
+pub use meta::Meta;
+pub use method::{Body, Method, MethodRef, MethodTraits, Polymorphic};

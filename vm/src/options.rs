@@ -1,0 +1,72 @@
+//! What the command line decides about the VM itself.
+
+use std::path::PathBuf;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Execution {
+    #[default]
+    Mixed,
+    /// `-Xint`
+    Interpreted,
+    /// `-Xcomp`: compile each method at its first call, and wait for it.
+    Compiled,
+}
+
+/// When a collection that is able to unload classes does so. `System.gc()` and the last collection
+/// before an `OutOfMemoryError` ignore the threshold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UnloadPolicy {
+    Never,
+    Always,
+    /// Once this many loaders or weak hidden classes were created since the last time.
+    OnChange {
+        threshold: usize,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub execution: Execution,
+    /// `-Xss`
+    pub stack_size: usize,
+    pub max_metaspace: Option<usize>,
+    pub unload_policy: UnloadPolicy,
+    /// Finish every dead loader off the collector's path, not only those with a JNI library.
+    pub defer_all_unloading: bool,
+    /// How many bytes of dead metadata may wait until the heap is walkable without it.
+    pub dead_metadata_limit: usize,
+    pub enable_preview: bool,
+    pub verbose_class: bool,
+    pub verbose_gc: bool,
+    pub gc_log: Option<PathBuf>,
+    /// Collect every so many allocations.
+    pub gc_stress: Option<u64>,
+    pub gc_verify: bool,
+    /// Call the collector for every barrier and allocation, to check its fast paths.
+    pub ignore_fast_paths: bool,
+    /// `Class.method` or `method`: print it when it first runs.
+    pub print_bytecode: Option<String>,
+    pub print_compilation: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            execution: Execution::Mixed,
+            stack_size: 1 << 20,
+            max_metaspace: None,
+            unload_policy: UnloadPolicy::OnChange { threshold: 1 },
+            defer_all_unloading: false,
+            dead_metadata_limit: 8 << 20,
+            enable_preview: false,
+            verbose_class: false,
+            verbose_gc: false,
+            gc_log: None,
+            gc_stress: None,
+            gc_verify: false,
+            ignore_fast_paths: false,
+            print_bytecode: None,
+            print_compilation: false,
+        }
+    }
+}

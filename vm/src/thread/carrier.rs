@@ -1,0 +1,162 @@
+//! An OS thread that is attached to the VM, and the one word by which others stop it.
+//!
+//! The word holds a `SAFE` bit, set while the thread keeps off the heap, and a count of those who
+//! want it to stay so. A safepoint and a handshake are the same thing: raise the count, ask the
+//! thread to poll, and wait for `SAFE`. A thread cannot leave the safe state until the count is zero.
+
+use std::cell::Cell;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering::*};
+
+use parking_lot::Mutex;
+
+use super::{Thread, futex};
+use crate::delegate;
+use crate::heap::PlainSlot;
+use crate::sync::Parker;
+
+const SAFE: u32 = 1;
+/// The collector must repair the thread's roots before it runs again.
+const NEEDS_REPAIR: u32 = 2;
+/// The thread sleeps until the count is zero.
+const SLEEPING: u32 = 4;
+const ONE_SUSPENSION: u32 = 8;
+
+/// A thread in Java code reaches a poll sooner than a sleep would end.
+const SPINS: u32 = 200;
+
+thread_local! {
+    static CURRENT: Cell<*const Carrier> = const { Cell::new(ptr::null()) };
+}
+
+pub struct Carrier {
+    state: AtomicU32,
+    mounted: AtomicPtr<Thread>,
+    /// Held during a handshake, so that only one requester touches the thread.
+    handshake: Mutex<()>,
+    /// `Thread.currentCarrierThread()`.
+    pub java_thread: PlainSlot,
+    pub parker: Parker,
+}
+
+// SAFETY: other threads touch the plain slot only while the carrier is suspended.
+unsafe impl Sync for Carrier {}
+
+impl Carrier {
+    /// A carrier in the safe state.
+    pub(super) fn new() -> Self {
+        Self {
+            state: AtomicU32::new(SAFE),
+            mounted: AtomicPtr::default(),
+            handshake: Mutex::new(()),
+            java_thread: PlainSlot::default(),
+            parker: Parker::default(),
+        }
+    }
+
+    /// Never inlined, because the compiler would reuse a thread-local's address across a yield.
+    #[inline(never)]
+    pub(crate) fn current<'a>() -> Option<&'a Carrier> {
+        // SAFETY: the pointer is cleared before the calling thread's carrier is freed.
+        unsafe { CURRENT.get().as_ref() }
+    }
+
+    pub(super) fn set_current(carrier: Option<&Carrier>) {
+        CURRENT.set(carrier.map_or(ptr::null(), ptr::from_ref));
+    }
+
+    /// The innermost context: a mounted continuation's, or else the platform thread's own.
+    pub fn mounted(&self) -> NonNull<Thread> {
+        NonNull::new(self.mounted.load(SeqCst)).expect("an attached carrier runs a context")
+    }
+
+    /// Makes `thread` the context that this carrier runs. A requester may still write to the poll
+    /// word of the one before, which must therefore stay mapped until the next safepoint.
+    pub(crate) fn mount(&self, thread: &Thread) {
+        thread.carrier.set(self);
+        self.mounted.swap(ptr::from_ref(thread).cast_mut(), SeqCst);
+        if self.state.load(SeqCst) >= ONE_SUSPENSION {
+            thread.poll.store(1, Relaxed);
+        }
+    }
+
+    pub(crate) fn is_safe(&self) -> bool {
+        self.state.load(Acquire) & SAFE != 0
+    }
+
+    #[inline]
+    pub(crate) fn enter_safe(&self) {
+        if self.state.fetch_add(SAFE, SeqCst) >= ONE_SUSPENSION {
+            futex::wake_all(&self.state);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn leave_safe(&self, thread: &Thread) {
+        if self.state.compare_exchange(SAFE, 0, SeqCst, Relaxed).is_err() {
+            self.wait_for_release(thread);
+        }
+    }
+
+    #[cold]
+    fn wait_for_release(&self, thread: &Thread) {
+        loop {
+            let state = self.state.load(SeqCst);
+            if state >= ONE_SUSPENSION {
+                if self.state.compare_exchange(state, state | SLEEPING, SeqCst, Relaxed).is_ok() {
+                    futex::wait(&self.state, state | SLEEPING);
+                }
+            } else if self.state.compare_exchange(state, 0, SeqCst, Relaxed).is_ok() {
+                if state & NEEDS_REPAIR != 0 {
+                    delegate::repair_thread(thread);
+                }
+                return;
+            }
+        }
+    }
+
+    /// Asks the thread to stop. [`Carrier::resume`] must follow, and the carrier must stay attached.
+    pub(crate) fn request_stop(&self) {
+        if self.state.fetch_add(ONE_SUSPENSION, SeqCst) & SAFE == 0 {
+            // SAFETY: a context stays mapped for as long as a requester may have read its address.
+            unsafe { self.mounted().as_ref() }.poll.store(1, SeqCst);
+        }
+    }
+
+    pub(crate) fn wait_until_stopped(&self) {
+        for attempt in 0.. {
+            let state = self.state.load(SeqCst);
+            if state & SAFE != 0 {
+                return;
+            }
+            if attempt < SPINS { std::hint::spin_loop() } else { futex::wait(&self.state, state) }
+        }
+    }
+
+    pub(crate) fn resume(&self) {
+        let state = self.state.fetch_sub(ONE_SUSPENSION, SeqCst) - ONE_SUSPENSION;
+        if state < ONE_SUSPENSION && state & SLEEPING != 0 {
+            futex::wake_all(&self.state);
+        }
+    }
+
+    /// Runs `work` on the calling thread while this one is stopped.
+    pub(super) fn handshake<R>(&self, work: impl FnOnce() -> R) -> R {
+        let _alone = self.handshake.lock();
+        self.request_stop();
+        self.wait_until_stopped();
+        let result = work();
+        self.resume();
+        result
+    }
+
+    /// Makes a stopped thread call the collector before it resumes.
+    pub(crate) fn request_repair(&self) {
+        self.state.fetch_or(NEEDS_REPAIR, SeqCst);
+    }
+
+    /// Takes over a stopped thread's repair, if it is still due.
+    pub(crate) fn claim_repair(&self) -> bool {
+        self.state.fetch_and(!NEEDS_REPAIR, SeqCst) & NEEDS_REPAIR != 0
+    }
+}

@@ -1,0 +1,167 @@
+//! Execution contexts and the OS threads that carry them.
+//!
+//! A [`Thread`] belongs to one stack: a platform thread's or a continuation's. Code holds it across
+//! a yield, after which another [`Carrier`] may be running it. Whatever can reach a safepoint takes
+//! `&mut Thread`, and raw references borrow `&Thread`, so none of them survives a collection.
+
+mod carrier;
+mod futex;
+mod registry;
+mod stack;
+
+use std::cell::{Cell, UnsafeCell};
+use std::marker::PhantomPinned;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use molt_gc_api::{Mutator, Object};
+
+pub use carrier::Carrier;
+pub use registry::{Attachment, Threads};
+pub use stack::{NATIVE_RESERVE, StackBounds};
+
+use crate::continuation::StackOwner;
+use crate::exception::Result;
+use crate::heap::{Obj, PlainSlot};
+use crate::interp::{Frame, RESERVED_SLOTS};
+use crate::sync::LockStack;
+
+/// Compiled code holds this in a register and reads the public fields by offset.
+#[repr(C)]
+pub struct Thread {
+    /// The collector's. They move with the carrier when a continuation mounts.
+    pub mutator: Mutator,
+    /// Not zero when the thread should stop at its next poll.
+    pub poll: AtomicU32,
+    /// Compiled code whose epoch differs takes its entry barrier.
+    pub code_epoch: AtomicU32,
+    /// Java code throws `StackOverflowError` with the stack pointer below this.
+    pub stack_limit: usize,
+    /// The frame pointer with which compiled code last entered Rust; zero while interpreting.
+    pub exit_fp: Cell<usize>,
+    /// The exception being thrown.
+    pub pending: PlainSlot,
+    /// `Thread.currentThread()`, which may be virtual.
+    pub current_thread: PlainSlot,
+    pub scoped_value_cache: PlainSlot,
+    pub lock_stack: LockStack,
+    /// A `JNIEnv` points here.
+    pub jni_functions: Cell<*const ()>,
+
+    /// The newest interpreter frame.
+    pub(crate) frame: Cell<*mut Frame>,
+    pub(crate) slots_base: *mut u64,
+    pub(crate) slots_limit: *mut u64,
+    pub(crate) handles: UnsafeCell<Vec<Object>>,
+    pub(crate) carrier: Cell<*const Carrier>,
+    pub(crate) owner: StackOwner,
+    /// Set while an `OutOfMemoryError` is being made, so that a second one is the spare.
+    pub(crate) out_of_memory: Cell<bool>,
+    /// Other threads write to a stopped thread, so `&mut Thread` must not claim to be unique.
+    _shared: PhantomPinned,
+}
+
+impl Thread {
+    pub(crate) fn new(bounds: StackBounds) -> Self {
+        Self {
+            mutator: Mutator::default(),
+            poll: AtomicU32::new(0),
+            code_epoch: AtomicU32::new(0),
+            stack_limit: bounds.native_limit,
+            exit_fp: Cell::new(0),
+            pending: PlainSlot::default(),
+            current_thread: PlainSlot::default(),
+            scoped_value_cache: PlainSlot::default(),
+            lock_stack: LockStack::default(),
+            jni_functions: Cell::new(ptr::null()),
+            frame: Cell::new(ptr::null_mut()),
+            slots_base: bounds.slots.start,
+            slots_limit: bounds.slots.end.wrapping_sub(RESERVED_SLOTS),
+            handles: UnsafeCell::default(),
+            carrier: Cell::new(ptr::null()),
+            owner: StackOwner::default(),
+            out_of_memory: Cell::new(false),
+            _shared: PhantomPinned,
+        }
+    }
+
+    /// The context that the calling OS thread is running, if it is attached. For callbacks from C,
+    /// which cannot be passed one.
+    pub fn current() -> Option<NonNull<Thread>> {
+        Carrier::current().map(|carrier| carrier.mounted())
+    }
+
+    /// The OS thread that runs this context now. It may be another after any call into Java.
+    #[inline]
+    pub fn carrier(&self) -> &Carrier {
+        // SAFETY: a context that runs is mounted, and its carrier lives until it detaches.
+        unsafe { &*self.carrier.get() }
+    }
+
+    /// The collector's view of this thread.
+    #[inline(always)]
+    pub fn mutator(&self) -> &Mutator {
+        &self.mutator
+    }
+
+    /// `Thread.currentThread()`; `None` early in boot and on the VM's own threads.
+    pub fn java_thread(&self) -> Option<Obj<'_>> {
+        self.current_thread.get(self)
+    }
+
+    #[inline(always)]
+    pub fn should_stop(&self) -> bool {
+        self.poll.load(Ordering::Relaxed) != 0
+    }
+
+    /// Stops here if a safepoint or a handshake waits for this thread.
+    #[inline]
+    pub fn safepoint(&mut self) {
+        if self.should_stop() {
+            self.stop();
+        }
+    }
+
+    #[cold]
+    fn stop(&mut self) {
+        self.poll.swap(0, Ordering::SeqCst);
+        self.blocking(|| ());
+    }
+
+    /// Runs code that does not touch the heap, while collections go on without this thread.
+    #[inline]
+    pub fn blocking<R>(&mut self, work: impl FnOnce() -> R) -> R {
+        self.carrier().enter_safe();
+        let result = work();
+        self.carrier().leave_safe(self);
+        result
+    }
+
+    /// The reverse of [`Thread::blocking`], for C code that calls back.
+    #[inline]
+    pub fn unblocked<R>(&mut self, work: impl FnOnce(&mut Thread) -> R) -> R {
+        self.carrier().leave_safe(self);
+        let result = work(self);
+        self.carrier().enter_safe();
+        result
+    }
+
+    /// Throws `StackOverflowError` if the native stack is nearly full. Recursive Rust code calls it.
+    #[inline]
+    pub fn check_stack(&mut self) -> Result<()> {
+        if stack::pointer() < self.stack_limit { Err(self.throw_stack_overflow()) } else { Ok(()) }
+    }
+
+    /// Visits the roots that are outside frames.
+    ///
+    /// # Safety
+    /// The thread must be the caller's, stopped, or parked.
+    pub unsafe fn visit_handles(&self, visit: &mut dyn FnMut(*mut Object)) {
+        for slot in [&self.pending, &self.current_thread, &self.scoped_value_cache] {
+            visit(slot.as_ptr());
+        }
+        self.lock_stack.visit(visit);
+        // SAFETY: the thread is not running, so nothing else uses its handles.
+        unsafe { &mut *self.handles.get() }.iter_mut().for_each(|slot| visit(slot));
+    }
+}

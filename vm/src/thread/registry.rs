@@ -1,0 +1,135 @@
+//! The attached threads: joining, leaving, and stopping one or all of them.
+
+use std::io;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use parking_lot::lock_api::RawRwLock as _;
+use parking_lot::{Mutex, RawRwLock};
+
+use super::stack::{NATIVE_RESERVE, SlotArea};
+use super::{Carrier, Thread};
+use crate::{delegate, vm};
+
+/// The smallest stack on which the class library can start a thread.
+const SMALLEST_STACK: usize = 128 << 10;
+
+pub struct Threads {
+    /// Held exclusively while the world is stopped, and shared by handshakes and by threads that join
+    /// or leave. Only safe or unattached threads wait for it.
+    world: RawRwLock,
+    carriers: Mutex<Vec<Arc<Carrier>>>,
+}
+
+impl Threads {
+    pub(crate) fn new() -> Self {
+        Self { world: RawRwLock::INIT, carriers: Mutex::default() }
+    }
+
+    /// The carriers attached now. They stay attached while the world is stopped.
+    pub fn carriers(&self) -> Vec<Arc<Carrier>> {
+        self.carriers.lock().clone()
+    }
+
+    fn between_safepoints<R>(&self, work: impl FnOnce() -> R) -> R {
+        self.world.lock_shared();
+        let result = work();
+        // SAFETY: locked just above.
+        unsafe { self.world.unlock_shared() };
+        result
+    }
+
+    /// Starts an OS thread with a Java stack of about `stack_size` bytes, and attaches it for the
+    /// length of `body`.
+    pub fn spawn(
+        &'static self,
+        name: String,
+        stack_size: usize,
+        body: impl FnOnce(&mut Thread) + Send + 'static,
+    ) -> io::Result<std::thread::JoinHandle<()>> {
+        let stack_size = stack_size.max(SMALLEST_STACK);
+        let slots = SendArea(SlotArea::reserve(stack_size)?);
+        std::thread::Builder::new().name(name).stack_size(stack_size + NATIVE_RESERVE).spawn(move || {
+            let mut attachment = self.attach_with(slots);
+            attachment.thread().unblocked(body);
+        })
+    }
+
+    /// Attaches the calling OS thread, in the safe state.
+    pub fn attach(&'static self) -> io::Result<Attachment> {
+        Ok(self.attach_with(SendArea(SlotArea::reserve(vm().options.stack_size.max(SMALLEST_STACK))?)))
+    }
+
+    fn attach_with(&'static self, SendArea(slots): SendArea) -> Attachment {
+        let carrier = Arc::new(Carrier::new());
+        let thread = Box::leak(Box::new(Thread::new(slots.bounds())));
+        carrier.mount(thread);
+        Carrier::set_current(Some(&carrier));
+        self.between_safepoints(|| {
+            delegate::thread_attached(thread);
+            self.carriers.lock().push(carrier.clone());
+        });
+        Attachment { threads: self, carrier, thread: thread.into(), _slots: slots }
+    }
+
+    /// Stops every attached thread. The caller is unattached or safe, and stays so until it has called
+    /// [`Threads::resume_all`].
+    pub(crate) fn stop_all(&self) {
+        self.world.lock_exclusive();
+        let carriers = self.carriers();
+        carriers.iter().for_each(|carrier| carrier.request_stop());
+        carriers.iter().for_each(|carrier| carrier.wait_until_stopped());
+    }
+
+    /// # Safety
+    /// Must pair with one [`Threads::stop_all`].
+    pub(crate) unsafe fn resume_all(&self) {
+        self.carriers.lock().iter().for_each(|carrier| carrier.resume());
+        // SAFETY: `stop_all` took the lock.
+        unsafe { self.world.unlock_exclusive() };
+    }
+
+    /// Stops one thread and runs `work` on its innermost context, while no safepoint can begin. The
+    /// caller is unattached or safe. `None` if the thread has detached.
+    pub fn handshake<R>(&self, carrier: &Carrier, work: impl FnOnce(&Thread) -> R) -> Option<R> {
+        self.between_safepoints(|| {
+            carrier.handshake(|| {
+                let attached = self.carriers.lock().iter().any(|other| std::ptr::eq(&**other, carrier));
+                // SAFETY: a thread frees its context only after leaving the list in a handshake of its own.
+                attached.then(|| work(unsafe { carrier.mounted().as_ref() }))
+            })
+        })
+    }
+}
+
+struct SendArea(SlotArea);
+
+// SAFETY: the area is unused until the thread that receives it attaches.
+unsafe impl Send for SendArea {}
+
+/// An OS thread's membership of the VM. It must be dropped on that thread, in the safe state.
+pub struct Attachment {
+    threads: &'static Threads,
+    carrier: Arc<Carrier>,
+    thread: NonNull<Thread>,
+    _slots: SlotArea,
+}
+
+impl Attachment {
+    pub fn thread(&mut self) -> &mut Thread {
+        // SAFETY: the attachment owns the context.
+        unsafe { self.thread.as_mut() }
+    }
+}
+
+impl Drop for Attachment {
+    fn drop(&mut self) {
+        self.threads.handshake(&self.carrier, |thread| {
+            delegate::thread_detached(thread);
+            self.threads.carriers.lock().retain(|other| !Arc::ptr_eq(other, &self.carrier));
+        });
+        Carrier::set_current(None);
+        // SAFETY: leaked in `attach_with`; a safe carrier's context is not touched once it left the list.
+        drop(unsafe { Box::from_raw(self.thread.as_ptr()) });
+    }
+}

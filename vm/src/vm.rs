@@ -1,0 +1,87 @@
+//! The one VM of the process. The class library's C code keeps state in statics, so there cannot be two.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicPtr;
+
+use molt_gc_api::{ClassTable, CollectorFactory, ConfigError, HeapConfig, Layout};
+
+use crate::code::Compiler;
+use crate::heap::{Globals, Heap};
+use crate::native::ClassLibrary;
+use crate::thread::{Thread, Threads};
+use crate::{Options, delegate};
+
+static VM: OnceLock<Vm> = OnceLock::new();
+
+/// Layouts by class index. Pages that no class has reached take no memory.
+pub(crate) static CLASS_TABLE: [AtomicPtr<Layout>; ClassTable::CAPACITY] =
+    [const { AtomicPtr::new(std::ptr::null_mut()) }; ClassTable::CAPACITY];
+
+pub struct Vm {
+    pub heap: Heap,
+    pub options: Options,
+    pub threads: Threads,
+    pub globals: Globals,
+    pub collector_name: &'static str,
+    pub library: Box<dyn ClassLibrary>,
+    /// `None` with `-Xint`.
+    pub compiler: Option<Box<dyn Compiler>>,
+}
+
+/// The collector that the command line chose, with its settings.
+pub struct CollectorChoice {
+    pub factory: CollectorFactory,
+    pub options: molt_gc_api::Options,
+    pub heap: HeapConfig,
+}
+
+/// # Panics
+/// Before [`Vm::create`].
+#[inline]
+pub fn vm() -> &'static Vm {
+    VM.get().expect("the VM has been created")
+}
+
+impl Vm {
+    /// Makes the heap, and nothing in it. A thread can then attach and load the first classes.
+    pub fn create(
+        options: Options,
+        choice: &CollectorChoice,
+        library: Box<dyn ClassLibrary>,
+        compiler: Option<Box<dyn Compiler>>,
+    ) -> Result<&'static Vm, ConfigError> {
+        // SAFETY: the table is static, covers every index, and starts null.
+        let classes = unsafe { ClassTable::new(CLASS_TABLE.as_ptr()) };
+        let delegate = delegate::create(&options, choice.factory.name)?;
+        let collector = (choice.factory.create)(&choice.heap, &choice.options, classes, delegate)?;
+        let created = Vm {
+            heap: Heap::new(collector, classes, &options)?,
+            options,
+            threads: Threads::new(),
+            globals: Globals::new(),
+            collector_name: choice.factory.name,
+            library,
+            compiler,
+        };
+        VM.set(created).map_err(|_| ConfigError("a process can hold only one VM".into()))?;
+        vm().heap.collector.start();
+        Ok(vm())
+    }
+
+    /// Ends the process over something that Java code cannot be told.
+    pub fn fatal(&self, problem: impl Display) -> ! {
+        let _nowhere_else_to_say_it = writeln!(std::io::stderr(), "molt: {problem}");
+        // SAFETY: ends the process without running destructors under other threads.
+        unsafe { libc::_exit(1) }
+    }
+}
+
+impl Thread {
+    #[inline(always)]
+    pub fn heap(&self) -> &'static Heap {
+        // SAFETY: threads attach through the VM, so it exists.
+        &unsafe { VM.get().unwrap_unchecked() }.heap
+    }
+}

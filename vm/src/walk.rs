@@ -1,0 +1,114 @@
+//! Walking a stack, on which runs of compiled frames alternate with runs of interpreter frames.
+//!
+//! The newest compiled run starts at [`Thread::exit_fp`]. Each call from Rust into Java pushes an
+//! entry frame that saves that word, so the run before it can be found too.
+
+use std::ops::ControlFlow::{self, Continue};
+
+use molt_gc_api::Object;
+
+use crate::code::{self, CompiledFrame};
+use crate::interp::{Frame, Role};
+use crate::model::{ClassRef, MethodRef};
+use crate::thread::Thread;
+
+/// One activation as Java sees it. A compiled frame holds one for each inlined method.
+#[derive(Clone, Copy)]
+pub struct JavaFrame {
+    pub method: MethodRef,
+    /// Zero in a native method.
+    pub bci: u16,
+    /// Absent for a compiled activation.
+    pub(crate) interpreted: Option<*mut Frame>,
+}
+
+impl JavaFrame {
+    /// A reference argument of an interpreted activation, which must still be live in its local.
+    pub fn reference_local(&self, index: u16) -> Option<Object> {
+        // SAFETY: the frame is valid during the walk that made this value.
+        self.interpreted.and_then(|frame| unsafe { (*frame).reference_local(index) })
+    }
+}
+
+/// One frame as it lies on the stack.
+pub enum PhysicalFrame {
+    /// With the address at which the next newer frame's slots begin.
+    Interpreted(*mut Frame, *mut u64),
+    Compiled(CompiledFrame),
+}
+
+/// What a stack keeps alive.
+pub trait StackVisitor {
+    /// A slot that holds a plain address or null.
+    fn slot(&mut self, slot: *mut Object);
+    /// The class of a running method.
+    fn class(&mut self, class: ClassRef);
+    /// A compiled frame, whose code and constants must stay. Its slots are reported apart.
+    fn compiled(&mut self, frame: &CompiledFrame);
+}
+
+impl Thread {
+    /// Visits this context's own frames, newest first. The thread is the caller's, stopped, or parked.
+    pub fn walk_physical(&self, visit: &mut dyn FnMut(PhysicalFrame) -> ControlFlow<()>) -> ControlFlow<()> {
+        let mut compiled_run = self.exit_fp.get();
+        let mut frame = self.frame.get();
+        let mut newer_slots = usize::MAX as *mut u64;
+        loop {
+            if compiled_run != 0 {
+                // SAFETY: the word was recorded by compiled code that has not been returned to.
+                for compiled in unsafe { code::frames_from(std::mem::take(&mut compiled_run)) } {
+                    visit(PhysicalFrame::Compiled(compiled))?;
+                }
+            }
+            // SAFETY: the chain of frames does not change while the thread is not running Java.
+            let Some(header) = (unsafe { frame.as_ref() }) else { return Continue(()) };
+            match header.role() {
+                Role::Entry { exit_fp } => compiled_run = exit_fp,
+                _ => visit(PhysicalFrame::Interpreted(frame, newer_slots))?,
+            }
+            (frame, newer_slots) = (header.caller, header.locals);
+        }
+    }
+
+    /// Visits this context's own activations, newest first.
+    pub fn walk_own(&self, visit: &mut dyn FnMut(JavaFrame) -> ControlFlow<()>) -> ControlFlow<()> {
+        self.walk_physical(&mut |frame| match frame {
+            // SAFETY: the frame is valid during the walk.
+            PhysicalFrame::Interpreted(frame, _) => match unsafe { (*frame).position() } {
+                Some((method, bci)) => visit(JavaFrame { method, bci, interpreted: Some(frame) }),
+                None => Continue(()),
+            },
+            PhysicalFrame::Compiled(frame) => frame
+                .activations()
+                .try_for_each(|(method, bci)| visit(JavaFrame { method, bci, interpreted: None })),
+        })
+    }
+
+    /// Visits the Java thread's activations, newest first: through the continuations that it runs, but
+    /// not from a virtual thread into its carrier.
+    pub fn walk(&self, visit: &mut dyn FnMut(JavaFrame) -> ControlFlow<()>) {
+        let mut contexts =
+            std::iter::successors(Some(self), |context| context.owner.enclosing_in_same_thread());
+        let _stopped_early = contexts.try_for_each(|context| context.walk_own(visit));
+    }
+
+    /// Visits the roots of this context: its frames and its handles.
+    ///
+    /// # Safety
+    /// The thread must be the caller's, stopped, or parked.
+    pub unsafe fn visit_roots(&self, visitor: &mut dyn StackVisitor) {
+        // SAFETY: the caller vouches for the thread.
+        unsafe { self.visit_handles(&mut |slot| visitor.slot(slot)) };
+        let _never_breaks = self.walk_physical(&mut |frame| {
+            match frame {
+                // SAFETY: the frame is valid during the walk.
+                PhysicalFrame::Interpreted(frame, end) => unsafe { Frame::visit_roots(frame, end, visitor) },
+                PhysicalFrame::Compiled(frame) => {
+                    frame.visit_slots(&mut |slot| visitor.slot(slot));
+                    visitor.compiled(&frame);
+                }
+            }
+            Continue(())
+        });
+    }
+}
