@@ -12,7 +12,7 @@ use crate::known::{KnownField, OBJECT_ARRAY};
 use crate::model::{ClassRef, Meta, MethodRef, MethodTraits};
 use crate::thread::Thread;
 
-const DEEPEST: usize = 1024;
+pub(crate) const DEEPEST: usize = 1024;
 
 static BACKTRACE: KnownField = KnownField::new("java/lang/Throwable", "backtrace");
 static DEPTH: KnownField = KnownField::new("java/lang/Throwable", "depth");

@@ -10,6 +10,7 @@ pub mod delegate;
 pub mod exception;
 pub mod heap;
 pub mod interp;
+pub mod java_thread;
 pub mod known;
 pub mod link;
 pub mod model;

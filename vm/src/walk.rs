@@ -87,8 +87,7 @@ impl Thread {
     /// Visits the Java thread's activations, newest first: through the continuations that it runs, but
     /// not from a virtual thread into its carrier.
     pub fn walk(&self, visit: &mut dyn FnMut(JavaFrame) -> ControlFlow<()>) {
-        let mut contexts =
-            std::iter::successors(Some(self), |context| context.owner.enclosing_in_same_thread());
+        let mut contexts = self.contexts_of_java_thread();
         let _stopped_early = contexts.try_for_each(|context| context.walk_own(visit));
     }
 

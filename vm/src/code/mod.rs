@@ -35,6 +35,7 @@ pub unsafe fn enter(t: &mut Thread, entry: usize, method: MethodRef, arguments: 
     todo!()
 }
 
+#[derive(Clone, Copy)]
 pub struct CompiledFrame {}
 
 impl CompiledFrame {

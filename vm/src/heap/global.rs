@@ -61,6 +61,12 @@ impl Global {
         self.load(t, Access::PHANTOM | Access::PEEK)
     }
 
+    /// Whether the collector has nulled a weak slot. Any thread may ask.
+    pub fn is_cleared(self) -> bool {
+        // SAFETY: the slot has not been released.
+        unsafe { self.slot().read(vm().heap.encoding) }.is_null()
+    }
+
     fn load(self, t: &Thread, access: Access) -> Option<Obj<'_>> {
         // SAFETY: the slot has not been released, and the collector returns a current address.
         unsafe { t.adopt(t.heap().collector.load_global(t.mutator(), self.slot(), access)) }

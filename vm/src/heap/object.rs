@@ -162,6 +162,13 @@ impl<'t> Obj<'t> {
         atomic::fence(SeqCst);
     }
 
+    /// Returns what an `int` field held.
+    pub fn compare_exchange_int(self, at: impl Offset, expected: i32, value: i32) -> i32 {
+        // SAFETY: the offset is that of such a field, which is aligned.
+        let field = unsafe { atomic::AtomicI32::from_ptr(self.field_address(at)) };
+        field.compare_exchange(expected, value, SeqCst, SeqCst).unwrap_or_else(|found| found)
+    }
+
     #[inline(always)]
     fn slot(self, at: impl Offset) -> HeapSlot {
         HeapSlot::from_address(self.field_address::<u32>(at) as usize)

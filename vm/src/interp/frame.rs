@@ -161,6 +161,13 @@ impl Thread {
         from.wrapping_add(slots.into()) <= self.slots_limit
     }
 
+    /// The end of the area that interpreter frames use.
+    #[inline]
+    pub(crate) fn first_free_slot(&self) -> *mut u64 {
+        // SAFETY: the newest frame is valid for as long as its stack is in place.
+        unsafe { self.frame.get().as_ref() }.map_or(self.slots_base, Frame::end)
+    }
+
     /// Runs `call` under an entry frame. It gets the first free slot, with `slots` of room after it.
     /// `reserve` slots beyond the limit may be used.
     #[inline]
@@ -172,8 +179,7 @@ impl Thread {
         call: impl FnOnce(&mut Thread, *mut u64) -> Result<u64>,
     ) -> Result<u64> {
         let (caller, exit_fp) = (self.frame.get(), self.exit_fp.get());
-        // SAFETY: the newest frame is valid while its thread runs.
-        let result_slot = unsafe { caller.as_ref() }.map_or(self.slots_base, Frame::end);
+        let result_slot = self.first_free_slot();
         let free = result_slot.wrapping_add(1 + HEADER_SLOTS as usize);
         if free.wrapping_add(slots) > self.slots_limit.wrapping_add(reserve) {
             return Err(self.throw_stack_overflow());

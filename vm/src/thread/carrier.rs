@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::{Thread, futex};
 use crate::delegate;
 use crate::heap::PlainSlot;
-use crate::sync::Parker;
+use crate::sync::Signals;
 
 const SAFE: u32 = 1;
 /// The collector must repair the thread's roots before it runs again.
@@ -36,7 +36,7 @@ pub struct Carrier {
     handshake: Mutex<()>,
     /// `Thread.currentCarrierThread()`.
     pub java_thread: PlainSlot,
-    pub parker: Parker,
+    pub(crate) signals: &'static Signals,
 }
 
 // SAFETY: other threads touch the plain slot only while the carrier is suspended.
@@ -44,13 +44,13 @@ unsafe impl Sync for Carrier {}
 
 impl Carrier {
     /// A carrier in the safe state.
-    pub(super) fn new() -> Self {
+    pub(super) fn new(signals: &'static Signals) -> Self {
         Self {
             state: AtomicU32::new(SAFE),
             mounted: AtomicPtr::default(),
             handshake: Mutex::new(()),
             java_thread: PlainSlot::default(),
-            parker: Parker::default(),
+            signals,
         }
     }
 

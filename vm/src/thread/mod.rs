@@ -5,7 +5,7 @@
 //! `&mut Thread`, and raw references borrow `&Thread`, so none of them survives a collection.
 
 mod carrier;
-mod futex;
+pub(crate) mod futex;
 mod registry;
 mod stack;
 
@@ -19,6 +19,7 @@ use molt_gc_api::{Mutator, Object};
 pub use carrier::Carrier;
 pub use registry::{Attachment, Threads};
 pub use stack::{NATIVE_RESERVE, StackBounds};
+pub(crate) use stack::{Reservation, SMALLEST_STACK};
 
 use crate::continuation::StackOwner;
 use crate::exception::Result;

@@ -7,23 +7,23 @@ use std::sync::Arc;
 use parking_lot::lock_api::RawRwLock as _;
 use parking_lot::{Mutex, RawRwLock};
 
-use super::stack::{NATIVE_RESERVE, SlotArea};
+use super::stack::{NATIVE_RESERVE, Reservation, SMALLEST_STACK, StackBounds};
 use super::{Carrier, Thread};
+use crate::sync::Signals;
 use crate::{delegate, vm};
-
-/// The smallest stack on which the class library can start a thread.
-const SMALLEST_STACK: usize = 128 << 10;
 
 pub struct Threads {
     /// Held exclusively while the world is stopped, and shared by handshakes and by threads that join
     /// or leave. Only safe or unattached threads wait for it.
     world: RawRwLock,
     carriers: Mutex<Vec<Arc<Carrier>>>,
+    /// Two threads that had stopped each other could neither go on to inspect the other.
+    inspecting: Mutex<()>,
 }
 
 impl Threads {
     pub(crate) fn new() -> Self {
-        Self { world: RawRwLock::INIT, carriers: Mutex::default() }
+        Self { world: RawRwLock::INIT, carriers: Mutex::default(), inspecting: Mutex::default() }
     }
 
     /// The carriers attached now. They stay attached while the world is stopped.
@@ -47,22 +47,36 @@ impl Threads {
         stack_size: usize,
         body: impl FnOnce(&mut Thread) + Send + 'static,
     ) -> io::Result<std::thread::JoinHandle<()>> {
+        let signals = Signals::lease();
+        self.spawn_with(signals, name, stack_size, body).inspect_err(|_| signals.give_back())
+    }
+
+    /// As [`Threads::spawn`], for a thread that must be wakeable before it runs. It gives the signals
+    /// back when it ends.
+    pub(crate) fn spawn_with(
+        &'static self,
+        signals: &'static Signals,
+        name: String,
+        stack_size: usize,
+        body: impl FnOnce(&mut Thread) + Send + 'static,
+    ) -> io::Result<std::thread::JoinHandle<()>> {
         let stack_size = stack_size.max(SMALLEST_STACK);
-        let slots = SendArea(SlotArea::reserve(stack_size)?);
+        let slots = Reservation::new(stack_size)?;
         std::thread::Builder::new().name(name).stack_size(stack_size + NATIVE_RESERVE).spawn(move || {
-            let mut attachment = self.attach_with(slots);
+            let mut attachment = self.attach_with(signals, slots);
             attachment.thread().unblocked(body);
         })
     }
 
     /// Attaches the calling OS thread, in the safe state.
     pub fn attach(&'static self) -> io::Result<Attachment> {
-        Ok(self.attach_with(SendArea(SlotArea::reserve(vm().options.stack_size.max(SMALLEST_STACK))?)))
+        let slots = Reservation::new(vm().options.stack_size.max(SMALLEST_STACK))?;
+        Ok(self.attach_with(Signals::lease(), slots))
     }
 
-    fn attach_with(&'static self, SendArea(slots): SendArea) -> Attachment {
-        let carrier = Arc::new(Carrier::new());
-        let thread = Box::leak(Box::new(Thread::new(slots.bounds())));
+    fn attach_with(&'static self, signals: &'static Signals, slots: Reservation) -> Attachment {
+        let carrier = Arc::new(Carrier::new(signals));
+        let thread = Box::leak(Box::new(Thread::new(StackBounds::of_os_thread(&slots))));
         carrier.mount(thread);
         Carrier::set_current(Some(&carrier));
         self.between_safepoints(|| {
@@ -100,19 +114,33 @@ impl Threads {
             })
         })
     }
+
+    /// As [`Threads::handshake`], for a running thread whose `work` uses the heap but reaches no
+    /// safepoint. `work` gets the caller's context, then the other's, which may be the same.
+    pub fn inspect<R>(
+        &self,
+        t: &mut Thread,
+        carrier: &Carrier,
+        work: impl FnOnce(&Thread, &Thread) -> R,
+    ) -> Option<R> {
+        if std::ptr::eq(t.carrier(), carrier) {
+            return Some(work(t, t));
+        }
+        t.carrier().enter_safe();
+        let alone = self.inspecting.lock();
+        let result = self.handshake(carrier, |other| t.unblocked(|t| work(t, other)));
+        drop(alone);
+        t.carrier().leave_safe(t);
+        result
+    }
 }
-
-struct SendArea(SlotArea);
-
-// SAFETY: the area is unused until the thread that receives it attaches.
-unsafe impl Send for SendArea {}
 
 /// An OS thread's membership of the VM. It must be dropped on that thread, in the safe state.
 pub struct Attachment {
     threads: &'static Threads,
     carrier: Arc<Carrier>,
     thread: NonNull<Thread>,
-    _slots: SlotArea,
+    _slots: Reservation,
 }
 
 impl Attachment {
@@ -129,6 +157,7 @@ impl Drop for Attachment {
             self.threads.carriers.lock().retain(|other| !Arc::ptr_eq(other, &self.carrier));
         });
         Carrier::set_current(None);
+        self.carrier.signals.give_back();
         // SAFETY: leaked in `attach_with`; a safe carrier's context is not touched once it left the list.
         drop(unsafe { Box::from_raw(self.thread.as_ptr()) });
     }

@@ -1,12 +1,15 @@
 //! The two areas of a Java stack: native frames, which grow down, and interpreter frames, which grow up.
 
 use std::io;
-use std::mem::MaybeUninit;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ops::Range;
 use std::ptr;
 
 /// Native stack kept below the limit, for the runtime, a collection and the JDK's C code.
 pub const NATIVE_RESERVE: usize = 128 << 10;
+
+/// The smallest stack on which the class library can start a thread.
+pub const SMALLEST_STACK: usize = 128 << 10;
 
 pub struct StackBounds {
     /// The lowest stack pointer at which Java code may be entered.
@@ -23,14 +26,11 @@ pub fn pointer() -> usize {
     pointer
 }
 
-/// A platform thread's area for interpreter frames.
-pub(super) struct SlotArea {
-    start: *mut u64,
-    bytes: usize,
-}
+/// Address space for stacks, which takes memory only for the pages that are touched.
+pub(crate) struct Reservation(Range<usize>);
 
-impl SlotArea {
-    pub fn reserve(bytes: usize) -> io::Result<Self> {
+impl Reservation {
+    pub fn new(bytes: usize) -> io::Result<Self> {
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_STACK;
         // SAFETY: a new anonymous mapping touches no existing memory.
         let start =
@@ -38,22 +38,40 @@ impl SlotArea {
         if start == libc::MAP_FAILED {
             return Err(io::Error::last_os_error());
         }
-        Ok(Self { start: start.cast(), bytes })
+        // SAFETY: the advice changes no contents.
+        unsafe { libc::madvise(start, bytes, libc::MADV_NOHUGEPAGE) };
+        Ok(Self(start as usize..start as usize + bytes))
     }
 
-    /// The bounds of the calling OS thread's stack, with this area.
-    pub fn bounds(&self) -> StackBounds {
-        StackBounds {
-            native_limit: lowest_native_address() + NATIVE_RESERVE,
-            slots: self.start..self.start.wrapping_byte_add(self.bytes),
-        }
+    /// Returns the first address.
+    pub fn keep_for_ever(self) -> usize {
+        ManuallyDrop::new(self).0.start
+    }
+
+    /// Gives pages back to the system. They stay mapped, and read as zero.
+    ///
+    /// # Safety
+    /// The pages must be in a reservation, and their contents must not be needed.
+    pub unsafe fn discard(pages: Range<usize>) {
+        // SAFETY: as the caller promises.
+        unsafe { libc::madvise(pages.start as *mut _, pages.len(), libc::MADV_DONTNEED) };
     }
 }
 
-impl Drop for SlotArea {
+impl Drop for Reservation {
     fn drop(&mut self) {
         // SAFETY: the mapping is this value's, and its thread has no frames left.
-        unsafe { libc::munmap(self.start.cast(), self.bytes) };
+        unsafe { libc::munmap(self.0.start as *mut _, self.0.len()) };
+    }
+}
+
+impl StackBounds {
+    /// The bounds of the calling OS thread's stack, with `slots` for its interpreter frames.
+    pub(super) fn of_os_thread(slots: &Reservation) -> Self {
+        Self {
+            native_limit: lowest_native_address() + NATIVE_RESERVE,
+            slots: slots.0.start as *mut u64..slots.0.end as *mut u64,
+        }
     }
 }
 

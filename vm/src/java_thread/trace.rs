@@ -1,0 +1,50 @@
+//! The frames of another thread, taken while it alone is stopped.
+
+use std::ops::ControlFlow::{Break, Continue};
+use std::ptr;
+
+use crate::backtrace::DEEPEST;
+use crate::heap::{Local, Obj};
+use crate::known::KnownField;
+use crate::model::{MethodRef, MethodTraits};
+use crate::sync::{self, Signals};
+use crate::thread::Thread;
+use crate::vm;
+
+static CARRIER: KnownField = KnownField::new("java/lang/VirtualThread", "carrierThread");
+
+/// The signals of the OS thread that runs a platform thread, or a mounted virtual thread.
+fn signals(java_thread: Obj<'_>) -> Option<&'static Signals> {
+    Signals::of(if sync::is_virtual(java_thread) { java_thread.get_ref(&CARRIER)? } else { java_thread })
+}
+
+/// A thread's visible frames, newest first, or `None` if it is not alive or not mounted. Handles in the
+/// current scope keep their classes loaded.
+pub fn frames(t: &mut Thread, java_thread: Local) -> Option<Vec<(MethodRef, u16)>> {
+    let wanted = signals(java_thread.get(t))?;
+    // A thread that has been started, but has not attached yet, has no frames.
+    let Some(carrier) = vm().threads.carriers().into_iter().find(|carrier| ptr::eq(carrier.signals, wanted))
+    else {
+        return Some(Vec::new());
+    };
+    let frames = vm().threads.inspect(t, &carrier, |t, innermost| {
+        let thread = java_thread.get(t);
+        signals(thread).filter(|&now| ptr::eq(now, wanted))?;
+        let virtual_base = innermost.contexts().find(|context| context.owner.is_virtual_thread());
+        let context = match virtual_base {
+            Some(base) if !sync::is_virtual(thread) => base.owner.enclosing()?,
+            None if sync::is_virtual(thread) => return None,
+            _ => innermost,
+        };
+        let mut frames = Vec::new();
+        context.walk(&mut |frame| {
+            if !frame.method.traits.contains(MethodTraits::HIDDEN) {
+                frame.method.class.mirror(t).local();
+                frames.push((frame.method, frame.bci));
+            }
+            if frames.len() < DEEPEST { Continue(()) } else { Break(()) }
+        });
+        Some(frames)
+    });
+    frames.flatten()
+}
