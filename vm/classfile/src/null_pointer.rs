@@ -86,6 +86,15 @@ struct State {
     assigned: u64,
 }
 
+impl State {
+    fn merge(&mut self, other: &State) {
+        self.assigned |= other.assigned;
+        for (own, other) in self.producers.iter_mut().zip(&other.producers) {
+            own.take_if(|own| Some(*own) != *other);
+        }
+    }
+}
+
 /// Sweeps the code in order until a sweep arrives at `goal`.
 fn trace_producers(class: &ClassFile, method: &MethodInfo, code: &Code, goal: Bci) -> Vec<Option<State>> {
     let mut states = vec![None; code.bytecode.len()];
@@ -110,14 +119,7 @@ fn trace_producers(class: &ClassFile, method: &MethodInfo, code: &Code, goal: Bc
             }
             let next = instruction.falls_through().then_some(instructions.next_bci());
             for successor in instruction.targets().chain(next) {
-                let mut merged = state.clone();
-                let earlier = states[successor as usize].iter().flat_map(|state| &state.producers);
-                merged
-                    .producers
-                    .iter_mut()
-                    .zip(earlier)
-                    .for_each(|(new, old)| *new = new.filter(|_| new == old));
-                states[successor as usize] = Some(merged);
+                states[successor as usize].get_or_insert_with(|| state.clone()).merge(&state);
             }
         }
     }
@@ -148,8 +150,8 @@ impl Expressions<'_> {
             Instruction::IntConst(value) => value.to_string(),
             Instruction::Load(Kind::Int | Kind::Reference, local) => self.local_name(local, bci, user),
             Instruction::ArrayLoad(Kind::Int | Kind::Reference) => {
-                let part = |below_top, depth| self.describe(bci, below_top, depth).unwrap_or("...".into());
-                format!("{}[{}]", part(1, deeper), part(0, depth))
+                let array = self.describe(bci, 1, deeper).unwrap_or("<array>".into());
+                format!("{array}[{}]", self.describe(bci, 0, depth).unwrap_or("...".into()))
             }
             Instruction::GetStatic(index) => member_name(self.class, index),
             Instruction::GetField(index) => {

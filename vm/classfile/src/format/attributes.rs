@@ -1,6 +1,7 @@
 //! Checks on the attributes that the VM reads (JVMS 4.7). An attribute that is unknown, in the wrong place
 //! or too new for the file's version is ignored.
 
+use hashbrown::HashSet;
 use smallvec::SmallVec;
 
 use super::constants::{self, class_at, text_at};
@@ -8,7 +9,7 @@ use super::{first_repeat, modifiers, names};
 use crate::attributes::{introduced_in, skip_attributes};
 use crate::class::version;
 use crate::error::require;
-use crate::reader::{Reader, rows};
+use crate::reader::{Reader, counted_rows, rows};
 use crate::{Attributes, Bci, ClassFile, Code, Constant, FieldInfo, FormatError, Indexes, Kind, MethodInfo};
 
 type Outcome = Result<(), FormatError>;
@@ -137,11 +138,24 @@ fn check_code<'a>(class: &'a ClassFile, method: &MethodInfo, body: &mut Reader<'
         }
         Ok(Some(Occurs::Freely))
     })?;
-    let variables =
-        code.local_variables().map(|variable| (variable.start, variable.end, variable.slot, variable.name));
+    check_variables_match(&code)
+}
+
+/// Each variable is listed once, and only those listed have a generic type.
+fn check_variables_match(code: &Code) -> Outcome {
+    let variables = |table| {
+        let rows = code.attributes.all(table).flat_map(counted_rows);
+        rows.map(|[start, length, name, _type, slot]| [start, length, name, slot])
+    };
+    let mut listed = HashSet::new();
+    let is_lenient = code.attributes.class.major_version < version::JAVA_5;
     require!(
-        class.major_version < version::JAVA_5 || first_repeat(variables).is_none(),
+        is_lenient || variables("LocalVariableTable").all(|variable| listed.insert(variable)),
         "Duplicated LocalVariableTable attribute entry"
+    );
+    require!(
+        listed.is_empty() || variables("LocalVariableTypeTable").all(|variable| listed.remove(&variable)),
+        "LocalVariableTypeTable entry does not match a LocalVariableTable entry"
     );
     Ok(())
 }
