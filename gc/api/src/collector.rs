@@ -275,7 +275,7 @@ pub trait Collector: Send + Sync {
     }
 
     /// Reports each space of the heap. Any thread may call this at any time, and it never blocks.
-    fn each_space(&self, visit: &mut dyn FnMut(SpaceUsage<'_>));
+    fn each_space<'a>(&'a self, visit: &mut dyn FnMut(SpaceUsage<'a>));
 
     /// The sum of all spaces.
     fn usage(&self) -> Usage {

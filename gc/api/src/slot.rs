@@ -138,6 +138,17 @@ impl HeapSlot {
         unsafe { self.set_bits(encoding, encoding.encode(value)) }
     }
 
+    /// Copies the bits of `count` slots to `to`; the ranges may overlap.
+    ///
+    /// # Safety
+    /// As for [`bits`](Self::bits), of every slot in both ranges.
+    #[inline]
+    pub unsafe fn copy_to(self, to: Self, count: usize, encoding: Encoding) {
+        // SAFETY: the caller's promise. Between aligned ranges `memmove` writes whole slots at a
+        // time, so a racing thread never reads half a reference.
+        unsafe { (self.0 as *const u8).copy_to(to.0 as *mut u8, count << encoding.slot_shift) }
+    }
+
     /// Writes `value` if the slot holds `expected`, and returns what it held.
     ///
     /// # Safety
@@ -204,6 +215,18 @@ impl GlobalSlot {
     pub unsafe fn write(self, encoding: Encoding, value: Object) {
         // SAFETY: as in `read`.
         unsafe { HeapSlot(self.0).write(encoding.of_globals(), value) }
+    }
+
+    /// Writes `value` atomically, and returns what the slot held.
+    ///
+    /// # Safety
+    /// As for [`read`](Self::read).
+    #[inline]
+    pub unsafe fn replace(self, encoding: Encoding, value: Object) -> Object {
+        let encoding = encoding.of_globals();
+        // SAFETY: a global slot is an aligned 64-bit cell.
+        encoding
+            .decode(unsafe { AtomicU64::from_ptr(self.0 as *mut u64) }.swap(encoding.encode(value), SeqCst))
     }
 }
 

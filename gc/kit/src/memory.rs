@@ -1,0 +1,153 @@
+//! Address space. All of it is reserved up front and reads as zero; the kernel supplies a page when
+//! it is first touched, so a large maximum heap costs nothing at start-up.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use molt_gc_api::{ConfigError, Encoding};
+
+use crate::HUGE_PAGE;
+
+/// The lowest address, and the stride, at which room for a compressed heap is sought.
+const PLACEMENT_STEP: usize = 256 << 20;
+
+/// A range of zeroed address space, unmapped on drop.
+#[derive(Debug)]
+pub struct Reservation {
+    mapping: Range<usize>,
+}
+
+impl Reservation {
+    /// Reserves `bytes` anywhere.
+    ///
+    /// # Errors
+    /// If the process is out of address space.
+    pub fn new(bytes: usize) -> Result<Self, ConfigError> {
+        Self::map(None, bytes).ok_or_else(|| {
+            let (megabytes, reason) = (bytes.div_ceil(1 << 20), std::io::Error::last_os_error());
+            ConfigError(format!("cannot reserve {megabytes} MB of address space ({reason}); lower -Xmx"))
+        })
+    }
+
+    /// Reserves a heap of huge pages, as low as possible, and returns the narrowest encoding that
+    /// reaches all of it.
+    ///
+    /// # Errors
+    /// If the process is out of address space.
+    pub fn for_heap(bytes: usize, wide_slots: bool) -> Result<(Self, Encoding), ConfigError> {
+        let compressed_limit: usize = if wide_slots { 0 } else { 32 << 30 };
+        let mut starts = (PLACEMENT_STEP..compressed_limit.saturating_sub(bytes)).step_by(PLACEMENT_STEP);
+        let (heap, encoding) = match starts.find_map(|start| Self::map(Some(start), bytes)) {
+            Some(heap) if heap.mapping.end <= 4 << 30 => (heap, Encoding::NARROW),
+            Some(heap) => (heap, Encoding::SHIFTED),
+            None => (Self::new(bytes + HUGE_PAGE)?.aligned(bytes), Encoding::WIDE),
+        };
+        // SAFETY: the advice changes no contents. A kernel without huge pages refuses it harmlessly.
+        unsafe { libc::madvise(heap.mapping.start as _, bytes, libc::MADV_HUGEPAGE) };
+        Ok((heap, encoding))
+    }
+
+    /// The reserved addresses.
+    pub fn range(&self) -> Range<usize> {
+        self.mapping.clone()
+    }
+
+    fn map(start: Option<usize>, bytes: usize) -> Option<Self> {
+        let placement = if start.is_some() { libc::MAP_FIXED_NOREPLACE } else { 0 };
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | placement;
+        let access = libc::PROT_READ | libc::PROT_WRITE;
+        // SAFETY: the new mapping replaces no other.
+        let address = unsafe { libc::mmap(start.unwrap_or(0) as _, bytes, access, flags, -1, 0) };
+        (address != libc::MAP_FAILED).then(|| Self { mapping: address as usize..address as usize + bytes })
+    }
+
+    /// Keeps the `bytes` that follow the first huge-page boundary.
+    fn aligned(mut self, bytes: usize) -> Self {
+        let start = self.mapping.start.next_multiple_of(HUGE_PAGE);
+        let whole = std::mem::replace(&mut self.mapping, start..start + bytes);
+        drop([Self { mapping: whole.start..start }, Self { mapping: start + bytes..whole.end }]);
+        self
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is this value's own.
+        unsafe { libc::munmap(self.mapping.start as _, self.mapping.len()) };
+    }
+}
+
+/// Gives pages back to the kernel. They read as zero afterwards.
+///
+/// # Safety
+/// `range` is whole pages of a reservation, and their contents are dead.
+pub(crate) unsafe fn release(range: Range<usize>) {
+    // SAFETY: the caller's promise.
+    unsafe { libc::madvise(range.start as _, range.len(), libc::MADV_DONTNEED) };
+}
+
+/// One integer for every `1 << SHIFT` bytes of heap, at first zero.
+///
+/// Entries are reached through raw pointers, with no bounds check and no synchronisation: the
+/// `unsafe` methods ask for heap addresses whose entries no other thread is writing.
+#[derive(Debug)]
+pub struct SideTable<T, const SHIFT: u32> {
+    /// Where the entry of address zero would be.
+    base: usize,
+    _memory: Reservation,
+    entry: PhantomData<T>,
+}
+
+impl<T: Copy, const SHIFT: u32> SideTable<T, SHIFT> {
+    /// The bytes of heap that an entry covers.
+    pub const GRANULE: usize = 1 << SHIFT;
+
+    /// A table for `heap`, its end included.
+    ///
+    /// # Errors
+    /// If the process is out of address space.
+    pub fn new(heap: &Range<usize>) -> Result<Self, ConfigError> {
+        let memory = Reservation::new(((heap.len() >> SHIFT) + 2) * size_of::<T>())?;
+        let base = memory.mapping.start.wrapping_sub((heap.start >> SHIFT) * size_of::<T>());
+        Ok(Self { base, _memory: memory, entry: PhantomData })
+    }
+
+    /// Where the entry that covers `address` is.
+    #[inline(always)]
+    pub fn entry(&self, address: usize) -> *mut T {
+        self.base.wrapping_add((address >> SHIFT) * size_of::<T>()) as *mut T
+    }
+
+    /// Reads the entry that covers `address`.
+    ///
+    /// # Safety
+    /// See the type.
+    #[inline(always)]
+    pub unsafe fn get(&self, address: usize) -> T {
+        // SAFETY: the caller's promise.
+        unsafe { self.entry(address).read() }
+    }
+
+    /// Writes the entry that covers `address`.
+    ///
+    /// # Safety
+    /// See the type.
+    #[inline(always)]
+    pub unsafe fn set(&self, address: usize, value: T) {
+        // SAFETY: the caller's promise.
+        unsafe { self.entry(address).write(value) }
+    }
+
+    /// Sets every byte of the entries that cover any part of `range`.
+    ///
+    /// # Safety
+    /// See the type.
+    #[inline]
+    pub unsafe fn fill(&self, range: Range<usize>, byte: u8) {
+        if !range.is_empty() {
+            let count = ((range.end - 1) >> SHIFT) - (range.start >> SHIFT) + 1;
+            // SAFETY: the caller's promise.
+            unsafe { self.entry(range.start).write_bytes(byte, count) }
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Slot access for the inner loops of a pause, where the encoding should be a constant and no other
+//! thread is looking.
+
+use molt_gc_api::{Encoding, GlobalSlot, HeapSlot, Object, PlainSlot};
+
+/// An [`Encoding`] as a type, so that a loop is compiled once for each. See [`with_slots`](crate::with_slots).
+pub trait Slots {
+    /// The encoding.
+    const ENCODING: Encoding;
+
+    /// Reads a slot.
+    ///
+    /// # Safety
+    /// The slot is in a heap with this encoding, and no other thread is writing it.
+    #[inline(always)]
+    unsafe fn read(slot: HeapSlot) -> Object {
+        let address = slot.address();
+        // SAFETY: the caller's promise.
+        Self::ENCODING.decode(unsafe {
+            if Self::ENCODING.is_narrow() {
+                (*(address as *const u32)).into()
+            } else {
+                *(address as *const u64)
+            }
+        })
+    }
+
+    /// Writes a slot.
+    ///
+    /// # Safety
+    /// The slot is in a heap with this encoding, and no other thread is using it.
+    #[inline(always)]
+    unsafe fn write(slot: HeapSlot, value: Object) {
+        let (address, bits) = (slot.address(), Self::ENCODING.encode(value));
+        // SAFETY: the caller's promise.
+        unsafe {
+            if Self::ENCODING.is_narrow() {
+                *(address as *mut u32) = bits as u32
+            } else {
+                *(address as *mut u64) = bits
+            }
+        }
+    }
+}
+
+/// [`Encoding::NARROW`].
+pub struct Narrow;
+/// [`Encoding::SHIFTED`].
+pub struct Shifted;
+/// [`Encoding::WIDE`].
+pub struct Wide;
+
+impl Slots for Narrow {
+    const ENCODING: Encoding = Encoding::NARROW;
+}
+
+impl Slots for Shifted {
+    const ENCODING: Encoding = Encoding::SHIFTED;
+}
+
+impl Slots for Wide {
+    const ENCODING: Encoding = Encoding::WIDE;
+}
+
+/// `with_slots!(encoding, S => body)` evaluates `body` with `S` as the [`Slots`] type of an encoding
+/// that [`Reservation::for_heap`](crate::Reservation::for_heap) chose.
+#[macro_export]
+macro_rules! with_slots {
+    ($encoding:expr, $slots:ident => $body:expr) => {
+        match $encoding {
+            <$crate::Narrow as $crate::Slots>::ENCODING => {
+                type $slots = $crate::Narrow;
+                $body
+            }
+            <$crate::Shifted as $crate::Slots>::ENCODING => {
+                type $slots = $crate::Shifted;
+                $body
+            }
+            _ => {
+                type $slots = $crate::Wide;
+                $body
+            }
+        }
+    };
+}
+
+/// Passes the object in each of `slots`, unless null, through `forward`.
+///
+/// # Safety
+/// The slots exist, and the world is stopped.
+#[inline]
+pub unsafe fn update_plain(slots: &[PlainSlot], mut forward: impl FnMut(Object) -> Object) {
+    // SAFETY: the caller's promise.
+    slots.iter().for_each(|slot| unsafe { update(slot.address(), &mut forward) });
+}
+
+/// Passes the object in each of `slots`, unless null, through `forward`.
+///
+/// # Safety
+/// The slots exist and have no colour, and the world is stopped.
+#[inline]
+pub unsafe fn update_global(slots: &[GlobalSlot], mut forward: impl FnMut(Object) -> Object) {
+    // SAFETY: the caller's promise.
+    slots.iter().for_each(|slot| unsafe { update(slot.address(), &mut forward) });
+}
+
+/// Writes only on a change: most roots do not move, and some share a page with compiled code.
+#[inline(always)]
+unsafe fn update(address: usize, forward: &mut impl FnMut(Object) -> Object) {
+    let slot = PlainSlot::from_address(address);
+    // SAFETY: the slot holds a plain address.
+    unsafe {
+        let old = slot.read();
+        let new = if old.is_null() { old } else { forward(old) };
+        if new != old {
+            slot.write(new);
+        }
+    }
+}

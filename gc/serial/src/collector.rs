@@ -1,0 +1,283 @@
+//! Serial's side of the contract: its barrier, and when it runs which collection.
+
+use std::sync::Arc;
+
+use molt_gc_api::fast_path::{Shapes, StoreShape};
+use molt_gc_api::{
+    Allocation, Capabilities, Cause, ClassTable, Collector, ConfigError, Delegate, Encoding, FastPaths,
+    HeapConfig, HeapDescription, HeapSlot, Mutator, Object, Options, SpaceUsage,
+};
+use molt_gc_kit::{Compaction, Cycle, MarkCompact, PinGate, Space, buffer, lock_safely, with_slots};
+use parking_lot::Mutex;
+
+use crate::heap::Heap;
+use crate::options::MARK_STACK;
+use crate::scavenge;
+use crate::sizing::Sizing;
+use crate::tenuring::Tenuring;
+
+/// Under `--gc-stress`, one cycle in this many is full.
+const STRESS_FULL_INTERVAL: u64 = 16;
+
+struct Serial {
+    heap: Heap,
+    sizing: Sizing,
+    pins: PinGate,
+    verify: bool,
+    delegate: Arc<dyn Delegate>,
+    /// Held by the thread that collects, until it has the object that it collected for.
+    state: Mutex<State>,
+}
+
+struct State {
+    cycles: u64,
+    tenuring: Tenuring,
+    /// A decaying average of what young collections promote.
+    expected_promotion: usize,
+    /// How much of the maximum heap the last collection left free.
+    free_bytes: usize,
+    compactor: MarkCompact,
+}
+
+pub fn create(
+    config: &HeapConfig,
+    options: &Options,
+    classes: ClassTable,
+    delegate: Arc<dyn Delegate>,
+) -> Result<Box<dyn Collector>, ConfigError> {
+    let sizing = Sizing::new(config, options)?;
+    let heap = Heap::new(&sizing, config.wide_slots, classes)?;
+    let state = Mutex::new(State {
+        cycles: 0,
+        tenuring: Tenuring::new(options),
+        expected_promotion: 0,
+        free_bytes: sizing.max_heap(),
+        compactor: MarkCompact::new(&heap.reserved(), options.get(&MARK_STACK) as usize)?,
+    });
+    let pins = PinGate::new(buffer::FIRST_FREE_WORD);
+    Ok(Box::new(Serial { heap, sizing, pins, verify: config.verify, delegate, state }))
+}
+
+impl Serial {
+    /// Collects ever harder until the request fits.
+    #[cold]
+    fn collect_and_allocate(&self, mutator: &Mutator, request: Allocation) -> Option<Object> {
+        if self.pins.is_held_by(mutator) {
+            return self.heap.allocate_old(request);
+        }
+        let state = &mut *lock_safely(&self.state, &*self.delegate, mutator);
+        // Each attempt after a collection is made inside its pause, before others can take the room.
+        let attempt = || self.heap.allocate(mutator, request).or_else(|| self.heap.allocate_old(request));
+        let mut object = self.heap.allocate(mutator, request);
+        if object.is_none() && !self.heap.is_large(request.size) && self.promotion_should_fit(state) {
+            object = self.young(mutator, state, Cause::AllocationFailure, attempt);
+        }
+        for cause in [Cause::AllocationFailure, Cause::LastResort] {
+            object = object.or_else(|| self.full(mutator, state, cause, request.size, attempt));
+        }
+        object
+    }
+
+    fn promotion_should_fit(&self, state: &State) -> bool {
+        state.expected_promotion < self.heap.old.free().len()
+    }
+
+    /// Runs a young collection, and then `after` unless promotion failed.
+    fn young<R>(
+        &self,
+        mutator: &Mutator,
+        state: &mut State,
+        cause: Cause,
+        after: impl FnOnce() -> Option<R>,
+    ) -> Option<R> {
+        self.pause(mutator, state, "Young", cause, after, |state, cycle| {
+            // SAFETY: `pause` has prepared the heap.
+            let promoted = with_slots!(self.heap.encoding, S => unsafe {
+                scavenge::collect::<S>(&self.heap, cycle, &mut state.tenuring, state.free_bytes)
+            });
+            state.expected_promotion = (state.expected_promotion + promoted) / 2;
+            cycle.count("promotion_overflow_bytes", self.heap.overflow() as u64);
+        })
+    }
+
+    /// Runs a full collection that makes room for `wanted` bytes if it can, and then `after`.
+    fn full<R>(
+        &self,
+        mutator: &Mutator,
+        state: &mut State,
+        cause: Cause,
+        wanted: usize,
+        after: impl FnOnce() -> Option<R>,
+    ) -> Option<R> {
+        let (heap, sizing) = (&self.heap, &self.sizing);
+        self.pause(mutator, state, "Full", cause, after, |state, cycle| {
+            let [old, young @ ..] = heap.spaces();
+            let job = Compaction {
+                classes: heap.classes,
+                ranges: &heap.spaces().map(Space::used),
+                starts: &heap.starts,
+                free_bytes: state.free_bytes,
+                dead_allowance: &|live| sizing.dead_allowance(live + wanted, cause),
+            };
+            // SAFETY: `pause` has prepared the heap, and afterwards all that lives is old.
+            unsafe {
+                let top = with_slots!(heap.encoding, S => state.compactor.collect::<S>(cycle, &job));
+                heap.cards.clean_range(old.used());
+                old.set_top(top);
+                young.into_iter().for_each(|space| space.clear());
+                let live = old.used().len();
+                // A request that cannot be met must not inflate the heap, or squeeze out eden.
+                let needed = if live + wanted <= sizing.max_heap() { live + wanted } else { live };
+                heap.resize(sizing.after_full(heap.sizes(), needed, cause));
+            }
+            // Only a young collection can measure it again, so the estimate must not rule them out.
+            state.expected_promotion = state.expected_promotion.min(old.free().len() / 2);
+        })
+    }
+
+    /// Runs `collect` as one cycle, with the world stopped, nothing pinned and the heap walkable.
+    /// Then, still in the pause, runs `after` unless the old generation is over its capacity.
+    fn pause<R>(
+        &self,
+        mutator: &Mutator,
+        state: &mut State,
+        name: &str,
+        cause: Cause,
+        after: impl FnOnce() -> Option<R>,
+        collect: impl FnOnce(&mut State, &Cycle<'_>),
+    ) -> Option<R> {
+        let (delegate, id) = (&*self.delegate, state.cycles);
+        state.cycles += 1;
+        self.pins.without_pins(delegate, mutator, || {
+            Cycle::in_pause(self, delegate, Some(mutator), (id, name, cause), |cycle| {
+                self.retire_buffers();
+                self.verify("Before", name);
+                collect(state, cycle);
+                self.verify("After", name);
+                state.free_bytes = self.sizing.max_heap().saturating_sub(self.usage().used);
+                if self.heap.overflow() == 0 { after() } else { None }
+            })
+        })
+    }
+
+    fn retire_buffers(&self) {
+        // SAFETY: the world is stopped whenever mutators are enumerated.
+        self.delegate.each_mutator(&mut |mutator| unsafe { buffer::retire(mutator) });
+    }
+
+    fn verify(&self, moment: &str, name: &str) {
+        if self.verify {
+            let phase = format!("{moment} {name}");
+            self.heap.describe(|description| self.delegate.verify(&phase, description));
+            // SAFETY: this runs in a pause, and the VM's verifier has returned.
+            unsafe { self.heap.verify_cards(&phase) };
+        }
+    }
+}
+
+impl Collector for Serial {
+    #[inline]
+    fn encoding(&self) -> Encoding {
+        self.heap.encoding
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::COLLECTS | Capabilities::PLAIN_FRESH_STORES | Capabilities::PLAIN_NULL_STORES
+    }
+
+    fn fast_paths(&self) -> FastPaths {
+        let store = StoreShape::CardMark(self.heap.cards.barrier());
+        FastPaths::from_shapes(Shapes::with_plain_loads(buffer::SHAPE, store), self.encoding())
+    }
+
+    fn detach(&self, mutator: &Mutator) {
+        // SAFETY: the mutator is the calling thread's.
+        unsafe { buffer::retire(mutator) }
+    }
+
+    fn allocate(&self, mutator: &Mutator, request: Allocation) -> Object {
+        let object = self.heap.allocate(mutator, request);
+        object.or_else(|| self.collect_and_allocate(mutator, request)).unwrap_or(Object::NULL)
+    }
+
+    fn collect(&self, mutator: &Mutator, cause: Cause) {
+        if self.pins.is_held_by(mutator) {
+            return;
+        }
+        let state = &mut *lock_safely(&self.state, &*self.delegate, mutator);
+        let is_full = cause.demands_full_collection()
+            || cause == Cause::Stress && (state.cycles + 1).is_multiple_of(STRESS_FULL_INTERVAL)
+            || !self.promotion_should_fit(state);
+        if is_full || self.young(mutator, state, cause, || Some(())).is_none() {
+            self.full(mutator, state, cause, 0, || Some(()));
+        }
+    }
+
+    unsafe fn store(&self, _mutator: &Mutator, _holder: Object, slot: HeapSlot, value: Object) {
+        // SAFETY: the trait's contract.
+        unsafe {
+            slot.write(self.encoding(), value);
+            self.heap.cards.dirty(slot.address());
+        }
+    }
+
+    unsafe fn compare_exchange(
+        &self,
+        _mutator: &Mutator,
+        _holder: Object,
+        slot: HeapSlot,
+        expected: Object,
+        value: Object,
+    ) -> Object {
+        // SAFETY: the trait's contract.
+        unsafe {
+            let found = slot.compare_exchange(self.encoding(), expected, value);
+            self.heap.cards.dirty(slot.address());
+            found
+        }
+    }
+
+    unsafe fn copy_elements(
+        &self,
+        _: &Mutator,
+        _: Object,
+        from: HeapSlot,
+        target: Object,
+        to: HeapSlot,
+        count: usize,
+    ) {
+        // SAFETY: the trait's contract.
+        unsafe {
+            from.copy_to(to, count, self.encoding());
+            if target.address() < self.heap.young_start() {
+                self.heap.cards.dirty_range(to.address()..to.step(count, self.encoding()).address());
+            }
+        }
+    }
+
+    unsafe fn pin(&self, mutator: &Mutator, _object: Object) -> bool {
+        self.pins.pin(mutator)
+    }
+
+    unsafe fn unpin(&self, mutator: &Mutator, _object: Object) {
+        self.pins.unpin(mutator);
+    }
+
+    unsafe fn unmount_continuation(&self, _mutator: &Mutator, owner: Object) {
+        // SAFETY: the trait's contract.
+        unsafe { self.heap.cards.dirty(owner.address()) }
+    }
+
+    fn each_space<'a>(&'a self, visit: &mut dyn FnMut(SpaceUsage<'a>)) {
+        // The young spaces' maximum is their present size, because the old generation can have the rest.
+        let [old, young @ ..] = self.heap.spaces();
+        let young_bytes: usize = young.iter().map(|space| space.capacity()).sum();
+        young.into_iter().for_each(|space| visit(space.usage(space.capacity())));
+        visit(old.usage(self.sizing.max_heap().saturating_sub(young_bytes)));
+    }
+
+    fn describe_heap(&self, visit: &mut dyn FnMut(&HeapDescription<'_>)) {
+        self.retire_buffers();
+        self.heap.describe(visit);
+    }
+}

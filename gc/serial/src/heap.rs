@@ -1,0 +1,157 @@
+//! The spaces, and allocation in them.
+//!
+//! ```text
+//! | old ...........................| survivor 0 | eden | survivor 1 |
+//! ```
+//!
+//! One comparison tells young from old. Eden lies between the survivor spaces, so what a young
+//! collection empties is one range too. The old generation has addresses for the whole maximum heap,
+//! which lets it borrow the young generation's share, and gives promotion somewhere to overflow.
+
+use std::ops::Range;
+
+use molt_gc_api::{
+    Allocation, ClassTable, ConfigError, Encoding, HeapDescription, HeapSlot, Kind, Mutator, Object,
+};
+use molt_gc_kit::{CardTable, ObjectStarts, Reservation, Space, buffer};
+
+use crate::sizing::{Sizes, Sizing};
+
+pub struct Heap {
+    pub old: Space,
+    pub eden: Space,
+    /// At least one is empty between collections.
+    pub survivors: [Space; 2],
+    pub cards: CardTable,
+    /// The starts of old objects.
+    pub starts: ObjectStarts,
+    pub classes: ClassTable,
+    pub encoding: Encoding,
+    reservation: Reservation,
+}
+
+impl Heap {
+    pub fn new(sizing: &Sizing, wide_slots: bool, classes: ClassTable) -> Result<Self, ConfigError> {
+        let (initial, largest) = (sizing.initial(), sizing.largest());
+        // A spare page of eden absorbs the rounding between divisions of different heaps.
+        let [old, survivor, eden] =
+            [sizing.max_heap(), largest.survivor, largest.eden + 4096].map(Space::footprint);
+        let (reservation, encoding) = Reservation::for_heap(old + eden + 2 * survivor, wide_slots)?;
+        let mut next = reservation.range().start;
+        let mut space = |name, footprint, capacity| {
+            next += footprint;
+            // SAFETY: each space gets its own part of the new reservation, which is kept beside them.
+            unsafe { Space::new(name, next - footprint..next, capacity) }
+        };
+        let old = space("Old", old, initial.old);
+        let first_survivor = space("Survivor 0", survivor, initial.survivor);
+        let eden = space("Eden", eden, initial.eden);
+        let survivors = [first_survivor, space("Survivor 1", survivor, initial.survivor)];
+        let (cards, starts) = (CardTable::new(&reservation.range())?, ObjectStarts::new(&old.reserved())?);
+        Ok(Self { old, eden, survivors, cards, starts, classes, encoding, reservation })
+    }
+
+    pub fn reserved(&self) -> Range<usize> {
+        self.reservation.range()
+    }
+
+    /// Every young object is at or above this, and every old one, and null, below it.
+    #[inline(always)]
+    pub fn young_start(&self) -> usize {
+        self.old.reserved().end
+    }
+
+    /// The spaces, in address order.
+    pub fn spaces(&self) -> [&Space; 4] {
+        [&self.old, &self.survivors[0], &self.eden, &self.survivors[1]]
+    }
+
+    /// The survivor space that may hold objects, and the one that is empty.
+    pub fn survivor_roles(&self) -> (&Space, &Space) {
+        let [first, second] = &self.survivors;
+        if second.used().is_empty() { (first, second) } else { (second, first) }
+    }
+
+    /// How far promotion has run past the old generation's capacity.
+    pub fn overflow(&self) -> usize {
+        self.old.used().len().saturating_sub(self.old.capacity())
+    }
+
+    pub fn sizes(&self) -> Sizes {
+        Sizes { old: self.old.capacity(), eden: self.eden.capacity(), survivor: self.survivors[0].capacity() }
+    }
+
+    /// # Safety
+    /// The world is stopped.
+    pub unsafe fn resize(&self, sizes: Sizes) {
+        for (space, bytes) in
+            self.spaces().into_iter().zip([sizes.old, sizes.survivor, sizes.eden, sizes.survivor])
+        {
+            // SAFETY: the caller's promise.
+            unsafe { space.resize(bytes) };
+        }
+    }
+
+    /// Whether an object is too large to be worth copying, and is born old.
+    #[inline]
+    pub fn is_large(&self, size: usize) -> bool {
+        size > self.eden.capacity() / 2
+    }
+
+    /// Allocates without collecting, for the thread that owns `mutator`.
+    #[inline]
+    pub fn allocate(&self, mutator: &Mutator, request: Allocation) -> Option<Object> {
+        if self.is_large(request.size) {
+            return self.allocate_old(request);
+        }
+        // SAFETY: the mutator is the calling thread's, and Serial leaves the buffer's words alone.
+        unsafe { buffer::allocate(mutator, &self.eden, request) }
+    }
+
+    pub fn allocate_old(&self, request: Allocation) -> Option<Object> {
+        let object = self.old.allocate(request)?;
+        let extent = object.address()..object.address() + request.size;
+        // SAFETY: the object is new, and this thread's.
+        unsafe {
+            self.starts.record(extent.clone());
+            // Compiled code leaves out the barrier on its first stores into a new object.
+            if self.classes.layout(request.header).kind != Kind::PrimitiveArray {
+                self.cards.dirty_range(extent);
+            }
+        }
+        Some(object)
+    }
+
+    /// Lends the description. The world is stopped, and buffers are retired.
+    pub fn describe(&self, visit: impl FnOnce(&HeapDescription<'_>)) {
+        visit(&HeapDescription::new(self.encoding, &self.spaces().map(Space::describe)));
+    }
+
+    /// Checks the barrier's invariant, which the VM's verifier cannot know.
+    ///
+    /// # Safety
+    /// The world is stopped, and the heap has passed the VM's verifier.
+    pub unsafe fn verify_cards(&self, phase: &str) {
+        let mut address = self.old.used().start;
+        while address < self.old.used().end {
+            let holder = Object::from_address(address);
+            // SAFETY: the old generation is sound objects, end to end.
+            unsafe {
+                let layout = self.classes.layout_of(holder);
+                let check = |slot: HeapSlot| {
+                    let target = slot.read(self.encoding);
+                    assert!(
+                        target.address() < self.young_start() || self.cards.is_dirty(slot.address()),
+                        "{phase}: a store skipped its barrier: offset {} of old object {holder:?} (class index {}) \
+                         refers to young object {target:?}, but its card is clean",
+                        slot.address() - address,
+                        holder.header().class_index(),
+                    );
+                };
+                layout.each_slot(holder, check);
+                layout.referent(holder).into_iter().for_each(check);
+                address += layout.size_of(holder);
+            }
+        }
+    }
+}
