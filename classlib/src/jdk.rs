@@ -20,7 +20,7 @@ pub enum JdkError {
         "{0} is not a JDK: give the directory that holds `release` and `lib/modules` of a JDK {FEATURE_RELEASE}"
     )]
     NotAJdk(PathBuf),
-    #[error("{home} is JDK {release}: Molt needs JDK {FEATURE_RELEASE}, which `./dev run` can install")]
+    #[error("{home} is JDK {release}: point --jdk or MOLT_JDK at a JDK {FEATURE_RELEASE}")]
     WrongRelease { home: PathBuf, release: u32 },
 }
 

@@ -68,6 +68,18 @@ impl Thread {
         });
     }
 
+    /// A handle that takes the place of a recently released one above `mark`, if there is such a place.
+    pub fn reuse_handle(&self, object: Obj<'_>, mark: usize) -> Local {
+        const LOOK_BACK: usize = 16;
+        let reused = self.with_handles(|handles| {
+            let index =
+                (mark..handles.len()).rev().take(LOOK_BACK).find(|&index| handles[index].is_null())?;
+            handles[index] = object.raw();
+            Local::from_index(index as u32 + 1)
+        });
+        reused.unwrap_or_else(|| object.local())
+    }
+
     /// Releases the handles that `work` makes.
     #[inline]
     pub fn scope<R>(&mut self, work: impl FnOnce(&mut Thread) -> R) -> R {

@@ -46,8 +46,6 @@ pub struct Thread {
     pub current_thread: PlainSlot,
     pub scoped_value_cache: PlainSlot,
     pub lock_stack: LockStack,
-    /// A `JNIEnv` points here.
-    pub jni_functions: Cell<*const ()>,
 
     /// The newest interpreter frame.
     pub(crate) frame: Cell<*mut Frame>,
@@ -74,7 +72,6 @@ impl Thread {
             current_thread: PlainSlot::default(),
             scoped_value_cache: PlainSlot::default(),
             lock_stack: LockStack::default(),
-            jni_functions: Cell::new(ptr::null()),
             frame: Cell::new(ptr::null_mut()),
             slots_base: bounds.slots.start,
             slots_limit: bounds.slots.end.wrapping_sub(RESERVED_SLOTS),

@@ -1,0 +1,142 @@
+//! The x86-64 System V calling convention: variable argument lists, and calls of any signature.
+
+use std::arch::asm;
+
+use molt_classfile::Kind;
+use smallvec::SmallVec;
+
+const INTEGER_REGISTERS: usize = 6;
+const FLOAT_REGISTERS: usize = 8;
+
+/// A C value of any JNI type. It travels in one integer and one floating-point register, so a
+/// function that returns it, or takes it last, fits the signatures of a whole `<Type>` family.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Scalar {
+    integer: u64,
+    float: f64,
+}
+
+impl Scalar {
+    pub fn from_bits(bits: u64) -> Scalar {
+        Scalar { integer: bits, float: f64::from_bits(bits) }
+    }
+
+    /// The register that holds a value of this kind. Bits beyond the kind's width are undefined.
+    pub fn bits(self, kind: Kind) -> u64 {
+        if is_floating(kind) { self.float.to_bits() } else { self.integer }
+    }
+}
+
+fn is_floating(kind: Kind) -> bool {
+    matches!(kind, Kind::Float | Kind::Double)
+}
+
+/// What a C `va_list` argument points to.
+#[repr(C)]
+pub struct VaList {
+    integer_offset: u32,
+    float_offset: u32,
+    overflow: *const u64,
+    registers: *const u64,
+}
+
+impl VaList {
+    /// Takes the next argument, undoing C's promotion of `float` to `double`.
+    ///
+    /// # Safety
+    /// The next argument must exist and be of this kind.
+    pub unsafe fn take(&mut self, kind: Kind) -> u64 {
+        let (offset, step, end) = match is_floating(kind) {
+            true => (&mut self.float_offset, 16, INTEGER_REGISTERS * 8 + FLOAT_REGISTERS * 16),
+            false => (&mut self.integer_offset, 8, INTEGER_REGISTERS * 8),
+        };
+        let place = if (*offset as usize) < end {
+            self.registers.wrapping_byte_add(std::mem::replace(offset, *offset + step) as usize)
+        } else {
+            let next = self.overflow.wrapping_add(1);
+            std::mem::replace(&mut self.overflow, next)
+        };
+        // SAFETY: the caller vouches that an argument is there.
+        let bits = unsafe { *place };
+        if kind == Kind::Float { (f64::from_bits(bits) as f32).to_bits().into() } else { bits }
+    }
+}
+
+/// Defines `$name(fixed..., ...)`, which calls `$target(fixed..., &mut VaList)`. The fixed arguments are
+/// `$fixed` integers, and `$next` is the register after theirs.
+macro_rules! variadic {
+    ($name:ident, $fixed:literal, $next:literal, $target:path) => {
+        #[unsafe(naked)]
+        pub unsafe extern "C" fn $name() {
+            // The frame is the register save area, then at 176 the list itself.
+            std::arch::naked_asm!(
+                "sub rsp, 200",
+                "mov [rsp + 24], rcx", "mov [rsp + 32], r8", "mov [rsp + 40], r9",
+                ".irp n,0,1,2,3,4,5,6,7", "movaps [rsp + 48 + 16 * \\n], xmm\\n", ".endr",
+                "mov dword ptr [rsp + 176], {integer_offset}",
+                "mov dword ptr [rsp + 180], 48",
+                "lea rax, [rsp + 208]", "mov [rsp + 184], rax",
+                "mov [rsp + 192], rsp",
+                concat!("lea ", $next, ", [rsp + 176]"),
+                "call {target}",
+                "add rsp, 200",
+                "ret",
+                integer_offset = const 8 * $fixed,
+                target = sym $target,
+            )
+        }
+    };
+}
+pub(super) use variadic;
+
+/// The arguments of a call to C, sorted into where the callee looks for them.
+#[derive(Default)]
+pub struct CArguments {
+    integers: [u64; INTEGER_REGISTERS],
+    floats: [u64; FLOAT_REGISTERS],
+    integer_count: usize,
+    float_count: usize,
+    overflow: SmallVec<[u64; 8]>,
+}
+
+impl CArguments {
+    pub fn push(&mut self, kind: Kind, bits: u64) {
+        let (registers, count): (&mut [u64], _) = match is_floating(kind) {
+            true => (&mut self.floats, &mut self.float_count),
+            false => (&mut self.integers, &mut self.integer_count),
+        };
+        match registers.get_mut(*count) {
+            Some(register) => *register = bits,
+            None => self.overflow.push(bits),
+        }
+        *count += 1;
+    }
+
+    /// # Safety
+    /// `function` must be a C function that takes these arguments.
+    pub unsafe fn call(&self, function: usize) -> Scalar {
+        let (integer, float);
+        // SAFETY: the block keeps the stack aligned and restores it; the caller vouches for the callee.
+        unsafe {
+            asm!(
+                "mov r12, rsp",
+                "test r10, 1", "jz 3f", "push rax", "jmp 3f",
+                "2: push qword ptr [r11 + 8 * r10]",
+                "3: sub r10, 1", "jae 2b",
+                "call rax",
+                "mov rsp, r12",
+                inout("rax") function as u64 => integer,
+                in("r10") self.overflow.len(), in("r11") self.overflow.as_ptr(), out("r12") _,
+                in("rdi") self.integers[0], in("rsi") self.integers[1], in("rdx") self.integers[2],
+                in("rcx") self.integers[3], in("r8") self.integers[4], in("r9") self.integers[5],
+                inout("xmm0") f64::from_bits(self.floats[0]) => float,
+                in("xmm1") self.floats[1], in("xmm2") self.floats[2], in("xmm3") self.floats[3],
+                in("xmm4") self.floats[4], in("xmm5") self.floats[5], in("xmm6") self.floats[6],
+                in("xmm7") self.floats[7],
+                clobber_abi("C"),
+            );
+        }
+        Scalar { integer, float }
+    }
+}

@@ -1,0 +1,191 @@
+//! Arrays. The array's own class gives the element size, so one function serves every primitive type.
+
+use std::ops::Range;
+use std::ptr;
+
+use molt_classfile::Kind;
+use molt_vm::{Local, Obj, Result, Thread, Throwable, link};
+
+use super::env::{Env, Plain, serve};
+use super::references::Ref;
+
+/// The modes of `Release<Type>ArrayElements`, besides 0: copy back and free.
+const COMMIT: i32 = 1;
+const ABORT: i32 = 2;
+
+/// `start..start + count`, if that lies within `length`.
+pub fn region(start: i32, count: i32, length: usize) -> Option<Range<usize>> {
+    let start = usize::try_from(start).ok()?;
+    Some(start..start + usize::try_from(count).ok()?).filter(|region| region.end <= length)
+}
+
+/// Memory that C keeps until it calls the matching `Release` function, which frees it.
+pub fn copy_for_c(t: &mut Thread, bytes: usize, is_copy: Option<&mut bool>) -> Result<*mut u8> {
+    // SAFETY: any size may be asked for.
+    let memory = unsafe { libc::malloc(bytes.max(1)) };
+    if memory.is_null() {
+        return Err(t.throw_out_of_memory("no native memory for a JNI copy"));
+    }
+    report_copy(is_copy, true);
+    Ok(memory.cast())
+}
+
+fn report_copy(is_copy: Option<&mut bool>, copied: bool) {
+    if let Some(is_copy) = is_copy {
+        *is_copy = copied;
+    }
+}
+
+/// Where some elements of a primitive array lie, and their size in bytes.
+fn bytes_of(array: Obj<'_>, elements: Range<usize>) -> (*mut u8, usize) {
+    let shift = array.class().layout.element_shift;
+    (array.element_address(elements.start << shift), elements.len() << shift)
+}
+
+fn all_bytes(array: Obj<'_>) -> (*mut u8, usize) {
+    bytes_of(array, 0..array.length())
+}
+
+fn check_region(t: &mut Thread, array: Ref, start: i32, count: i32) -> Result<(Local, Range<usize>)> {
+    let array = array.require(t)?;
+    let length = array.get(t).length();
+    let region = region(start, count, length).ok_or_else(|| {
+        let end = i64::from(start) + i64::from(count);
+        let message = format!("Array region {start}..{end} out of bounds for length {length}");
+        t.throw(Throwable::ArrayIndexOutOfBoundsException, message)
+    })?;
+    Ok((array, region))
+}
+
+pub extern "C" fn get_array_length(_: Env, array: Ref) -> i32 {
+    serve(|t| Ok(Plain(array.require(t)?.get(t).length() as i32)))
+}
+
+pub extern "C" fn new_array<const LETTER: u8>(_: Env, length: i32) -> Ref {
+    let element = const { Kind::from_letter(LETTER).expect("the letter of a primitive type") };
+    serve(|t| t.new_array(link::primitive_array_class(element), length))
+}
+
+pub extern "C" fn new_object_array(_: Env, length: i32, component: Ref, initial: Ref) -> Ref {
+    serve(|t| {
+        let component = component.class(t)?;
+        let class = link::array_of(t, component)?;
+        let array = t.new_array(class, length)?;
+        if let Some(initial) = initial.local(t) {
+            (0..length as usize).try_for_each(|index| store(t, array, index, Some(initial)))?;
+        }
+        Ok(array)
+    })
+}
+
+pub extern "C" fn get_object_array_element(_: Env, array: Ref, index: i32) -> Ref {
+    serve(|t| {
+        let (array, region) = check_region(t, array, index, 1)?;
+        Ok(array.get(t).element(region.start).map(Obj::local))
+    })
+}
+
+pub extern "C" fn set_object_array_element(_: Env, array: Ref, index: i32, value: Ref) {
+    serve(|t| {
+        let (array, region) = check_region(t, array, index, 1)?;
+        store(t, array, region.start, value.local(t))
+    })
+}
+
+fn store(t: &mut Thread, array: Local, index: usize, value: Option<Local>) -> Result<()> {
+    let component = array.get(t).class().element_class;
+    if let Some(class) = value.map(|value| value.get(t).class())
+        && !component.is_some_and(|component| class.is_subtype_of(component))
+    {
+        return Err(t.throw(Throwable::ArrayStoreException, class));
+    }
+    array.get(t).set_element(index, value.map(|value| value.get(t)));
+    Ok(())
+}
+
+pub unsafe extern "C" fn get_array_region(_: Env, array: Ref, start: i32, count: i32, buffer: *mut u8) {
+    serve(|t| {
+        let (array, region) = check_region(t, array, start, count)?;
+        let (elements, bytes) = bytes_of(array.get(t), region);
+        // SAFETY: the region is in the array, and C passes a buffer of its size.
+        unsafe { ptr::copy(elements, buffer, bytes) };
+        Ok(())
+    })
+}
+
+pub unsafe extern "C" fn set_array_region(_: Env, array: Ref, start: i32, count: i32, buffer: *const u8) {
+    serve(|t| {
+        let (array, region) = check_region(t, array, start, count)?;
+        let (elements, bytes) = bytes_of(array.get(t), region);
+        // SAFETY: the region is in the array, and C passes a buffer of its size.
+        unsafe { ptr::copy(buffer, elements, bytes) };
+        Ok(())
+    })
+}
+
+fn copy_out(t: &mut Thread, array: Local, is_copy: Option<&mut bool>) -> Result<Plain<*mut u8>> {
+    let copy = copy_for_c(t, all_bytes(array.get(t)).1, is_copy)?;
+    let (elements, bytes) = all_bytes(array.get(t));
+    // SAFETY: the copy is new, and has the size of the elements.
+    unsafe { ptr::copy_nonoverlapping(elements, copy, bytes) };
+    Ok(Plain(copy))
+}
+
+/// # Safety
+/// `copy` must come from [`copy_out`] of this array, and not have been freed.
+unsafe fn copy_back(array: Obj<'_>, copy: *mut u8, mode: i32) {
+    let (elements, bytes) = all_bytes(array);
+    // SAFETY: the copy has the size of the elements, and came from `malloc`.
+    unsafe {
+        if mode != ABORT {
+            ptr::copy_nonoverlapping(copy, elements, bytes);
+        }
+        if mode != COMMIT {
+            libc::free(copy.cast());
+        }
+    }
+}
+
+pub extern "C" fn get_array_elements(_: Env, array: Ref, is_copy: Option<&mut bool>) -> *mut u8 {
+    serve(|t| {
+        let array = array.require(t)?;
+        copy_out(t, array, is_copy)
+    })
+}
+
+pub unsafe extern "C" fn release_array_elements(_: Env, array: Ref, copy: *mut u8, mode: i32) {
+    serve(|t| {
+        let array = array.require(t)?;
+        // SAFETY: C passes what `get_array_elements` gave it.
+        unsafe { copy_back(array.get(t), copy, mode) };
+        Ok(())
+    })
+}
+
+/// Gives the elements themselves if the collector can pin the array, and otherwise a copy.
+pub extern "C" fn get_array_critical(_: Env, array: Ref, is_copy: Option<&mut bool>) -> *mut u8 {
+    serve(|t| {
+        let array = array.require(t)?;
+        // SAFETY: the address is current, and C's reference keeps the array alive until it is released.
+        if !unsafe { t.heap().collector.pin(t.mutator(), array.get(t).raw()) } {
+            return copy_out(t, array, is_copy);
+        }
+        report_copy(is_copy, false);
+        Ok(Plain(all_bytes(array.get(t)).0))
+    })
+}
+
+pub unsafe extern "C" fn release_array_critical(_: Env, array: Ref, elements: *mut u8, mode: i32) {
+    serve(|t| {
+        let array = array.require(t)?.get(t);
+        // SAFETY: C passes what `get_array_critical` gave it, which is in the array only if that was pinned.
+        unsafe {
+            if elements == all_bytes(array).0 {
+                t.heap().collector.unpin(t.mutator(), array.raw());
+            } else {
+                copy_back(array, elements, mode);
+            }
+        }
+        Ok(())
+    })
+}

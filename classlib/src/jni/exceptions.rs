@@ -1,0 +1,67 @@
+//! Throwing, examining and clearing the pending exception.
+
+use molt_classfile::Utf8;
+use molt_vm::known::KnownMethod;
+use molt_vm::{Local, Result, Thread, Throwable, Thrown, link};
+
+use super::env::{CText, Env, FAILED, OK, Succeeded, enter, serve};
+use super::references::Ref;
+
+static PRINT_STACK_TRACE: KnownMethod = KnownMethod::new("java/lang/Throwable", "printStackTrace", "()V");
+
+/// Throws what `make` returns. The status says whether that exception is the one now pending.
+fn throw_made(make: impl FnOnce(&mut Thread) -> Result<Local>) -> i32 {
+    let mut status = FAILED;
+    serve(|t| -> Result<Succeeded> {
+        let exception = make(t)?;
+        status = OK;
+        Err(t.throw_object(exception.get(t)))
+    });
+    status
+}
+
+pub extern "C" fn throw(_: Env, exception: Ref) -> i32 {
+    throw_made(|t| exception.require(t))
+}
+
+pub extern "C" fn throw_new(_: Env, class: Ref, message: CText) -> i32 {
+    throw_made(|t| {
+        let class = class.class(t)?;
+        link::initialize(t, class)?;
+        let message = message.get().map(|text| t.new_string_from(text).map(Into::into)).transpose()?;
+        let descriptor = Utf8::from_ascii(if message.is_some() { "(Ljava/lang/String;)V" } else { "()V" });
+        match class.declared_method(Utf8::from_ascii("<init>"), descriptor) {
+            Some(constructor) => t.construct(constructor, message.as_slice()),
+            None => Err(t.throw(Throwable::NoSuchMethodError, format!("{class}.<init>{descriptor}"))),
+        }
+    })
+}
+
+pub extern "C" fn exception_occurred(_: Env) -> Ref {
+    enter(|t| Ref::new_local(t, t.pending.get(t)))
+}
+
+pub extern "C" fn exception_check(_: Env) -> bool {
+    enter(|t| t.pending.get(t).is_some())
+}
+
+pub extern "C" fn exception_clear(_: Env) {
+    enter(|t| t.pending.set(None));
+}
+
+pub extern "C" fn exception_describe(_: Env) {
+    enter(|t| {
+        t.scope(|t| {
+            if t.pending.get(t).is_some() {
+                let exception = t.catch(Thrown::already_pending(t));
+                let _unprintable = PRINT_STACK_TRACE.call(t, &[exception.into()]);
+                t.pending.set(None);
+            }
+        });
+    });
+}
+
+pub extern "C" fn fatal_error(_: Env, message: CText) {
+    eprintln!("molt: fatal error in native code: {}", message.get().map(Utf8::to_str).unwrap_or_default());
+    std::process::abort();
+}

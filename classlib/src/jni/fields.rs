@@ -1,0 +1,29 @@
+//! Reading and writing fields of any type.
+
+use molt_vm::{FieldRef, Local, Result, Thread};
+
+use super::abi::Scalar;
+use super::env::{Env, serve, value_from_c};
+use super::references::Ref;
+
+/// `holder` is the object or, for a static field, its class.
+fn instance(t: &mut Thread, holder: Ref, field: FieldRef) -> Result<Option<Local>> {
+    if field.is_static() { Ok(None) } else { holder.require(t).map(Some) }
+}
+
+pub extern "C" fn get_field(_: Env, holder: Ref, field: FieldRef) -> Scalar {
+    serve(|t| {
+        let instance = instance(t, holder, field)?;
+        Ok(t.get_field(instance.map(|instance| instance.get(t)), field))
+    })
+}
+
+pub extern "C" fn set_field(_: Env, holder: Ref, field: FieldRef, value: Scalar) {
+    serve(|t| {
+        let instance = instance(t, holder, field)?;
+        // SAFETY: C passes a value of the field's type.
+        let value = unsafe { value_from_c(t, field.kind, value.bits(field.kind)) };
+        t.set_field(instance.map(|instance| instance.get(t)), field, value);
+        Ok(())
+    })
+}
