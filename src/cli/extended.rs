@@ -1,0 +1,110 @@
+//! The `-X` and `-XX` options of HotSpot and OpenJ9.
+
+use molt_vm::{Execution, Options, UnloadPolicy};
+
+use super::values::Value;
+use super::{CollectorSetting, CommandLine, UsageError, ignored};
+
+const SMALLEST_HEAP: usize = 2 << 20;
+const STACK_SIZES: std::ops::RangeInclusive<usize> = 128 << 10..=1 << 30;
+
+impl CommandLine {
+    pub(super) fn read_extended(&mut self, flag: &str) -> Result<(), UsageError> {
+        if let Some((name, text)) = flag.split_at_checked("-Xmx".len()) {
+            let value = Value { flag, text };
+            match name {
+                "-Xmx" => return self.read_setting("MaxHeapSize", value),
+                "-Xms" => return self.read_setting("InitialHeapSize", value),
+                "-Xmn" => return self.read_setting("NewSize", value),
+                "-Xss" => return self.set_stack_size(value.size()?, value),
+                _ => {}
+            }
+        }
+        match flag.split_once(':').unwrap_or((flag, "")) {
+            ("-Xint", "") => self.vm.execution = Execution::Interpreted,
+            ("-Xcomp", "") => self.vm.execution = Execution::Compiled,
+            ("-Xmixed", "") => self.vm.execution = Execution::Mixed,
+            ("-Xnoclassgc", "") => self.vm.unload_policy = UnloadPolicy::Never,
+            ("-Xdiag", "") => self.set_property("sun.java.launcher.diag", "true"),
+            ("-Xlog", configuration) => self.read_log(flag, configuration),
+            ("-Xloggc", file) => self.vm.gc_log = Some(file.into()),
+            ("-Xgcpolicy", _) => self.collector.push(CollectorSetting::Foreign(flag.to_owned())),
+            ("-Xgc", settings) => {
+                let flags = settings.split(',').map(|setting| format!("-Xgc:{setting}"));
+                self.collector.extend(flags.map(CollectorSetting::Foreign));
+            }
+            ("-XX", setting) => self.read_xx(flag, setting)?,
+            // These ask for what Molt does anyway.
+            ("-Xshare", "off" | "auto") | ("-Xverify", "remote") => {}
+            ("-Xshare" | "-Xverify" | "-Xcheck" | "-Xbatch" | "-Xrs" | "-XshowSettings", _) => {
+                self.notes.push(ignored(flag));
+            }
+            _ => return Err(UsageError::UnknownOption(flag.to_owned())),
+        }
+        Ok(())
+    }
+
+    /// Reads `+Name`, `-Name` or `Name=value`.
+    fn read_xx(&mut self, flag: &str, setting: &str) -> Result<(), UsageError> {
+        let (name, text) = match setting.split_at_checked(1) {
+            Some(("+", name)) => (name, "true"),
+            Some(("-", name)) => (name, "false"),
+            _ => setting.split_once('=').unwrap_or((setting, "true")),
+        };
+        self.read_setting(name, Value { flag, text })
+    }
+
+    fn read_setting(&mut self, name: &str, value: Value) -> Result<(), UsageError> {
+        let on = value.text == "true";
+        match name {
+            "MaxHeapSize" if value.size()? < SMALLEST_HEAP => return Err(value.invalid("at least 2m")),
+            "MaxHeapSize" => self.heap.max_bytes = Some(value.size()?),
+            "InitialHeapSize" => self.heap.initial_bytes = Some(value.size()?),
+            "NewSize" | "MaxNewSize" => self.heap.young_bytes = Some(value.size()?),
+            "ParallelGCThreads" => self.heap.workers = Some(value.count()?),
+            "UseCompressedOops" => self.heap.wide_slots = !on,
+            "ThreadStackSize" => self.set_stack_size(value.size()?.saturating_mul(1024), value)?,
+            "MaxMetaspaceSize" => self.vm.max_metaspace = Some(value.size()?),
+            "MaxDirectMemorySize" => {
+                self.set_property("sun.nio.MaxDirectMemorySize", value.size()?.to_string())
+            }
+            "ClassUnloading" if on => self.vm.unload_policy = Options::default().unload_policy,
+            "ClassUnloading" => self.vm.unload_policy = UnloadPolicy::Never,
+            "PrintGC" | "PrintGCDetails" => self.vm.verbose_gc = on,
+            "PrintCompilation" => self.vm.print_compilation = on,
+            // Nothing is locked.
+            "UnlockExperimentalVMOptions" | "UnlockDiagnosticVMOptions" => {}
+            _ => self.collector.push(CollectorSetting::Foreign(value.flag.to_owned())),
+        }
+        Ok(())
+    }
+
+    fn set_stack_size(&mut self, bytes: usize, value: Value) -> Result<(), UsageError> {
+        self.vm.stack_size = match bytes {
+            0 => Options::default().stack_size,
+            _ if STACK_SIZES.contains(&bytes) => bytes,
+            _ => return Err(value.invalid("a size from 128k to 1g")),
+        };
+        Ok(())
+    }
+
+    /// Reads `-Xlog:SELECTIONS[:OUTPUT[:...]]`, of which Molt has the `gc` and `class` tags.
+    fn read_log(&mut self, flag: &str, configuration: &str) {
+        let mut parts = configuration.split(':');
+        let selections = parts.next().unwrap_or_default();
+        let file = parts.next().filter(|output| !matches!(*output, "" | "stdout" | "stderr"));
+        for selection in selections.split(',') {
+            let (tags, level) = selection.split_once('=').unwrap_or((selection, "info"));
+            match (tags.split(['+', '*']).next().unwrap_or_default(), file) {
+                _ if matches!(level, "off" | "error" | "warning") => {}
+                ("disable", _) => (self.vm.verbose_gc, self.vm.verbose_class) = (false, false),
+                ("gc", None) => self.vm.verbose_gc = true,
+                ("gc", Some(file)) => {
+                    self.vm.gc_log = Some(file.strip_prefix("file=").unwrap_or(file).into())
+                }
+                ("class", None) => self.vm.verbose_class = true,
+                _ => self.notes.push(ignored(&format!("{selection} in {flag}"))),
+            }
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! The built-in collectors, and how the command line picks and configures one. Nothing else names them.
+
+use std::fmt::Write;
+
+use molt_gc_api::{CollectorFactory, ConfigError, Options};
+
+use crate::cli::CollectorSetting;
+
+/// The first is the default.
+pub const BUILT_IN: &[CollectorFactory] = &[molt_gc_serial::FACTORY, molt_gc_epsilon::FACTORY];
+
+pub struct Selection<'a> {
+    pub factory: CollectorFactory,
+    pub options: Options,
+    /// The foreign flags that mean nothing to this collector.
+    pub ignored: Vec<&'a str>,
+}
+
+/// Picks the collector that `settings` name last, and applies the other settings to it.
+pub fn select<'a>(
+    available: &[CollectorFactory],
+    settings: &'a [CollectorSetting],
+) -> Result<Selection<'a>, ConfigError> {
+    let (choices, others): (Vec<_>, Vec<_>) =
+        settings.iter().partition(|setting| choice_in(setting).is_some());
+    let factory = match choices.into_iter().rev().find_map(choice_in) {
+        None => available[0],
+        Some(choice) => find(available, choice)?,
+    };
+    let mut selection = Selection { factory, options: Options::new(factory.options), ignored: Vec::new() };
+    for setting in others {
+        match setting {
+            CollectorSetting::Option { key, value } => selection.options.set(key, value)?,
+            CollectorSetting::Foreign(flag) if !selection.options.set_spelled(flag)? => {
+                selection.ignored.push(flag)
+            }
+            _ => {}
+        }
+    }
+    Ok(selection)
+}
+
+/// The name or the flag by which `setting` asks for a collector, whether or not Molt has it.
+fn choice_in(setting: &CollectorSetting) -> Option<&str> {
+    let is_choice = |flag: &str| {
+        flag.starts_with("-Xgcpolicy:")
+            || flag.starts_with("-XX:+Use") && flag.ends_with("GC") && !flag.ends_with("SystemGC")
+    };
+    match setting {
+        CollectorSetting::Choice(name) => Some(name),
+        CollectorSetting::Foreign(flag) if is_choice(flag) => Some(flag),
+        _ => None,
+    }
+}
+
+fn find(available: &[CollectorFactory], choice: &str) -> Result<CollectorFactory, ConfigError> {
+    let found =
+        available.iter().find(|factory| factory.name == choice || factory.spellings.contains(&choice));
+    found.copied().ok_or_else(|| {
+        let names: Vec<_> = available.iter().map(|factory| factory.name).collect();
+        ConfigError(format!("there is no collector '{choice}': give --gc one of {}", names.join(", ")))
+    })
+}
+
+/// The text of `--list-gcs`: a line for each collector, then an indented line for each of its options.
+pub fn describe(available: &[CollectorFactory]) -> String {
+    let also = |spellings: &[&str]| spellings.iter().map(|flag| format!(" [{flag}]")).collect::<String>();
+    let mut text = String::new();
+    for (index, factory) in available.iter().enumerate() {
+        let role = if index == 0 { " (default)" } else { "" };
+        let _ = writeln!(text, "{}{role}: {}{}", factory.name, factory.summary, also(factory.spellings));
+        for option in factory.options {
+            let setting = format!("{}={}", option.name, option.default);
+            let _ = writeln!(text, "    {setting:<28} {}{}", option.help, also(option.spellings));
+        }
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use molt_gc_api::{OptionKind, OptionSpec};
+
+    use super::*;
+
+    const PAUSE: OptionSpec = OptionSpec {
+        name: "pause",
+        kind: OptionKind::Integer(1, 100),
+        default: "10",
+        help: "the target",
+        spellings: &["-XX:MaxGCPauseMillis", "-Xgc:targetPausetime"],
+    };
+    const PLAIN: CollectorFactory =
+        CollectorFactory { name: "plain", spellings: &["-XX:+UsePlainGC"], options: &[], ..BUILT_IN[0] };
+    const TIMED: CollectorFactory =
+        CollectorFactory { name: "timed", spellings: &["-Xgcpolicy:timed"], options: &[PAUSE], ..PLAIN };
+
+    fn selected<R>(flags: &str, look: impl FnOnce(Selection) -> R) -> Result<R, String> {
+        let arguments = flags.split_whitespace().chain(["Main"]).map(String::from).collect();
+        let line = crate::cli::parse(arguments, |_| None).unwrap();
+        select(&[PLAIN, TIMED], &line.collector).map(look).map_err(|error| error.0)
+    }
+
+    #[test]
+    fn the_last_choice_wins_in_any_spelling() {
+        let choices = [
+            ("", "plain"),
+            ("-XX:+UsePlainGC --gc timed", "timed"),
+            ("--gc=timed -XX:+UsePlainGC", "plain"),
+            ("-XX:+UseAbsentGC -Xgcpolicy:timed -XX:-UsePlainGC", "timed"),
+        ];
+        for (flags, name) in choices {
+            assert_eq!(selected(flags, |selection| selection.factory.name), Ok(name), "{flags}");
+        }
+    }
+
+    #[test]
+    fn options_reach_the_collector_in_any_spelling() {
+        for flag in ["--gc-opt pause=7", "-XX:MaxGCPauseMillis=7", "-Xgc:other,targetPausetime=7"] {
+            assert_eq!(
+                selected(&format!("{flag} --gc timed"), |selection| selection.options.get(&PAUSE)),
+                Ok(7)
+            );
+        }
+    }
+
+    #[test]
+    fn only_foreign_options_may_be_unknown() {
+        let ignored = selected("-XX:MaxGCPauseMillis=7 -XX:+Other", |selection| selection.ignored.join(" "));
+        assert_eq!(ignored.unwrap(), "-XX:MaxGCPauseMillis=7 -XX:+Other");
+        assert!(selected("--gc-opt pause=7", drop_it).unwrap_err().contains("no option 'pause'"));
+        assert!(selected("-XX:+UseAbsentGC", drop_it).unwrap_err().ends_with("one of plain, timed"));
+    }
+
+    fn drop_it(_: Selection) {}
+}

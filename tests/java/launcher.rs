@@ -1,0 +1,184 @@
+//! The command line, through the real binary: launch modes, messages and exit codes.
+
+use std::fs;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::Command;
+use std::sync::LazyLock;
+
+use libtest_mimic::Trial;
+
+use crate::support::{self, Build, Result, Source, jdk_tool, project_path, run};
+
+static FIXTURES: LazyLock<Build> =
+    LazyLock::new(|| Build::of(Source::all_in(&project_path("tests/launcher"))));
+
+pub fn trials() -> Vec<Trial> {
+    macro_rules! trials {
+        ($($test:ident),*) => { vec![$(Trial::test(concat!("launcher/", stringify!($test)), || Ok($test()?))),*] };
+    }
+    trials![
+        passes_arguments_properties_and_assertions,
+        reads_argument_files_and_variables,
+        runs_a_jar_and_finds_one_by_wildcard,
+        runs_a_module,
+        runs_a_source_file,
+        opens_packages,
+        prints_the_version,
+        help_and_the_collector_list_need_no_jdk,
+        a_mistake_gets_one_line_and_status_1,
+        a_missing_class_gets_status_1,
+        a_foreign_flag_gets_one_warning,
+        logs_collections_and_classes,
+        a_collector_that_never_collects_runs_out_of_memory,
+        a_crash_is_reported_with_the_java_stack
+    ]
+}
+
+/// `molt` in the directory of the compiled fixtures, which is then the class path.
+fn molt(words: &str) -> Result<Command> {
+    let mut command = support::molt();
+    command.current_dir(FIXTURES.output()?).args(words.split_whitespace());
+    Ok(command)
+}
+
+fn expect_output(command: &mut Command, lines: &[&str]) -> Result {
+    assert_eq!(run(command)?.succeeded()?.stdout.lines().collect::<Vec<_>>(), lines, "{command:?}");
+    Ok(())
+}
+
+fn passes_arguments_properties_and_assertions() -> Result {
+    let mut command = molt("-Dkey=é=1 -ea Report ?key assertions -Xint @kept ünï")?;
+    command.args(["two words", ""]).env("LC_ALL", "C.UTF-8");
+    expect_output(&mut command, &["é=1", "true", "-Xint", "@kept", "ünï", "two words", ""])?;
+    expect_output(&mut molt("-ea -da:Report Report assertions")?, &["false"])?;
+    expect_output(&mut molt("InstanceMain")?, &["no class, no arguments"])
+}
+
+fn reads_argument_files_and_variables() -> Result {
+    let directory = tempfile::tempdir()?;
+    fs::write(directory.path().join("options"), "# settings\r\n-Dfile=\"a b\"\r\nReport ?file\r\n")?;
+    let mut command = molt("@options ?tool ?jdk")?;
+    command.current_dir(&directory).env("CLASSPATH", FIXTURES.output()?);
+    command.env("JAVA_TOOL_OPTIONS", "-Dtool='c d'").env("JDK_JAVA_OPTIONS", "-Djdk=e");
+    expect_output(&mut command, &["a b", "c d", "e"])
+}
+
+fn runs_a_jar_and_finds_one_by_wildcard() -> Result {
+    let directory = tempfile::tempdir()?;
+    let mut jar = jdk_tool("jar");
+    jar.current_dir(&directory).args(["--create", "--file=app.jar", "--main-class=Report", "-C"]);
+    run(jar.arg(FIXTURES.output()?).arg("Report.class"))?.succeeded()?;
+    for words in ["-jar app.jar ?java.class.path", "-cp * Report ?java.class.path"] {
+        expect_output(molt(words)?.current_dir(&directory), &["app.jar"])?;
+    }
+    Ok(())
+}
+
+fn runs_a_module() -> Result {
+    let modules = tempfile::tempdir()?;
+    let mut javac = jdk_tool("javac");
+    javac.current_dir(project_path("tests/launcher/greeter")).arg("-d").arg(modules.path().join("greeter"));
+    run(javac.args(["module-info.java", "demo/greeter/Main.java"]))?.succeeded()?;
+    let mut command = molt("-p . -m demo.greeter/demo.greeter.Main hello")?;
+    expect_output(command.current_dir(&modules), &["hello from module demo.greeter"])
+}
+
+fn runs_a_source_file() -> Result {
+    let mut command = molt("--add-opens java.base/java.lang=ALL-UNNAMED OpensString.java")?;
+    expect_output(command.current_dir(project_path("tests/launcher")), &["true"])
+}
+
+fn opens_packages() -> Result {
+    expect_output(&mut molt("OpensString")?, &["false"])?;
+    expect_output(&mut molt("--add-opens=java.base/java.lang=ALL-UNNAMED OpensString")?, &["true"])
+}
+
+fn prints_the_version() -> Result {
+    let classic = run(&mut molt("-version Report ignored")?)?.succeeded()?;
+    assert!(classic.stdout.is_empty() && classic.stderr.contains("version \"25"), "{classic:?}");
+    let gnu = run(&mut molt("--show-version Report last")?)?.succeeded()?;
+    assert!(
+        gnu.stdout.contains("Molt") && gnu.stdout.ends_with("last\n") && gnu.stderr.is_empty(),
+        "{gnu:?}"
+    );
+    Ok(())
+}
+
+fn help_and_the_collector_list_need_no_jdk() -> Result {
+    for (flag, expected) in [("--help", "usage: molt"), ("--list-gcs", "serial (default)")] {
+        assert!(run(molt(flag)?.env("MOLT_JDK", "/absent"))?.succeeded()?.stdout.contains(expected));
+    }
+    Ok(())
+}
+
+fn a_mistake_gets_one_line_and_status_1() -> Result {
+    let mistakes = [
+        ("", "nothing to run"),
+        ("--frobnicate Report", "unknown option --frobnicate"),
+        ("--gc absent Report", "no collector 'absent'"),
+        ("--gc-opt absent=1 Report", "no option 'absent'"),
+        ("--jdk /absent Report", "/absent is not a JDK"),
+        ("--gc-log /absent/log Report", "/absent/log"),
+        ("-Xmx1000000t Report", "heap"),
+        ("-javaagent:agent.jar Report", "does not support Java agents"),
+        ("-jar absent.jar", "no file absent.jar"),
+    ];
+    for (words, expected) in mistakes {
+        let outcome = run(&mut molt(words)?)?.exited_with(1)?;
+        let is_one_line = outcome.stdout.is_empty() && outcome.stderr.lines().count() == 1;
+        assert!(is_one_line && outcome.stderr.contains(expected), "{outcome:?}");
+    }
+    Ok(())
+}
+
+fn a_missing_class_gets_status_1() -> Result {
+    for (class, expected) in [("Absent", "main class Absent"), ("java.lang.Object", "Main method not found")]
+    {
+        let outcome = run(&mut molt(class)?)?.exited_with(1)?;
+        assert!(outcome.stderr.contains(expected), "{outcome:?}");
+    }
+    Ok(())
+}
+
+fn a_foreign_flag_gets_one_warning() -> Result {
+    let outcome = run(&mut molt("-XX:+UseSerialGC -XX:+TieredCompilation Report ran")?)?.succeeded()?;
+    assert_eq!(
+        (&*outcome.stdout, &*outcome.stderr),
+        ("ran\n", "molt: warning: ignoring -XX:+TieredCompilation\n")
+    );
+    Ok(())
+}
+
+fn logs_collections_and_classes() -> Result {
+    let log = tempfile::NamedTempFile::new()?;
+    let mut command = molt("-verbose:class --gc-stress 2000 --gc-log")?;
+    let outcome = run(command.arg(log.path()).arg("Report"))?.succeeded()?;
+    assert!(outcome.stdout.contains("java.lang.String"), "{outcome:?}");
+    let text = fs::read_to_string(&log)?;
+    let events =
+        text.lines().map(serde_json::from_str).collect::<serde_json::Result<Vec<serde_json::Value>>>()?;
+    assert!(events.len() > 1 && events.iter().all(serde_json::Value::is_object), "{text}");
+    Ok(())
+}
+
+fn a_collector_that_never_collects_runs_out_of_memory() -> Result {
+    expect_output(&mut molt("-Xmx32m Litter")?, &["done"])?;
+    expect_output(&mut molt("--gc epsilon -Xmx512m Litter")?, &["done"])?;
+    let outcome = run(&mut molt("--gc epsilon -Xmx32m Litter")?)?.exited_with(1)?;
+    assert!(outcome.stderr.contains("OutOfMemoryError"), "{outcome:?}");
+    Ok(())
+}
+
+fn a_crash_is_reported_with_the_java_stack() -> Result {
+    // Any core file lands in the temporary directory.
+    let directory = tempfile::tempdir()?;
+    let classes: &Path = FIXTURES.output()?;
+    let mut command = molt("--enable-native-access=ALL-UNNAMED")?;
+    command.current_dir(&directory).arg(format!("-Djava.library.path={}", classes.display()));
+    let outcome = run(command.arg("-cp").arg(classes).arg("Crash"))?;
+    let parts = ["SIGSEGV at address 0x1234", "libCrash.so+0x", "at Crash.writeTo", "at Crash.main"];
+    assert!(parts.iter().all(|part| outcome.stderr.contains(part)), "{outcome:?}");
+    assert_eq!(outcome.status.signal(), Some(libc::SIGSEGV));
+    Ok(())
+}

@@ -1,0 +1,27 @@
+//! Runs Java on the real `molt` binary. `tests/README.md` says how to add a test.
+
+mod launcher;
+mod suites;
+mod support;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let arguments = libtest_mimic::Arguments::from_args();
+    let collectors = collectors_that_collect().unwrap_or_else(|error| panic!("{error}"));
+    let trials = [
+        launcher::trials(),
+        suites::examples(&collectors),
+        suites::programs(&collectors),
+        suites::workloads(&collectors),
+    ];
+    libtest_mimic::run(&arguments, trials.into_iter().flatten().collect()).exit_code()
+}
+
+fn collectors_that_collect() -> support::Result<Vec<String>> {
+    let list = support::run(support::molt().arg("--list-gcs"))?.succeeded()?.stdout;
+    let headings = list.lines().filter(|line| !line.starts_with(' ') && !line.contains("never collects"));
+    let names: Vec<_> = headings.filter_map(|line| line.split([' ', ':']).next()).map(String::from).collect();
+    assert!(!names.is_empty(), "--list-gcs shows no collector that collects");
+    Ok(names)
+}

@@ -1,0 +1,156 @@
+//! Turns each Java program in `tests/programs`, `tests/workloads` and `examples` into tests.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+use std::{env, fs};
+
+use libtest_mimic::Trial;
+
+use crate::support::{self, Build, JDK, Outcome, Result, Source, entries, project_path, run};
+
+/// Makes a workload do its work once, and at a size fit for a test.
+const SHORT_FORM: [&str; 5] =
+    ["-Dwarmups=0", "-Diterations=1", "-Dscale=0.05", "-Dseconds=1", "-Dthreads=20000"];
+
+/// Flags that change how the VM works and never what a program prints, and the programs that also run with each.
+const MODES: [(&str, &[&str]); 5] = [
+    ("-Xint", &["core", "cont/Generators", "refs/WeakAndPhantom"]),
+    ("-Xcomp", &["core/Arithmetic", "core/ControlFlow", "core/Exceptions", "verify/OldVersions"]),
+    ("--gc-verify", &["heap/OldToYoung", "refs/Finalizers", "cont/StackRoots", "unload/HotCallSite"]),
+    ("--gc-stress=500", &["core/Reflection", "core/LambdasAndRecords", "core/Jni"]),
+    ("--no-fast-paths", &["heap/OldToYoung", "jit/OsrReferences"]),
+];
+
+/// What a program must print.
+#[derive(Clone)]
+enum Expected {
+    /// The contents of this file.
+    Exactly(PathBuf),
+    /// Anything, and then the contents of this file.
+    EndingWith(PathBuf),
+    /// What the JDK's own `java` prints, for a program whose output depends on the JDK's build.
+    AsJava,
+}
+
+#[derive(Clone)]
+struct Case {
+    source: Source,
+    build: Arc<Build>,
+    expected: Expected,
+}
+
+pub fn programs(collectors: &[String]) -> Vec<Trial> {
+    let mut trials = Vec::new();
+    for group in entries(&project_path("tests/programs")) {
+        for case in cases(Source::all_in(&group), [], beside_source) {
+            let name = case.name();
+            let modes = MODES.iter().filter(|(_, programs)| programs.iter().any(|p| name.starts_with(p)));
+            for mode in [None].into_iter().chain(modes.map(|&(flag, _)| Some(flag))) {
+                trials.extend(collectors.iter().map(|collector| case.trial("programs/", collector, mode)));
+            }
+        }
+    }
+    trials
+}
+
+pub fn workloads(collectors: &[String]) -> Vec<Trial> {
+    let library = project_path("tests/workloads/lib");
+    let suites = entries(&project_path("tests/workloads")).into_iter().filter(|suite| *suite != library);
+    let mut sources: Vec<_> = suites.flat_map(|suite| Source::all_in(&suite)).collect();
+    for source in &mut sources {
+        source.flags.extend(SHORT_FORM.map(String::from));
+    }
+    let expected = |source: &Source| match beside_source(source) {
+        Expected::Exactly(file) if !file.exists() => Expected::AsJava,
+        recorded => recorded,
+    };
+    on_each(&cases(sources, Source::all_in(&library), expected), "workloads/", collectors)
+}
+
+pub fn examples(collectors: &[String]) -> Vec<Trial> {
+    let expected = |source: &Source| {
+        Expected::EndingWith(project_path(&format!("tests/examples/{}.out", source.class_name())))
+    };
+    on_each(&cases(Source::all_in(&project_path("examples")), [], expected), "", collectors)
+}
+
+fn beside_source(source: &Source) -> Expected {
+    Expected::Exactly(source.path.with_extension("out"))
+}
+
+fn cases(
+    sources: Vec<Source>,
+    library: impl IntoIterator<Item = Source>,
+    expected: impl Fn(&Source) -> Expected,
+) -> Vec<Case> {
+    let build = Arc::new(Build::of(sources.iter().cloned().chain(library)));
+    sources
+        .into_iter()
+        .map(|source| Case { expected: expected(&source), build: build.clone(), source })
+        .collect()
+}
+
+fn on_each(cases: &[Case], suite: &str, collectors: &[String]) -> Vec<Trial> {
+    cases
+        .iter()
+        .flat_map(|case| collectors.iter().map(|collector| case.trial(suite, collector, None)))
+        .collect()
+}
+
+impl Case {
+    /// Such as `core/Hello`.
+    fn name(&self) -> String {
+        let group = self.source.path.parent().and_then(Path::file_name).unwrap();
+        format!("{}/{}", group.display(), self.source.class_name())
+    }
+
+    fn trial(&self, suite: &str, collector: &str, mode: Option<&str>) -> Trial {
+        let mut flags: Vec<_> = [collector].into_iter().chain(mode).map(String::from).collect();
+        let name = format!("{suite}{} [{}]", self.name(), flags.join(" "));
+        flags.insert(0, "--gc".into());
+        flags.extend(env::var("MOLT_TEST_FLAGS").unwrap_or_default().split_whitespace().map(String::from));
+        let case = self.clone();
+        Trial::test(name, move || Ok(case.check(&flags)?)).with_ignored_flag(!self.source.is_buildable())
+    }
+
+    fn check(&self, flags: &[String]) -> Result {
+        let outcome = self.run_on(support::molt(), flags)?;
+        let mut printed = without_measurements(&outcome.stdout);
+        let expected = match &self.expected {
+            Expected::Exactly(file) | Expected::EndingWith(file) => {
+                fs::read_to_string(file).map_err(|error| format!("{}: {error}", file.display()))?
+            }
+            Expected::AsJava => self.run_on(support::virtual_machine(&JDK.join("bin/java")), &[])?.stdout,
+        };
+        let expected = without_measurements(&expected);
+        if let Expected::EndingWith(_) = self.expected {
+            printed.drain(..printed.len().saturating_sub(expected.len()));
+        }
+        let Some(line) = (0..printed.len().max(expected.len())).find(|&n| printed.get(n) != expected.get(n))
+        else {
+            return Ok(());
+        };
+        let [wanted, got] = [&expected, &printed].map(|lines| lines.get(line).unwrap_or(&"the end"));
+        Err(outcome.failure(&format!("line {}: expected {wanted:?}, got {got:?}", line + 1)))
+    }
+
+    fn run_on(&self, mut vm: Command, flags: &[String]) -> Result<Outcome> {
+        let classes = self.build.output()?;
+        let directory = tempfile::tempdir()?;
+        vm.current_dir(&directory).args(&self.source.flags).args(flags);
+        if self.source.native_code().is_some() {
+            vm.arg(format!("-Djava.library.path={}", classes.display()));
+        }
+        vm.arg("-cp").arg(env::join_paths([classes].into_iter().chain(self.source.jar.as_deref()))?);
+        run(vm.arg(self.source.class_name()))?.exited_with(self.source.exit_code)
+    }
+}
+
+/// The lines of `output`, with a workload's `RESULT checksum=HEX name=FIGURE ...` cut after the checksum.
+fn without_measurements(output: &str) -> Vec<&str> {
+    let lines = output.split('\n');
+    lines
+        .map(|line| line.strip_prefix("RESULT ").and_then(|rest| rest.split(' ').next()).unwrap_or(line))
+        .collect()
+}

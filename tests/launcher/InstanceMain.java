@@ -1,0 +1,3 @@
+void main() {
+    IO.println("no class, no arguments");
+}
