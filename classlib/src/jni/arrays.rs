@@ -1,7 +1,7 @@
 //! Arrays. The array's own class gives the element size, so one function serves every primitive type.
 
 use std::ops::Range;
-use std::ptr;
+use std::{ptr, slice};
 
 use molt_classfile::Kind;
 use molt_vm::{Local, Obj, Result, Thread, Throwable, link};
@@ -123,26 +123,40 @@ pub unsafe extern "C" fn set_array_region(_: Env, array: Ref, start: i32, count:
     })
 }
 
+/// Copies the elements twice, end to end: once for C, and once to tell later what C changed.
 fn copy_out(t: &mut Thread, array: Local, is_copy: Option<&mut bool>) -> Result<Plain<*mut u8>> {
-    let copy = copy_for_c(t, all_bytes(array.get(t)).1, is_copy)?;
+    let copy = copy_for_c(t, 2 * all_bytes(array.get(t)).1, is_copy)?;
     let (elements, bytes) = all_bytes(array.get(t));
-    // SAFETY: the copy is new, and has the size of the elements.
-    unsafe { ptr::copy_nonoverlapping(elements, copy, bytes) };
+    // SAFETY: the memory is new, and twice the size of the elements.
+    unsafe {
+        ptr::copy_nonoverlapping(elements, copy, bytes);
+        ptr::copy_nonoverlapping(copy, copy.add(bytes), bytes);
+    }
     Ok(Plain(copy))
 }
 
+/// Writes back only the elements that C changed. Code that expects a pinned array, such as the JDK's
+/// checksums, would otherwise undo what other threads wrote to the rest of it.
+///
 /// # Safety
 /// `copy` must come from [`copy_out`] of this array, and not have been freed.
 unsafe fn copy_back(array: Obj<'_>, copy: *mut u8, mode: i32) {
     let (elements, bytes) = all_bytes(array);
-    // SAFETY: the copy has the size of the elements, and came from `malloc`.
-    unsafe {
-        if mode != ABORT {
-            ptr::copy_nonoverlapping(copy, elements, bytes);
+    let size = bytes_of(array, 0..1).1;
+    // SAFETY: `copy_out` made both halves.
+    let (changed, original) = unsafe { slice::from_raw_parts_mut(copy, 2 * bytes) }.split_at_mut(bytes);
+    if mode != ABORT && changed != original {
+        for (index, (new, old)) in changed.chunks(size).zip(original.chunks_mut(size)).enumerate() {
+            if new != old {
+                old.copy_from_slice(new);
+                // SAFETY: the array has as many elements as the copy.
+                unsafe { ptr::copy_nonoverlapping(new.as_ptr(), elements.add(index * size), size) };
+            }
         }
-        if mode != COMMIT {
-            libc::free(copy.cast());
-        }
+    }
+    if mode != COMMIT {
+        // SAFETY: the copy came from `malloc`.
+        unsafe { libc::free(copy.cast()) };
     }
 }
 
