@@ -1,0 +1,190 @@
+//! Compares the heap with the model after a collection, and names the rule that a difference breaks.
+
+use std::collections::{HashMap, HashSet};
+
+use molt_gc_api::{Access, Cause, Delegate, Object};
+
+use crate::classes::DISCOVERED;
+use crate::history::{History, Outcome};
+use crate::model::{Id, WeakRoot};
+use crate::{Class, verify};
+
+/// What a walk of the heap found.
+#[derive(Default)]
+struct Findings {
+    addresses: HashMap<Id, Object>,
+    /// References that the collector has cleared, each with its referent.
+    cleared: Vec<(Id, Id)>,
+    /// Weak roots that it has cleared, each with its object.
+    swept: Vec<(WeakRoot, Id)>,
+}
+
+/// Fails with the formatted rule unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $($rule:tt)*) => {
+        if !$condition {
+            return Err(format!($($rule)*));
+        }
+    };
+}
+pub(crate) use require;
+
+impl History<'_> {
+    /// Audits the heap, and then does the work of the reference handler and the finalizer thread.
+    /// `full` is the cause of a requested full collection that has just returned.
+    pub fn audit(&mut self, full: Option<Cause>) -> Outcome {
+        let pending = self.take_pending()?;
+        let found = self.walk(&pending)?;
+        let queued: Vec<Id> = pending.iter().map(|&(id, _)| id).collect();
+        self.check_nothing_died_early(&found, &queued)?;
+        found.cleared.iter().for_each(|&(reference, _)| self.model.nodes[reference].referent = None);
+        found.swept.iter().for_each(|&(root, _)| *self.model.weak(root) = None);
+        if let Some(cause) = full {
+            self.check_nothing_outlived(cause, &queued)?;
+        }
+        self.live_bytes = found.addresses.keys().map(|&id| self.model.nodes[id].size).sum();
+        for (id, reference) in pending {
+            if self.model.nodes[id].class == Class::Final {
+                self.finalize(id, reference)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn take_pending(&mut self) -> Outcome<Vec<(Id, Object)>> {
+        let (thread, mut pending) = (&self.thread, Vec::new());
+        let mut next = thread.load_global(&thread.realm.pending, Access::STRONG);
+        thread.store_global(&thread.realm.pending, Object::NULL, Access::STRONG);
+        while !next.is_null() {
+            let id = self.identify(next).ok_or("the pending list leads to something that is no object")?;
+            require!(self.enqueued.insert(id), "reference {id} was enqueued twice");
+            pending.push((id, next));
+            let (holder, link) = (next, next.slot(DISCOVERED));
+            next = thread.load(holder, link, Access::STRONG);
+            thread.store(holder, link, Object::NULL);
+        }
+        Ok(pending)
+    }
+
+    /// Follows every edge, weak ones too, in the heap and in the model together.
+    fn walk(&mut self, pending: &[(Id, Object)]) -> Outcome<Findings> {
+        let mut found = Findings::default();
+        let mut work: Vec<_> =
+            pending.iter().map(|&(id, object)| (Some(id), object, "the pending list")).collect();
+        for root in WeakRoot::all() {
+            match (*self.model.weak(root), self.load_weak(root)) {
+                (Some(id), Object::NULL) => found.swept.push((root, id)),
+                (id, object) => work.push((id, object, "a weak root")),
+            }
+        }
+        let (thread, model) = (&self.thread, &self.model);
+        work.extend(model.locals.iter().enumerate().map(|(index, &id)| (id, thread.local(index), "a local")));
+        let handles = model.handles.iter().chain(&model.unfinalized);
+        let cells = thread.realm.handles.iter().chain(&thread.realm.unfinalized);
+        work.extend(
+            handles.zip(cells).map(|(&id, cell)| (id, thread.load_global(cell, Access::STRONG), "a handle")),
+        );
+        while let Some((expected, object, place)) = work.pop() {
+            let Some(id) = self.expect(expected, object, place)? else { continue };
+            if let Some(earlier) = found.addresses.insert(id, object) {
+                require!(earlier == object, "object {id} has two copies in use");
+                continue;
+            }
+            let node = &model.nodes[id];
+            require!(self.is_intact(id, object), "the class, length or data of object {id} changed");
+            let place = if node.class == Class::Continuation {
+                "a continuation's stack"
+            } else {
+                "a field or element"
+            };
+            let edges = node.edges.iter().enumerate();
+            work.extend(edges.map(|(index, &edge)| (edge, self.load_edge(id, object, index), place)));
+            if let Some(slot) = self.layout(id).referent(object) {
+                let access = if matches!(node.class, Class::Soft | Class::Weak) {
+                    Access::WEAK
+                } else {
+                    Access::PHANTOM
+                };
+                match (node.referent, thread.load(object, slot, access)) {
+                    (Some(referent), Object::NULL) => found.cleared.push((id, referent)),
+                    (referent, target) => work.push((referent, target, "a referent")),
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    fn check_nothing_died_early(&self, found: &Findings, queued: &[Id]) -> Outcome {
+        let model = &self.model;
+        let strong = model.reach(&[], |_, _| false);
+        let resurrectable = model.reach(&[], |_, class| class == Class::Final);
+        for &(reference, referent) in &found.cleared {
+            let class = model.nodes[reference].class;
+            require!(class != Class::Final, "object {referent} was freed before its finalizer ran");
+            let reachable = if class == Class::Phantom { &resurrectable } else { &strong };
+            require!(
+                !reachable.contains(&referent),
+                "a {class:?} reference to reachable object {referent} was cleared"
+            );
+        }
+        for &(root, id) in &found.swept {
+            require!(
+                !resurrectable.contains(&id),
+                "weak root {root:?} was cleared, but object {id} is reachable"
+            );
+        }
+        for node in queued.iter().map(|&id| &model.nodes[id]).filter(|node| node.class == Class::Final) {
+            require!(
+                node.referent.is_none_or(|id| !strong.contains(&id)),
+                "a reachable object was finalized"
+            );
+        }
+        Ok(())
+    }
+
+    fn check_nothing_outlived(&mut self, cause: Cause, queued: &[Id]) -> Outcome {
+        let model = &self.model;
+        let held = model.reach(queued, |_, class| class == Class::Soft && cause != Cause::LastResort);
+        // References that only a finalizer can reach are allowed to keep their referents.
+        let retained = model.reach(queued, |id, class| class != Class::Phantom || !held.contains(&id));
+        for (id, node) in held.iter().map(|&id| (id, &model.nodes[id])) {
+            let (class, is_queued) = (node.class, self.enqueued.contains(&id));
+            match node.referent {
+                Some(_) if is_queued => {
+                    require!(class == Class::Final, "reference {id} was enqueued but not cleared")
+                }
+                Some(referent) => {
+                    let alive = if class == Class::Phantom { &retained } else { &held };
+                    require!(
+                        alive.contains(&referent),
+                        "a full collection left a {class:?} reference to garbage"
+                    );
+                }
+                None if self.layout(id).kind.has_referent() => {
+                    require!(is_queued, "reference {id} was cleared but not enqueued");
+                }
+                None => {}
+            }
+        }
+        for root in WeakRoot::all() {
+            let is_garbage = self.model.weak(root).is_some_and(|id| !retained.contains(&id));
+            require!(!is_garbage, "a full collection left weak root {root:?} referring to garbage");
+        }
+        // With other threads about, stopping the world would let them collect in mid-audit.
+        if self.thread.vm.delegate.realms.len() == 1 { self.check_no_garbage_left(&retained) } else { Ok(()) }
+    }
+
+    fn check_no_garbage_left(&self, retained: &HashSet<Id>) -> Outcome {
+        let (vm, mutator, mut objects) = (self.thread.vm, self.thread.mutator(), Ok(Vec::new()));
+        vm.delegate.stop_world(Some(mutator));
+        // SAFETY: the world is stopped.
+        vm.collector.describe_heap(&mut |heap| objects = unsafe { verify::objects(&vm.delegate, heap) });
+        let is_garbage = |&object: &Object| self.identify(object).is_none_or(|id| !retained.contains(&id));
+        let garbage = objects.map(|objects| objects.into_iter().filter(is_garbage).count());
+        vm.delegate.resume_world(Some(mutator));
+        match garbage? {
+            0 => Ok(()),
+            count => Err(format!("a full collection left {count} dead objects in the heap")),
+        }
+    }
+}

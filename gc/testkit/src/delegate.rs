@@ -1,0 +1,201 @@
+//! The mock's side of the contract. It panics when a collector calls it out of turn.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+
+use molt_gc_api::{
+    Budget, Cause, Delegate, Event, HeapDescription, Mutator, Nanos, Object, Progress, RootKind, RootMode,
+    RootVisitor, RootWalk, Step, Trace, TraceSpec, Tracer,
+};
+use parking_lot::Mutex;
+
+use crate::classes::{Class, Classes, PAYLOAD};
+use crate::realm::{self, LOCALS, REALM_SHIFT, Realm};
+use crate::steps::OpenTrace;
+use crate::world::World;
+use crate::{CycleRecord, verify};
+
+pub struct MockDelegate {
+    pub world: World,
+    pub realms: Box<[Realm]>,
+    pub classes: Classes,
+    pub cycles: Mutex<BTreeMap<u64, CycleRecord>>,
+    pub traces_ended: AtomicU64,
+    pub traces: Mutex<HashMap<Trace, OpenTrace>>,
+    /// Classes that are unlinked, and not yet freed.
+    pub unlinked: Mutex<Vec<Class>>,
+    walks: Mutex<HashMap<RootWalk, OpenWalk>>,
+    next_handle: AtomicU64,
+    started: Instant,
+}
+
+/// What a root walk visits, and the realms that nobody has claimed.
+type OpenWalk = (RootKind, RootMode, std::ops::Range<usize>);
+
+/// The payload word of an instance.
+///
+/// # Safety
+/// The object has one.
+pub unsafe fn payload<'a>(object: Object) -> &'a AtomicU64 {
+    // SAFETY: the caller's promise.
+    unsafe { AtomicU64::from_ptr((object.address() + PAYLOAD) as *mut u64) }
+}
+
+impl MockDelegate {
+    pub fn new(threads: usize) -> Self {
+        Self {
+            world: World::default(),
+            realms: (0..threads).map(|_| Realm::default()).collect(),
+            classes: Classes::new(threads),
+            cycles: Mutex::default(),
+            traces_ended: 0.into(),
+            traces: Mutex::default(),
+            unlinked: Mutex::default(),
+            walks: Mutex::default(),
+            next_handle: 0.into(),
+            started: Instant::now(),
+        }
+    }
+
+    /// # Safety
+    /// The object is whole.
+    pub unsafe fn realm_of(&self, object: Object) -> &Realm {
+        // SAFETY: the caller's promise.
+        &self.realms[(unsafe { object.header() }.hash() >> REALM_SHIFT) as usize]
+    }
+}
+
+impl Delegate for MockDelegate {
+    fn stop_world(&self, requester: Option<&Mutator>) {
+        self.world.stop(requester.is_some());
+    }
+
+    fn resume_world(&self, requester: Option<&Mutator>) {
+        self.world.assert_stopped("resume_world");
+        self.world.resume(requester.is_some());
+    }
+
+    fn block(&self, _mutator: &Mutator, wait: &mut dyn FnMut()) {
+        self.world.leave();
+        wait();
+        self.world.enter();
+    }
+
+    fn each_mutator(&self, visit: &mut dyn FnMut(&Mutator)) {
+        self.world.assert_stopped("each_mutator");
+        self.realms
+            .iter()
+            .filter(|realm| realm.attached.load(Relaxed))
+            .for_each(|realm| visit(&realm.mutator));
+    }
+
+    fn handshake(&self, requester: Option<&Mutator>, visit: &mut dyn FnMut(&Mutator)) {
+        self.stop_world(requester);
+        self.each_mutator(visit);
+        self.resume_world(requester);
+    }
+
+    fn arm_thread_repair(&self) {
+        self.world.assert_stopped("arm_thread_repair");
+        self.realms.iter().for_each(|realm| realm.needs_repair.store(true, Relaxed));
+    }
+
+    fn arm_code_barriers(&self) {
+        self.world.assert_stopped("arm_code_barriers");
+        self.realms.iter().for_each(|realm| realm.code_is_armed.store(true, Relaxed));
+    }
+
+    fn begin_roots(&self, kind: RootKind, mode: RootMode) -> RootWalk {
+        let walk = RootWalk(self.next_handle.fetch_add(1, Relaxed));
+        self.walks.lock().insert(walk, (kind, mode, 0..self.realms.len()));
+        walk
+    }
+
+    fn walk_roots(&self, walk: RootWalk, visitor: &mut dyn RootVisitor, budget: &mut Budget) -> Progress {
+        while !budget.is_spent() {
+            let mut walks = self.walks.lock();
+            let &mut (kind, mode, ref mut unclaimed) = walks.get_mut(&walk).expect("an open root walk");
+            let Some(number) = unclaimed.next() else { return Progress::Done };
+            drop(walks);
+            if kind == RootKind::Threads {
+                self.world.assert_stopped("walk_roots on threads");
+            }
+            self.realms[number].visit(kind, mode, visitor);
+            budget.spend(LOCALS);
+        }
+        Progress::More
+    }
+
+    fn end_roots(&self, walk: RootWalk) {
+        self.walks.lock().remove(&walk).expect("an open root walk");
+    }
+
+    fn scan_mutator(&self, mutator: &Mutator, mode: RootMode, visitor: &mut dyn RootVisitor) {
+        let realm = self.realms.iter().find(|realm| std::ptr::eq(&realm.mutator, mutator));
+        realm.expect("one of the VM's mutators").visit(RootKind::Threads, mode, visitor);
+    }
+
+    unsafe fn scan_continuation(&self, owner: Object, _mode: RootMode, visitor: &mut dyn RootVisitor) {
+        // SAFETY: the trait's contract; an owner's payload is the number of its stack.
+        let (realm, stack) = unsafe { (self.realm_of(owner), payload(owner).load(Relaxed) as usize) };
+        if realm.mounted_stack() != Some(stack) {
+            realm::visit_plain(&realm.stacks[stack], visitor);
+        }
+    }
+
+    fn wants_unloading(&self, cause: Cause) -> bool {
+        cause.demands_full_collection() || self.traces_ended.load(Relaxed).is_multiple_of(2)
+    }
+
+    fn begin_trace(&self, spec: &TraceSpec) -> Trace {
+        let trace = Trace(self.next_handle.fetch_add(1, Relaxed));
+        self.traces.lock().insert(trace, OpenTrace::new(*spec));
+        trace
+    }
+
+    unsafe fn discover(&self, trace: Trace, _worker: u32, reference: Object) -> bool {
+        let mut traces = self.traces.lock();
+        // SAFETY: the trait's contract.
+        unsafe { traces.get_mut(&trace).expect("an open trace").discover(self, reference) }
+    }
+
+    fn run_step(&self, trace: Trace, step: Step, tracer: &mut dyn Tracer, budget: &mut Budget) -> Progress {
+        self.step(trace, step, tracer, budget)
+    }
+
+    fn end_trace(&self, trace: Trace) {
+        self.traces.lock().remove(&trace).expect("an open trace").assert_finished();
+        self.traces_ended.fetch_add(1, Relaxed);
+    }
+
+    fn verify(&self, phase: &str, heap: &HeapDescription<'_>) {
+        self.world.assert_stopped("verify");
+        // SAFETY: the world is stopped.
+        if let Err(fault) = unsafe { verify::verify(self, heap) } {
+            panic!("{phase}: {fault}");
+        }
+    }
+
+    fn now(&self) -> Nanos {
+        self.started.elapsed().as_nanos() as Nanos
+    }
+
+    fn report(&self, event: &Event<'_>) {
+        let mut cycles = self.cycles.lock();
+        match *event {
+            Event::CycleBegin { cycle, name, cause, .. } => {
+                let record = CycleRecord { name: name.to_string(), cause, counters: HashMap::new() };
+                assert!(cycles.insert(cycle, record).is_none(), "cycle {cycle} began twice");
+            }
+            Event::Counter { cycle, name, value } => {
+                cycles
+                    .get_mut(&cycle)
+                    .expect("a cycle that has begun")
+                    .counters
+                    .insert(name.to_string(), value);
+            }
+            Event::Phase { .. } | Event::Pause { .. } | Event::CycleEnd { .. } => {}
+        }
+    }
+}

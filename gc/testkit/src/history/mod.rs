@@ -1,0 +1,116 @@
+//! Random histories: each step is done to the heap and to the model alike.
+
+mod objects;
+mod operations;
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::atomic::Ordering::Relaxed;
+
+use fastrand::Rng;
+
+use crate::model::{Id, Model};
+use crate::{CycleRecord, MockThread, MockVm, Setup};
+
+/// A step's result; the error names the broken rule.
+pub type Outcome<T = ()> = Result<T, String>;
+
+/// The histories to run: one on each of the setup's threads, at the same time.
+#[derive(Clone, Copy, Debug)]
+pub struct Plan {
+    /// The seed of the first thread's history; the others follow from it.
+    pub seed: u64,
+    /// How many operations each thread does.
+    pub steps: usize,
+    /// Roughly how many bytes each thread keeps alive, which sets the size of its arrays too. The
+    /// heap must hold four times as much for each thread: running out of memory breaks a rule.
+    pub live_bytes: usize,
+}
+
+/// A rule that a collector broke.
+#[derive(Clone, Debug)]
+pub struct Violation {
+    /// The seed of the history.
+    pub seed: u64,
+    /// The step at which it showed.
+    pub step: usize,
+    /// What went wrong, in words.
+    pub rule: String,
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} (seed {}, step {})", self.rule, self.seed, self.step)
+    }
+}
+
+impl std::error::Error for Violation {}
+
+/// Runs a collector through the plan, and returns the cycles that it reported.
+///
+/// # Errors
+/// The first rule that the collector broke, or its refusal of the setup.
+///
+/// # Panics
+/// If the collector calls the delegate out of turn, or fails verification.
+pub fn check(setup: &Setup<'_>, plan: &Plan) -> Result<Vec<CycleRecord>, Violation> {
+    let violation = |step, rule| Violation { seed: plan.seed, step, rule };
+    let vm = &MockVm::new(setup).map_err(|refusal| violation(0, refusal.0))?;
+    let run = |number| {
+        let mut history = History::new(vm, number, plan);
+        (0..plan.steps).try_for_each(|step| history.step().map_err(|rule| violation(step, rule)))
+    };
+    std::thread::scope(|scope| {
+        let others: Vec<_> = (1..setup.threads).map(|number| scope.spawn(move || run(number))).collect();
+        others.into_iter().fold(run(0), |first, other| first.and(other.join().expect("no panic")))
+    })?;
+    Ok(vm.cycles())
+}
+
+/// One thread's history. It uses an address only if it has been compared with the model since the
+/// last safepoint; that is the reason for each `unsafe` block that gives no other.
+pub struct History<'a> {
+    pub(crate) thread: MockThread<'a>,
+    pub(crate) model: Model,
+    /// The references that have been seen on the pending list.
+    pub(crate) enqueued: HashSet<Id>,
+    /// What the last audit reached, and what has been allocated since.
+    pub(crate) live_bytes: usize,
+    live_target: usize,
+    number: usize,
+    traces_audited: u64,
+    random: Rng,
+}
+
+impl<'a> History<'a> {
+    fn new(vm: &'a MockVm, number: usize, plan: &Plan) -> Self {
+        Self {
+            thread: vm.attach(number),
+            model: Model::default(),
+            enqueued: HashSet::new(),
+            live_bytes: 0,
+            live_target: plan.live_bytes,
+            number,
+            traces_audited: 0,
+            random: Rng::with_seed(plan.seed.wrapping_add((number as u64) << 32)),
+        }
+    }
+
+    fn step(&mut self) -> Outcome {
+        self.thread.poll();
+        self.audit_if_collected()?;
+        self.limit_live_data();
+        self.random_operation()
+    }
+
+    /// Follows every safepoint, so that an audit sees the graph as the collector did.
+    fn audit_if_collected(&mut self) -> Outcome {
+        if self.note_traces() { self.audit(None) } else { Ok(()) }
+    }
+
+    /// Returns whether a trace has ended since this was last called.
+    fn note_traces(&mut self) -> bool {
+        let ended = self.thread.vm.delegate.traces_ended.load(Relaxed);
+        std::mem::replace(&mut self.traces_audited, ended) != ended
+    }
+}

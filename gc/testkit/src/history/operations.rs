@@ -1,0 +1,400 @@
+//! The things that a history does.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use molt_gc_api::{Access, Capabilities, Cause, Object};
+
+use super::objects::{Place, stack_of};
+use super::{History, Outcome};
+use crate::Class;
+use crate::audit::require;
+use crate::delegate::payload;
+use crate::model::{Id, WeakRoot};
+use crate::realm::{self, HANDLES, LOCALS, STACK_SLOTS, STACKS, UNLOADABLE_CLASSES};
+
+/// A local that no random choice falls on, and that holds an object across a safepoint.
+const HELD: usize = LOCALS - 1;
+
+/// An object in the model, and its present address.
+type Value = (Option<Id>, Object);
+
+impl History<'_> {
+    pub(super) fn random_operation(&mut self) -> Outcome {
+        match self.random.u32(..1000) {
+            0..150 => self.build(),
+            150..450 => self.write_edge(),
+            450..560 => self.read_edge(),
+            560..700 => self.churn(),
+            700..740 => self.copy_elements(),
+            740..760 => self.clone_instance(),
+            760..820 => self.make_reference(),
+            820..890 => self.use_handles(),
+            890..920 => self.use_class(),
+            920..970 => self.run_continuation(),
+            970..990 => self.pin(),
+            990..998 => self.collect(Cause::Stress),
+            998 => self.collect(Cause::Explicit),
+            _ => self.collect(Cause::LastResort),
+        }
+    }
+
+    fn get(&self, local: usize) -> Value {
+        (self.model.locals[local], self.thread.local(local))
+    }
+
+    fn set(&mut self, local: usize, (id, object): Value) {
+        self.model.locals[local] = id;
+        self.thread.set_local(local, object);
+    }
+
+    fn any_value(&mut self) -> Value {
+        let local = self.random.usize(..HELD);
+        self.get(local)
+    }
+
+    fn set_any(&mut self, value: Value) {
+        let local = self.random.usize(..HELD);
+        self.set(local, value);
+    }
+
+    /// A local that holds an object whose class `accept`s.
+    fn any_local(&mut self, accept: impl Fn(Class) -> bool) -> Option<(usize, Id)> {
+        let start = self.random.usize(..HELD);
+        let mut held =
+            (start..HELD).chain(0..start).filter_map(|local| Some((local, self.model.locals[local]?)));
+        held.find(|&(_, id)| accept(self.model.nodes[id].class))
+    }
+
+    /// An object in a local, and one of its edges.
+    fn any_edge(&mut self) -> Option<(Id, Object, usize)> {
+        let (local, id) = self.any_local(|class| class == Class::References || !class.fields().is_empty())?;
+        let edge = self.random.choice(0..self.model.nodes[id].edges.len())?;
+        Some((id, self.thread.local(local), edge))
+    }
+
+    /// Mostly small, and now and then a good part of all live data.
+    fn any_length(&mut self) -> u32 {
+        let limit = if self.random.u32(..40) == 0 { self.live_target / 16 } else { 40 };
+        self.random.u32(..limit as u32)
+    }
+
+    fn link_fresh(&mut self, id: Id, object: Object, edge: usize, (target, value): Value) {
+        if let Place::Heap(slot) = self.place(id, object, edge) {
+            self.initialise(object, slot, value);
+            self.model.nodes[id].edges[edge] = target;
+        }
+    }
+
+    /// Drops roots until live data is back under its target.
+    pub(super) fn limit_live_data(&mut self) {
+        while self.live_bytes > self.live_target {
+            let reached = self.model.reach(&[], |_, class| matches!(class, Class::Soft | Class::Final));
+            self.live_bytes = reached.into_iter().map(|id| self.model.nodes[id].size).sum();
+            if self.live_bytes < self.live_target * 3 / 4 {
+                return;
+            }
+            self.set_any((None, Object::NULL));
+            let handle = self.random.usize(..HANDLES);
+            self.set_handle(handle, (None, Object::NULL));
+            if self.model.locals.iter().chain(&self.model.handles).all(Option::is_none) {
+                self.live_bytes = 0;
+            }
+        }
+    }
+
+    /// Grows a chain of new objects on a local.
+    fn build(&mut self) -> Outcome {
+        let local = self.random.usize(..HELD);
+        for _ in 0..self.random.usize(1..12) {
+            let class = match self.random.u32(..20) {
+                0 => Class::Empty,
+                1 => Class::Wide,
+                2 => Class::Bytes,
+                3..7 => Class::References,
+                _ => Class::Pair,
+            };
+            let length = self.any_length();
+            let (id, object) = self.allocate(class, length)?;
+            let Some(last) = self.model.nodes[id].edges.len().checked_sub(1) else {
+                self.write_anywhere((Some(id), object))?;
+                continue;
+            };
+            let other = self.any_value();
+            self.link_fresh(id, object, 0, other);
+            self.link_fresh(id, object, last, self.get(local));
+            self.set(local, (Some(id), object));
+        }
+        Ok(())
+    }
+
+    fn churn(&mut self) -> Outcome {
+        for _ in 0..4 {
+            let limit = if self.random.u32(..200) == 0 { self.live_target } else { 3000 };
+            let length = self.random.u32(..limit as u32);
+            self.allocate_garbage(Class::Bytes, length)?;
+        }
+        Ok(())
+    }
+
+    fn write_edge(&mut self) -> Outcome {
+        let value = if self.random.u32(..8) == 0 { (None, Object::NULL) } else { self.any_value() };
+        self.write_anywhere(value)
+    }
+
+    fn write_anywhere(&mut self, (target, value): Value) -> Outcome {
+        let Some((id, holder, edge)) = self.any_edge() else { return Ok(()) };
+        let Place::Heap(slot) = self.place(id, holder, edge) else { return Ok(()) };
+        let (gc, old) = (self.thread.gc(), self.model.nodes[id].edges[edge]);
+        // SAFETY: see the type.
+        unsafe {
+            match self.random.u32(..4) {
+                0 => {
+                    _ = self.expect(
+                        old,
+                        gc.swap(self.thread.mutator(), holder, slot, value),
+                        "a swapped slot",
+                    )?
+                }
+                1 => {
+                    // The first attempt fails unless the slot holds the value already.
+                    let found = self.thread.compare_exchange(holder, slot, value, value);
+                    self.expect(old, found, "a compared slot")?;
+                    let again = self.thread.compare_exchange(holder, slot, found, value);
+                    require!(
+                        again == found,
+                        "a compare-and-exchange failed on the object that it had just found"
+                    );
+                }
+                _ if value.is_null() && gc.capabilities().contains(Capabilities::PLAIN_NULL_STORES) => {
+                    slot.set_bits(gc.encoding(), 0);
+                }
+                _ => self.thread.store(holder, slot, value),
+            }
+        }
+        self.model.nodes[id].edges[edge] = target;
+        Ok(())
+    }
+
+    fn read_edge(&mut self) -> Outcome {
+        let Some((id, holder, edge)) = self.any_edge() else { return Ok(()) };
+        let object = self.load_edge(id, holder, edge);
+        if let Some(target) = self.expect(self.model.nodes[id].edges[edge], object, "a field or element")? {
+            self.set_any((Some(target), object));
+        }
+        Ok(())
+    }
+
+    fn copy_elements(&mut self) -> Outcome {
+        let mut array = || self.any_local(|class| class == Class::References);
+        let (Some((source_local, source)), Some((target_local, target))) = (array(), array()) else {
+            return Ok(());
+        };
+        let lengths = [source, target].map(|id| self.model.nodes[id].edges.len());
+        let count = self.random.usize(..=lengths[0].min(lengths[1]));
+        let [from, to] = lengths.map(|length| self.random.usize(..=length - count));
+        let (source_array, target_array) = (self.thread.local(source_local), self.thread.local(target_local));
+        if let (Place::Heap(from), Place::Heap(to)) =
+            (self.place(source, source_array, from), self.place(target, target_array, to))
+        {
+            // SAFETY: see the type.
+            unsafe {
+                self.thread.gc().copy_elements(
+                    self.thread.mutator(),
+                    source_array,
+                    from,
+                    target_array,
+                    to,
+                    count,
+                )
+            };
+        }
+        let copied = self.model.nodes[source].edges[from..from + count].to_vec();
+        self.model.nodes[target].edges[to..to + count].copy_from_slice(&copied);
+        Ok(())
+    }
+
+    fn clone_instance(&mut self) -> Outcome {
+        let Some((local, original)) = self.any_local(|class| matches!(class, Class::Pair | Class::Wide))
+        else {
+            return Ok(());
+        };
+        self.set(HELD, self.get(local));
+        let (id, copy) = self.allocate(self.model.nodes[original].class, 0)?;
+        // SAFETY: see the type.
+        unsafe {
+            self.thread.gc().clone_fields(
+                self.thread.mutator(),
+                self.layout(id),
+                self.thread.local(HELD),
+                copy,
+            )
+        };
+        self.model.nodes[id] = self.model.nodes[original].clone();
+        self.set(HELD, (None, Object::NULL));
+        self.set_any((Some(id), copy));
+        Ok(())
+    }
+
+    /// Makes a reference to a new object, which has other holders for a while, or none.
+    fn make_reference(&mut self) -> Outcome {
+        let class = [Class::Soft, Class::Weak, Class::Final, Class::Phantom][self.random.usize(..4)];
+        let record = self.random.usize(..HANDLES);
+        if class == Class::Final && self.model.unfinalized[record].is_some() {
+            return self.read_referent();
+        }
+        let (target, referent) = self.allocate(Class::Pair, 0)?;
+        let other = self.any_value();
+        self.link_fresh(target, referent, 0, other);
+        self.set(HELD, (Some(target), referent));
+        let (id, reference) = self.allocate(class, 0)?;
+        let held = self.get(HELD);
+        self.initialise(reference, self.layout(id).referent(reference).expect("a reference"), held.1);
+        self.model.nodes[id].referent = held.0;
+        if class == Class::Final {
+            self.thread.store_global(&self.thread.realm.unfinalized[record], reference, Access::STRONG);
+            self.model.unfinalized[record] = Some(id);
+        } else {
+            self.write_anywhere((Some(id), reference))?;
+            self.set_any((Some(id), reference));
+        }
+        if self.random.bool() {
+            self.set_any(held);
+        }
+        self.set(HELD, (None, Object::NULL));
+        Ok(())
+    }
+
+    fn read_referent(&mut self) -> Outcome {
+        let Some((local, id)) = self.any_local(|class| matches!(class, Class::Soft | Class::Weak)) else {
+            return Ok(());
+        };
+        let reference = self.thread.local(local);
+        let slot = self.layout(id).referent(reference).expect("a reference");
+        self.resurrect(
+            self.model.nodes[id].referent,
+            self.thread.load(reference, slot, Access::WEAK),
+            "a referent",
+        )
+    }
+
+    /// Takes a strong hold of what a weak load gave. Whether null was right is for the audit to say.
+    fn resurrect(&mut self, expected: Option<Id>, object: Object, place: &str) -> Outcome {
+        if object.is_null() {
+            return if expected.is_some() { self.audit(None) } else { Ok(()) };
+        }
+        let id = self.expect(expected, object, place)?;
+        self.set_any((id, object));
+        Ok(())
+    }
+
+    /// Runs a finalizer, which sometimes brings its object back.
+    pub(crate) fn finalize(&mut self, id: Id, reference: Object) -> Outcome {
+        let record = self.model.unfinalized.iter().position(|&entry| entry == Some(id));
+        let record = record.ok_or("an object was finalized twice")?;
+        self.model.unfinalized[record] = None;
+        self.thread.store_global(&self.thread.realm.unfinalized[record], Object::NULL, Access::STRONG);
+        let slot = self.layout(id).referent(reference).expect("a reference");
+        let value = (self.model.nodes[id].referent, self.thread.load(reference, slot, Access::STRONG));
+        if self.random.u32(..4) == 0 {
+            self.set_handle(record, value);
+        }
+        Ok(())
+    }
+
+    fn set_handle(&mut self, index: usize, (id, object): Value) {
+        self.thread.store_global(&self.thread.realm.handles[index], object, Access::STRONG);
+        self.model.handles[index] = id;
+    }
+
+    fn use_handles(&mut self) -> Outcome {
+        let (index, (id, object)) = (self.random.usize(..HANDLES), self.any_value());
+        let realm = self.thread.realm;
+        match self.random.u32(..6) {
+            0 => self.set_handle(index, (id, object)),
+            1 => self.set_any((
+                self.model.handles[index],
+                self.thread.load_global(&realm.handles[index], Access::STRONG),
+            )),
+            2 => {
+                self.thread.store_global(&realm.weak_handles[index], object, Access::PHANTOM);
+                *self.model.weak(WeakRoot::Handle(index)) = id;
+            }
+            3 => {
+                self.thread.replace_constant(index, object);
+                *self.model.weak(WeakRoot::Constant(index)) = id;
+            }
+            choice => {
+                let root = if choice == 4 { WeakRoot::Handle(index) } else { WeakRoot::Constant(index) };
+                let expected = *self.model.weak(root);
+                return self.resurrect(expected, self.load_weak(root), "a weak root");
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes an instance of a class that can unload, defining the class if need be.
+    fn use_class(&mut self) -> Outcome {
+        let index = self.random.usize(..UNLOADABLE_CLASSES);
+        let (root, class) =
+            (WeakRoot::Mirror(index), Class::Unloadable(self.number * UNLOADABLE_CLASSES + index));
+        let classes = &self.thread.vm.delegate.classes;
+        if !classes.is_loaded(class) {
+            let (id, mirror) = self.allocate(Class::Pair, 0)?;
+            self.thread.store_global(&self.thread.realm.keepers[index], mirror, Access::PHANTOM);
+            *self.model.weak(root) = Some(id);
+            classes.load(class);
+        }
+        let mirror = (*self.model.weak(root), self.load_weak(root));
+        if !mirror.1.is_null() {
+            self.set(HELD, mirror);
+            let (id, object) = self.allocate(class, 0)?;
+            self.model.nodes[id].mirror = mirror.0;
+            self.set(HELD, (None, Object::NULL));
+            self.set_any((Some(id), object));
+        }
+        Ok(())
+    }
+
+    /// Mounts a continuation, puts a new object on its stack, and unmounts it.
+    fn run_continuation(&mut self) -> Outcome {
+        let (realm, root) = (self.thread.realm, self.random.usize(..STACKS));
+        if self.model.weak(WeakRoot::StackOwner(root)).is_none() {
+            let (id, owner) = self.allocate(Class::Continuation, 0)?;
+            realm.stacks[root].iter().for_each(|cell| realm::write(cell, Object::NULL));
+            // SAFETY: the object is new.
+            unsafe { payload(owner) }.store(root as u64, Relaxed);
+            self.thread.store_global(&realm.stack_owners[root], owner, Access::PHANTOM);
+            *self.model.weak(WeakRoot::StackOwner(root)) = Some(id);
+        }
+        let owner = self.load_weak(WeakRoot::StackOwner(root));
+        let Some(id) = self.model.weak(WeakRoot::StackOwner(root)).filter(|_| !owner.is_null()) else {
+            return Ok(());
+        };
+        self.set(HELD, (Some(id), owner));
+        // SAFETY: see the type.
+        unsafe { self.thread.gc().mount_continuation(self.thread.mutator(), owner) };
+        realm.mounted.store(stack_of(owner) + 1, Relaxed);
+        self.churn()?;
+        let ((target, object), slot) = (self.allocate(Class::Pair, 0)?, self.random.usize(..STACK_SLOTS));
+        realm::write(&realm.stacks[root][slot], object);
+        self.model.nodes[id].edges[slot] = Some(target);
+        realm.mounted.store(0, Relaxed);
+        let owner = self.get(HELD);
+        // SAFETY: see the type.
+        unsafe { self.thread.gc().unmount_continuation(self.thread.mutator(), owner.1) };
+        self.set(HELD, (None, Object::NULL));
+        if self.random.u32(..8) == 0 { self.write_anywhere(owner) } else { Ok(()) }
+    }
+
+    fn pin(&mut self) -> Outcome {
+        self.thread.pinned(self.random.usize(..HELD), std::thread::yield_now);
+        self.audit_if_collected()
+    }
+
+    fn collect(&mut self, cause: Cause) -> Outcome {
+        self.thread.collect(cause);
+        self.note_traces();
+        let reclaims = self.thread.gc().capabilities().contains(Capabilities::COLLECTS);
+        self.audit(Some(cause).filter(|cause| reclaims && cause.demands_full_collection()))
+    }
+}

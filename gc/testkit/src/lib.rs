@@ -1,0 +1,28 @@
+//! Tests a collector without a JDK.
+//!
+//! A [`MockVm`] plays the delegate. [`check`] drives it through a seeded random history of
+//! allocations, stores, references, finalizers, classes, continuations and pins, and mirrors each
+//! step in a model. After every collection the heap must match the model: nothing reachable is lost
+//! or changed, and after a requested full collection nothing unreachable is left. A one-thread
+//! history replays exactly from its seed.
+//!
+//! For a particular scenario, drive a [`MockThread`] directly and read the [`CycleRecord`]s.
+
+#![warn(missing_docs)]
+
+mod audit;
+mod classes;
+mod delegate;
+mod history;
+mod model;
+mod realm;
+mod steps;
+mod thread;
+mod verify;
+mod vm;
+mod world;
+
+pub use classes::Class;
+pub use history::{Plan, Violation, check};
+pub use thread::MockThread;
+pub use vm::{CycleRecord, MockVm, Setup};

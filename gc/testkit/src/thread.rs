@@ -1,0 +1,258 @@
+//! A mock thread: the accesses that a VM makes, each by one of the routes that a VM has.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use molt_gc_api::fast_path::{Outcome, Program};
+use molt_gc_api::{
+    ARRAY_BASE, Access, Allocation, Cause, Collector, Delegate, GlobalSlot, Header, HeapSlot, Mutator, Object,
+};
+
+use crate::realm::{self, Realm};
+use crate::{Class, MockVm};
+
+/// How an access reaches the collector. They take turns, and must all agree.
+#[derive(Clone, Copy)]
+enum Route {
+    Call,
+    Program,
+    Shape,
+}
+
+/// A thread attached to a [`MockVm`]. It holds objects in numbered locals, which are roots.
+///
+/// The methods that take or return addresses are for the history, which uses them only between
+/// safepoints and only on objects that it has audited.
+pub struct MockThread<'a> {
+    pub(crate) vm: &'a MockVm,
+    pub(crate) realm: &'a Realm,
+    accesses: Cell<usize>,
+}
+
+impl<'a> MockThread<'a> {
+    pub(crate) fn attach(vm: &'a MockVm, number: usize) -> Self {
+        let realm = &vm.delegate.realms[number];
+        vm.delegate.world.enter();
+        assert!(!realm.attached.swap(true, Relaxed), "mock thread {number} is already attached");
+        vm.collector.attach(&realm.mutator);
+        Self { vm, realm, accesses: Cell::new(0) }
+    }
+
+    /// The address in a local.
+    pub fn local(&self, local: usize) -> Object {
+        realm::read(&self.realm.locals[local])
+    }
+
+    /// Nulls a local.
+    pub fn clear(&self, local: usize) {
+        self.set_local(local, Object::NULL);
+    }
+
+    /// Allocates into a local, and returns whether there was room. An instance ignores `length`.
+    pub fn allocate(&self, local: usize, class: Class, length: u32) -> bool {
+        let object = self.new_object(class, length);
+        self.set_local(local, object);
+        !object.is_null()
+    }
+
+    /// Stores the object in local `value` into an element of the reference array in local `array`.
+    pub fn set_element(&self, array: usize, index: u32, value: usize) {
+        let array = self.local(array);
+        // SAFETY: a local holds null or an object, and only an array's length is read.
+        assert!(unsafe {
+            !array.is_null()
+                && array.header().class_index() == Class::References.index()
+                && index < array.array_length()
+        });
+        let slot = array.slot(ARRAY_BASE).step(index as usize, self.gc().encoding());
+        self.store(array, slot, self.local(value));
+    }
+
+    /// Asks for a collection.
+    pub fn collect(&self, cause: Cause) {
+        self.gc().collect(self.mutator(), cause);
+        self.repair();
+    }
+
+    /// Pins the object in a local and runs `native` as native code, during which other threads may
+    /// collect. Returns whether the collector granted the pin.
+    pub fn pinned(&self, local: usize, mut native: impl FnMut()) -> bool {
+        let object = self.local(local);
+        // SAFETY: the local keeps the object alive.
+        unsafe {
+            if object.is_null() || !self.gc().pin(self.mutator(), object) {
+                return false;
+            }
+            self.vm.delegate.block(self.mutator(), &mut native);
+            self.repair();
+            assert_eq!(self.local(local), object, "a pinned object moved");
+            self.gc().unpin(self.mutator(), object);
+        }
+        true
+    }
+
+    pub(crate) fn poll(&self) {
+        self.vm.delegate.block(self.mutator(), &mut || {});
+        self.repair();
+    }
+
+    fn repair(&self) {
+        if self.realm.needs_repair.swap(false, Relaxed) {
+            self.gc().repair_thread(self.mutator());
+        }
+    }
+
+    pub(crate) fn gc(&self) -> &'a dyn Collector {
+        &*self.vm.collector
+    }
+
+    pub(crate) fn mutator(&self) -> &'a Mutator {
+        &self.realm.mutator
+    }
+
+    pub(crate) fn set_local(&self, local: usize, object: Object) {
+        realm::write(&self.realm.locals[local], object);
+    }
+
+    fn route(&self) -> Route {
+        [Route::Call, Route::Program, Route::Shape][self.accesses.replace(self.accesses.get() + 1) % 3]
+    }
+
+    fn evaluate(&self, program: &Program, inputs: &[usize]) -> Option<Object> {
+        let inputs: Vec<_> = inputs.iter().map(|&input| input as u64).collect();
+        // SAFETY: the program has been validated, and the inputs are those of the access.
+        match unsafe { program.evaluate(self.gc(), self.mutator(), &inputs) } {
+            Outcome::Returned(result) => Some(Object::from_address(result as usize)),
+            Outcome::Slow => None,
+        }
+    }
+
+    pub(crate) fn new_object(&self, class: Class, length: u32) -> Object {
+        let layout = self.vm.delegate.classes.layout(class);
+        let (size, length) = if layout.kind.is_array() {
+            (layout.array_size(length), length)
+        } else {
+            (layout.size as usize, 0)
+        };
+        let request = Allocation { header: Header::new(class.index()), size, length };
+        // SAFETY: the shape is this collector's, and a fast path's array lacks only its length.
+        let fast = unsafe {
+            match self.route() {
+                Route::Call => None,
+                Route::Shape => self.vm.shapes.allocate.try_allocate(self.mutator(), request),
+                Route::Program => self
+                    .evaluate(&self.vm.fast_paths.allocate, &[request.header.0 as usize, size])
+                    .inspect(|array| {
+                        if layout.kind.is_array() {
+                            array.set_array_length(length)
+                        }
+                    }),
+            }
+        };
+        let object = fast.unwrap_or_else(|| self.gc().allocate(self.mutator(), request));
+        self.repair();
+        object
+    }
+
+    pub(crate) fn load(&self, holder: Object, slot: HeapSlot, access: Access) -> Object {
+        let (paths, shapes) = (&self.vm.fast_paths, self.vm.shapes);
+        let (program, shape) = match access {
+            Access::STRONG => (&paths.load, shapes.load),
+            _ => (&paths.load_weak, shapes.load_weak),
+        };
+        // SAFETY: see the type.
+        unsafe {
+            let fast = match self.route() {
+                _ if access.contains(Access::PHANTOM) => None,
+                Route::Call => None,
+                Route::Program => self.evaluate(program, &[holder.address(), slot.address()]),
+                Route::Shape => shape.try_load(self.gc().encoding(), self.mutator(), slot),
+            };
+            fast.unwrap_or_else(|| self.gc().load(self.mutator(), holder, slot, access))
+        }
+    }
+
+    pub(crate) fn store(&self, holder: Object, slot: HeapSlot, value: Object) {
+        let inputs = [holder.address(), slot.address(), value.address()];
+        // SAFETY: see the type.
+        unsafe {
+            let is_done = match self.route() {
+                Route::Call => false,
+                Route::Program => self.evaluate(&self.vm.fast_paths.store, &inputs).is_some(),
+                Route::Shape => {
+                    self.vm.shapes.store.try_store(self.gc().encoding(), self.mutator(), slot, value)
+                }
+            };
+            if !is_done {
+                self.gc().store(self.mutator(), holder, slot, value);
+            }
+        }
+    }
+
+    pub(crate) fn compare_exchange(
+        &self,
+        holder: Object,
+        slot: HeapSlot,
+        expected: Object,
+        value: Object,
+    ) -> Object {
+        let inputs = [holder.address(), slot.address(), value.address(), expected.address()];
+        let fast = match self.route() {
+            Route::Program => self.evaluate(&self.vm.fast_paths.compare_exchange, &inputs),
+            Route::Call | Route::Shape => None,
+        };
+        // SAFETY: see the type.
+        fast.unwrap_or_else(|| unsafe {
+            self.gc().compare_exchange(self.mutator(), holder, slot, expected, value)
+        })
+    }
+
+    pub(crate) fn load_global(&self, cell: &AtomicU64, access: Access) -> Object {
+        // SAFETY: the cell is one of the realm's global slots.
+        unsafe { self.gc().load_global(self.mutator(), GlobalSlot::new(cell), access) }
+    }
+
+    pub(crate) fn store_global(&self, cell: &AtomicU64, value: Object, access: Access) {
+        // SAFETY: the cell is one of the realm's global slots.
+        unsafe { self.gc().store_global(self.mutator(), GlobalSlot::new(cell), value, access) }
+    }
+
+    /// Enters the code that owns a constant, and reads it. Code that may not run has none.
+    pub(crate) fn load_constant(&self, index: usize) -> Object {
+        if self.realm.code_is_armed.swap(false, Relaxed) {
+            for cell in &self.realm.constants {
+                // SAFETY: the cell is the constant of a method of its own.
+                if !unsafe { self.gc().repair_code(self.mutator(), &[realm::plain(cell)]) } {
+                    realm::write(cell, Object::NULL);
+                }
+            }
+        }
+        realm::read(&self.realm.constants[index])
+    }
+
+    pub(crate) fn replace_constant(&self, index: usize, value: Object) {
+        let cell = &self.realm.constants[index];
+        // SAFETY: the cell is the constant of a method of its own.
+        unsafe {
+            if !realm::read(cell).is_null() {
+                self.gc().unregister_code(&[realm::plain(cell)]);
+            }
+            realm::write(cell, value);
+            self.gc().register_code(self.mutator(), &[realm::plain(cell)]);
+        }
+    }
+}
+
+impl Drop for MockThread<'_> {
+    fn drop(&mut self) {
+        // A panic inside a pause would leave the other threads waiting for ever.
+        if std::thread::panicking() && self.vm.delegate.realms.len() > 1 {
+            std::process::abort();
+        }
+        if !std::thread::panicking() {
+            self.gc().detach(self.mutator());
+            self.realm.attached.store(false, Relaxed);
+            self.vm.delegate.world.leave();
+        }
+    }
+}

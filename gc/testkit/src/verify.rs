@@ -1,0 +1,68 @@
+//! The mock's verifier: the heap is walkable, and every reference leads to the start of an object.
+
+use molt_gc_api::{
+    Encoding, GlobalSlot, HeapDescription, Object, PlainSlot, RootKind, RootMode, RootVisitor,
+};
+
+use crate::delegate::MockDelegate;
+
+struct Roots {
+    encoding: Encoding,
+    objects: Vec<Object>,
+}
+
+impl RootVisitor for Roots {
+    unsafe fn visit_plain(&mut self, slots: &[PlainSlot]) {
+        // SAFETY: the trait's contract.
+        self.objects.extend(slots.iter().map(|slot| unsafe { slot.read() }));
+    }
+
+    unsafe fn visit_global(&mut self, slots: &[GlobalSlot]) {
+        // SAFETY: the trait's contract.
+        self.objects.extend(slots.iter().map(|slot| unsafe { slot.read(self.encoding) }));
+    }
+}
+
+/// Lists the heap's objects, in address order.
+///
+/// # Safety
+/// The world is stopped.
+pub unsafe fn objects(vm: &MockDelegate, heap: &HeapDescription<'_>) -> Result<Vec<Object>, String> {
+    let mut objects = Vec::new();
+    // SAFETY: the caller's promise.
+    match unsafe { heap.each_object(vm.classes.table, |object| objects.push(object)) } {
+        Ok(()) => Ok(objects),
+        Err(object) => Err(format!("the heap cannot be walked at {object:?}")),
+    }
+}
+
+/// # Safety
+/// The world is stopped.
+pub unsafe fn verify(vm: &MockDelegate, heap: &HeapDescription<'_>) -> Result<(), String> {
+    // SAFETY: the caller's promise. A header is read only inside a region.
+    unsafe {
+        let objects = objects(vm, heap)?;
+        let is_bad = |target: &Object| {
+            let may_be_stale = heap.forwarding && heap.region_of(target.address()).is_some();
+            let current = if may_be_stale { target.header().forwardee().unwrap_or(*target) } else { *target };
+            !current.is_null() && objects.binary_search(&current).is_err()
+        };
+        for kind in RootKind::ALL {
+            let mut roots = Roots { encoding: heap.encoding, objects: Vec::new() };
+            vm.realms.iter().for_each(|realm| realm.visit(kind, RootMode::All, &mut roots));
+            if let Some(target) = roots.objects.into_iter().find(is_bad) {
+                return Err(format!("one of the {} refers to {target:?}, which is no object", kind.name()));
+            }
+        }
+        let mut slots = Vec::new();
+        for &holder in &objects {
+            let layout = vm.classes.table.layout_of(holder);
+            layout.each_slot(holder, |slot| slots.push(slot));
+            slots.extend(layout.referent(holder));
+            if let Some(target) = slots.drain(..).map(|slot| slot.read(heap.encoding)).find(is_bad) {
+                return Err(format!("{holder:?} refers to {target:?}, which is no object"));
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,91 @@
+//! A collector on a mock VM.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use molt_gc_api::fast_path::Shapes;
+use molt_gc_api::{Cause, Collector, CollectorFactory, ConfigError, FastPaths, HeapConfig, Options};
+
+use crate::MockThread;
+use crate::delegate::MockDelegate;
+
+/// How to create the collector.
+#[derive(Clone, Copy, Debug)]
+pub struct Setup<'a> {
+    /// The collector.
+    pub factory: &'a CollectorFactory,
+    /// Its heap.
+    pub config: HeapConfig,
+    /// Its options, as keys and values.
+    pub options: &'a [(&'a str, &'a str)],
+    /// How many threads can attach.
+    pub threads: usize,
+}
+
+impl<'a> Setup<'a> {
+    /// One thread and default options, in a verified heap of at most `max_bytes`.
+    pub fn new(factory: &'a CollectorFactory, max_bytes: usize) -> Self {
+        let config = HeapConfig { max_bytes: Some(max_bytes), verify: true, ..HeapConfig::default() };
+        Self { factory, config, options: &[], threads: 1 }
+    }
+}
+
+/// What a collector reported about one cycle.
+#[derive(Clone, Debug)]
+pub struct CycleRecord {
+    /// The cycle's name.
+    pub name: String,
+    /// Why it ran.
+    pub cause: Cause,
+    /// Its counters.
+    pub counters: HashMap<String, u64>,
+}
+
+/// A collector, with a delegate that stands in for the VM.
+pub struct MockVm {
+    pub(crate) collector: Box<dyn Collector>,
+    pub(crate) delegate: Arc<MockDelegate>,
+    pub(crate) fast_paths: FastPaths,
+    pub(crate) shapes: Shapes,
+}
+
+impl MockVm {
+    /// Creates and starts the collector.
+    ///
+    /// # Errors
+    /// If the collector refuses the setup, or publishes a malformed fast path.
+    pub fn new(setup: &Setup<'_>) -> Result<Self, ConfigError> {
+        let mut options = Options::new(setup.factory.options);
+        setup.options.iter().try_for_each(|(name, value)| options.set(name, value))?;
+        let delegate = Arc::new(MockDelegate::new(setup.threads));
+        let collector =
+            (setup.factory.create)(&setup.config, &options, delegate.classes.table, delegate.clone())?;
+        delegate.classes.lay_out(collector.encoding(), &delegate.realms);
+        let fast_paths = collector.fast_paths();
+        fast_paths.validate().map_err(|fault| ConfigError(fault.to_string()))?;
+        let shapes = fast_paths.shapes(collector.encoding());
+        collector.start();
+        Ok(Self { collector, delegate, fast_paths, shapes })
+    }
+
+    /// The collector.
+    pub fn collector(&self) -> &dyn Collector {
+        &*self.collector
+    }
+
+    /// Attaches the calling thread as the mock thread with this number.
+    pub fn attach(&self, number: usize) -> MockThread<'_> {
+        MockThread::attach(self, number)
+    }
+
+    /// The cycles so far.
+    pub fn cycles(&self) -> Vec<CycleRecord> {
+        self.delegate.cycles.lock().values().cloned().collect()
+    }
+}
+
+impl Drop for MockVm {
+    fn drop(&mut self) {
+        self.collector.shut_down();
+    }
+}
