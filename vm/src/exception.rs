@@ -61,8 +61,8 @@ impl Throwable {
     }
 }
 
-static MESSAGE: KnownField = KnownField::new("java/lang/Throwable", "detailMessage");
-static CAUSE: KnownField = KnownField::new("java/lang/Throwable", "cause");
+pub(crate) static MESSAGE: KnownField = KnownField::new("java/lang/Throwable", "detailMessage");
+pub(crate) static CAUSE: KnownField = KnownField::new("java/lang/Throwable", "cause");
 
 /// The error that is thrown when there is no room to make one.
 static SPARE_OUT_OF_MEMORY: OnceLock<Global> = OnceLock::new();

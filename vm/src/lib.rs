@@ -4,6 +4,7 @@
 //! class library through [`native::ClassLibrary`], and names no implementation of any of them.
 
 pub mod backtrace;
+pub mod boxing;
 pub mod code;
 pub mod continuation;
 pub mod delegate;

@@ -53,3 +53,6 @@ impl CompiledFrame {
 pub unsafe fn frames_from(exit_fp: usize) -> impl Iterator<Item = CompiledFrame> {
     std::iter::empty()
 }
+
+/// Invalidates the code that rests on assumptions about these subjects.
+pub fn assumptions_broken(t: &mut Thread, subjects: &[usize]) {}

@@ -1,132 +1,116 @@
-//! Loading, linking, resolving and initialising classes.
-#![allow(unused_variables)]
+//! Loading, linking, resolving and initialising classes (JVMS chapter 5), and undoing it all.
+//!
+//! A class passes through [`load`], [`define`], [`build`] and [`mirror`] to become `Loaded`, through
+//! [`linking`] and [`dispatch`] to become `Linked`, and then through [`initialize`]. Its symbolic
+//! references are turned into metadata by [`resolve`] and [`constant`], and remembered in [`cache`].
+//!
+//! Every class belongs to a [`Unit`]. A unit keeps alive, through the heap, every class that it has
+//! been given by name, so no live metadata points to dead metadata.
+//!
+//! No lock here is held across a safepoint, except the one in [`linking`], whose waiters are safe.
 
-use molt_classfile::{InvokeKind, Kind, Utf8};
+mod access;
+mod array;
+mod build;
+mod cache;
+mod constant;
+mod constraint;
+mod define;
+mod describe;
+mod dispatch;
+mod hierarchy;
+mod initialize;
+mod intern;
+mod invoke;
+mod layout;
+mod linking;
+mod load;
+mod loader;
+mod lookup;
+pub mod member_name;
+mod metaspace;
+mod mirror;
+mod module;
+mod registry;
+mod resolve;
+mod unit;
+
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, OnceLock};
+
+pub use access::{are_nestmates, nest_host, nest_members};
+pub use array::{array_of, primitive_array_class, primitive_class};
+pub use constant::{Loadable, resolve_constant, resolved_constant};
+pub use define::{DefineFlags, Definition, define_class};
+pub use describe::{describe_failed_cast, describe_method};
+pub use hierarchy::{Assumption, sole_subtype, unique_target};
+pub use initialize::initialize;
+pub use intern::{INTERN_SHARDS, intern, intern_utf8, sweep_interned};
+pub use invoke::{resolve_call_site, resolved_call_site};
+pub use linking::link;
+pub use load::{
+    boot_package_location, boot_packages, class_of_descriptor, find_boot_class, find_class, load_class,
+    loaded_boot_class,
+};
+pub use loader::{Loader, LoaderRef, boot_loader, loader_of};
+pub use member_name::{member_target, method_handle_target, method_of_resolved_name, resolved_method_name};
+pub use mirror::class_of_mirror;
+pub use module::{Audience, Module, ModuleDeclaration, define_module, module_of, set_boot_unnamed_module};
+pub use registry::{Statistics, class_by_index, loaded_classes, statistics};
+pub use resolve::{
+    CallTarget, resolve_call, resolve_class, resolve_field, resolved_call, resolved_class, resolved_field,
+};
+pub use unit::{DeadUnit, Unit, UnitRef, unlink, unloadable_units};
 
 use crate::exception::Result;
-use crate::heap::{Global, Local, Obj};
-use crate::model::{ClassRef, FieldRef, Meta, MethodRef};
+use crate::known::{CLASS, KnownClass, OBJECT, OBJECT_ARRAY, STRING};
+use crate::model::{Class, ClassRef};
 use crate::thread::Thread;
 
-pub struct Loader {}
-pub type LoaderRef = Meta<Loader>;
-
-/// The linker's own state for a class: resolved constants, nest, module, subclasses.
-pub struct Linkage {}
-
-/// What a call instruction runs.
-#[derive(Clone, Copy, Debug)]
-pub enum CallTarget {
-    /// A static, private, final or special call, or an `invokeBasic` or `linkTo*`.
-    Direct(MethodRef),
-    /// By vtable index.
-    Virtual { declared: MethodRef, index: u32 },
-    /// Through `Class::interface_method`. The receiver must be an instance of `interface`, the class
-    /// that the instruction names. `declared` may also be private or `Object`'s: see `Class::select`.
-    Interface { interface: ClassRef, declared: MethodRef },
-    /// A static adapter for `invokedynamic` or a signature-polymorphic call, with a last argument.
-    Adapted { adapter: MethodRef, appendix: Option<Global> },
+/// The linker's own state for a class.
+pub struct Linkage {
+    unit: UnitRef,
+    module: Arc<Module>,
+    /// Unlike its index and its address, this is never another class's.
+    serial: u64,
+    /// Whether the class is the JDK's own, and so goes unverified.
+    trusted: bool,
+    instance: layout::InstanceLayout,
+    /// What each `Location::StaticPrimitive` points to.
+    _static_cells: Box<[AtomicU64]>,
+    array: OnceLock<ClassRef>,
+    nest_host: OnceLock<ClassRef>,
+    subtypes: hierarchy::Subtypes,
+    /// Identifies the thread that runs the initialiser.
+    initializer: AtomicUsize,
+    initialization_failure: OnceLock<Box<str>>,
+    resolved: cache::Cache,
 }
 
-/// A loadable constant.
-#[derive(Clone, Copy, Debug)]
-pub enum Loadable {
-    /// As a frame slot holds it.
-    Primitive(u64),
-    /// `None` is null. The handle lives as long as the class.
-    Reference(Option<Global>),
+impl Class {
+    pub fn unit(&self) -> UnitRef {
+        self.linkage.unit
+    }
+
+    pub fn module(&self) -> &Module {
+        &self.linkage.module
+    }
+
+    /// The class of arrays of this one, if it has been made.
+    pub fn array_class(&self) -> Option<ClassRef> {
+        self.linkage.array.get().copied()
+    }
 }
 
 /// Loads the classes that the VM needs before any Java code runs, and the primitive types.
 pub fn bootstrap(t: &mut Thread) -> Result<()> {
-    todo!()
-}
-pub fn boot_loader() -> LoaderRef {
-    todo!()
-}
-pub fn loaded_boot_class(name: &Utf8) -> Option<ClassRef> {
-    todo!()
-}
-/// Takes array names too. Throws `NoClassDefFoundError` for a missing class.
-pub fn load_class(t: &mut Thread, loader: LoaderRef, name: &Utf8) -> Result<ClassRef> {
-    todo!()
-}
-pub fn link(t: &mut Thread, class: ClassRef) -> Result<()> {
-    todo!()
-}
-/// Returns at once if the class is initialised, or is being initialised by this Java thread.
-pub fn initialize(t: &mut Thread, class: ClassRef) -> Result<()> {
-    todo!()
-}
-pub fn array_of(t: &mut Thread, component: ClassRef) -> Result<ClassRef> {
-    todo!()
-}
-pub fn primitive_class(kind: Kind) -> ClassRef {
-    todo!()
-}
-pub fn primitive_array_class(element: Kind) -> ClassRef {
-    todo!()
-}
-pub fn class_of_mirror(mirror: Obj<'_>) -> ClassRef {
-    todo!()
-}
-/// The class with this index, if there is one and it is not dead. Profiles hold such indices.
-pub fn class_by_index(t: &Thread, index: u32) -> Option<ClassRef> {
-    todo!()
-}
-pub fn intern(t: &mut Thread, string: Local) -> Result<Local> {
-    todo!()
-}
+    static CLASS_LOADER: KnownClass = KnownClass::new("java/lang/ClassLoader");
 
-// Resolution is cached and checks access. It does not initialise. Each `resolved_*` twin never loads
-// or runs Java code, and serves the compiler.
-pub fn resolve_class(t: &mut Thread, from: ClassRef, index: u16) -> Result<ClassRef> {
-    todo!()
-}
-pub fn resolve_field(
-    t: &mut Thread,
-    from: MethodRef,
-    index: u16,
-    is_static: bool,
-    is_write: bool,
-) -> Result<FieldRef> {
-    todo!()
-}
-pub fn resolve_call(t: &mut Thread, from: ClassRef, kind: InvokeKind, index: u16) -> Result<CallTarget> {
-    todo!()
-}
-/// Links the `invokedynamic` at `bci`, once for each instruction.
-pub fn resolve_call_site(t: &mut Thread, from: MethodRef, bci: u16, index: u16) -> Result<CallTarget> {
-    todo!()
-}
-pub fn resolve_constant(t: &mut Thread, from: ClassRef, index: u16) -> Result<Loadable> {
-    todo!()
-}
-pub fn resolved_class(from: ClassRef, index: u16) -> Option<ClassRef> {
-    todo!()
-}
-pub fn resolved_field(from: MethodRef, index: u16, is_static: bool, is_write: bool) -> Option<FieldRef> {
-    todo!()
-}
-pub fn resolved_call(from: ClassRef, kind: InvokeKind, index: u16) -> Option<CallTarget> {
-    todo!()
-}
-pub fn resolved_call_site(from: MethodRef, bci: u16) -> Option<CallTarget> {
-    todo!()
-}
-pub fn resolved_constant(from: ClassRef, index: u16) -> Option<Loadable> {
-    todo!()
-}
-
-/// `handle.form.vmentry.method.vmtarget`: where `invokeBasic` continues.
-pub fn method_handle_target(handle: Obj<'_>) -> MethodRef {
-    todo!()
-}
-/// `member.method.vmtarget`. A virtual or interface call then uses `Class::select` on it.
-pub fn member_target(member_name: Obj<'_>) -> MethodRef {
-    todo!()
-}
-/// The message of a failed `checkcast`, with modules and loaders as HotSpot words it.
-pub fn describe_failed_cast(t: &Thread, from: ClassRef, to: ClassRef) -> String {
-    todo!()
+    for class in [&OBJECT, &CLASS, &STRING, &CLASS_LOADER] {
+        let class = class.load(t)?;
+        link(t, class)?;
+    }
+    OBJECT_ARRAY.load(t)?;
+    array::make_primitives(t)?;
+    mirror::furnish_early_classes(t)
 }

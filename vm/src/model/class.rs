@@ -1,13 +1,15 @@
 //! A loaded class, array class or primitive type.
 
+use std::collections::LinkedList;
 use std::fmt;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, Ordering};
 
+use hashbrown::HashTable;
 use molt_classfile::{AccessFlags, ClassFile, Kind, Utf8};
 use molt_gc_api::Layout;
 
-use super::{Field, FieldRef, Meta, Method, MethodRef};
+use super::{Field, FieldRef, Meta, Method, MethodRef, Signature};
 use crate::heap::{Global, Obj};
 use crate::link::{Linkage, LoaderRef};
 use crate::thread::Thread;
@@ -45,6 +47,10 @@ pub struct InterfaceTable {
     pub methods: *const MethodRef,
 }
 
+impl InterfaceTable {
+    pub(crate) const END: Self = Self { interface: None, methods: std::ptr::null() };
+}
+
 /// Owns what [`Class::vtable`] and [`Class::itables`] point into. Every entry is callable: where
 /// selection fails, it is a method whose body throws.
 #[derive(Default)]
@@ -52,6 +58,7 @@ pub struct Dispatch {
     pub vtable: Box<[MethodRef]>,
     pub itables: Box<[InterfaceTable]>,
     pub interface_methods: Box<[MethodRef]>,
+    pub(crate) failures: LinkedList<Method>,
 }
 
 /// Compiled code reads the fields up to `mirror` by offset.
@@ -94,6 +101,8 @@ pub struct Class {
     pub fields: Box<[Field]>,
     /// In class-file order.
     pub methods: Box<[Method]>,
+    /// Positions in `methods` by signature, made at the first search if there are many.
+    pub(crate) method_table: OnceLock<HashTable<u16>>,
     pub dispatch: OnceLock<Dispatch>,
     pub linkage: Linkage,
 }
@@ -155,6 +164,10 @@ impl Class {
         [Loaded, Linked, Initializing, Erroneous, Initialized][self.state.load(Ordering::Acquire) as usize]
     }
 
+    pub(crate) fn set_state(&self, state: ClassState) {
+        self.state.store(state as u8, Ordering::Release);
+    }
+
     #[inline]
     pub fn is_initialized(&self) -> bool {
         self.state.load(Ordering::Acquire) == ClassState::Initialized as u8
@@ -191,7 +204,24 @@ impl Class {
     }
 
     pub fn declared_method(&self, name: &Utf8, descriptor: &Utf8) -> Option<MethodRef> {
-        self.methods.iter().find(|m| m.name() == name && m.descriptor() == descriptor).map(Method::this)
+        self.method_with(Signature::new(name, descriptor))
+    }
+
+    /// The method that this class itself declares with `signature`.
+    pub fn method_with(&self, signature: Signature) -> Option<MethodRef> {
+        const FEW: usize = 12;
+        if self.methods.len() <= FEW {
+            return self.methods.iter().find(|method| method.signature() == signature).map(Method::this);
+        }
+        let at = |&position: &u16| &self.methods[usize::from(position)];
+        let table = self.method_table.get_or_init(|| {
+            let mut table = HashTable::with_capacity(self.methods.len());
+            for position in 0..self.methods.len() as u16 {
+                table.insert_unique(at(&position).signature().hash, position, |it| at(it).signature().hash);
+            }
+            table
+        });
+        table.find(signature.hash, |position| at(position).signature() == signature).map(|it| at(it).this())
     }
 
     pub fn declared_field(&self, name: &Utf8) -> Option<FieldRef> {
@@ -230,7 +260,7 @@ impl fmt::Display for Class {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let dotted = self.name.to_string().replace('/', ".");
         // A hidden class's name ends in `+0x…`, where Java shows a slash.
-        match dotted.rsplit_once('+').filter(|_| self.hidden) {
+        match dotted.rsplit_once('+').filter(|_| self.innermost().hidden) {
             Some((name, suffix)) => write!(f, "{name}/{suffix}"),
             None => f.write_str(&dotted),
         }

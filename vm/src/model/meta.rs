@@ -26,6 +26,18 @@ impl<T> Meta<T> {
         Self(unsafe { NonNull::new_unchecked(address as *mut T) })
     }
 
+    /// Leaves the box to the unit that records the pointer.
+    pub(crate) fn from_box(metadata: Box<T>) -> Self {
+        Self(NonNull::from(Box::leak(metadata)))
+    }
+
+    /// # Safety
+    /// The pointer must come from [`Meta::from_box`], and no copy of it may be used again.
+    pub(crate) unsafe fn into_box(self) -> Box<T> {
+        // SAFETY: the caller is the box's last holder.
+        unsafe { Box::from_raw(self.0.as_ptr()) }
+    }
+
     pub fn address(self) -> usize {
         self.0.as_ptr() as usize
     }

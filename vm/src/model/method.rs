@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
 
 use molt_classfile::{AccessFlags, ClassFile, Code, Flow, Kind, MethodDescriptor, MethodInfo, Utf8};
 
-use super::{ClassRef, Meta};
+use super::{ClassRef, Meta, Signature};
 use crate::code::{self, Compilations};
 use crate::exception::Throwable;
 use crate::interp::Interpreted;
@@ -67,7 +67,11 @@ pub struct Method {
     pub traits: MethodTraits,
     /// The position in the class file, unless the VM made the method.
     pub index: Option<u16>,
+    pub(crate) overridden: AtomicBool,
+    /// Whether compiled code rests on the method's not being overridden.
+    pub(crate) watched: AtomicBool,
     dispatch_index: AtomicU32,
+    signature_hash: u64,
     pub class: ClassRef,
     pub(crate) interpreted: Interpreted,
     name: NonNull<Utf8>,
@@ -78,6 +82,9 @@ pub struct Method {
     pub native_data: AtomicUsize,
     pub compilations: Compilations,
 }
+
+// SAFETY: the name and descriptor are text that never changes.
+unsafe impl Send for Method {}
 
 impl Method {
     /// # Safety
@@ -101,11 +108,14 @@ impl Method {
             body,
             argument_slots,
             argument_count,
-            result: Kind::from_descriptor(signature.result()),
+            result: signature.result_kind(),
             flags,
             traits: MethodTraits::empty(),
             index,
+            overridden: AtomicBool::new(false),
+            watched: AtomicBool::new(false),
             dispatch_index: AtomicU32::new(NOT_DISPATCHED),
+            signature_hash: Signature::new(name, descriptor).hash,
             class,
             interpreted: Interpreted::default(),
             name: name.into(),
@@ -130,6 +140,21 @@ impl Method {
     pub fn descriptor(&self) -> &Utf8 {
         // SAFETY: `new` requires that the descriptor outlives the method.
         unsafe { self.descriptor.as_ref() }
+    }
+
+    #[inline]
+    pub fn signature(&self) -> Signature<'_> {
+        Signature { hash: self.signature_hash, name: self.name(), descriptor: self.descriptor() }
+    }
+
+    /// Whether the method takes part in overriding.
+    pub fn is_virtual(&self) -> bool {
+        !self.flags.intersects(AccessFlags::STATIC | AccessFlags::PRIVATE) && !self.name().starts_with("<")
+    }
+
+    /// Whether a class has been linked whose instances run another method in place of this one.
+    pub fn is_overridden(&self) -> bool {
+        self.overridden.load(Ordering::SeqCst)
     }
 
     /// The kind of each argument, the receiver included.

@@ -4,8 +4,11 @@ mod class;
 mod field;
 mod meta;
 mod method;
+mod signature;
 
 pub use class::{Class, ClassRef, ClassState, DISPLAY_DEPTH, Dispatch, InterfaceTable, Shape};
 pub use field::{Field, FieldRef, Location};
 pub use meta::Meta;
 pub use method::{Body, Method, MethodRef, MethodTraits, Polymorphic};
+pub use signature::Signature;
+pub(crate) use signature::hash_of;

@@ -1,0 +1,213 @@
+//! Building a [`Class`] once its supertypes are loaded and its checks are passed.
+
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use molt_classfile::{AccessFlags, ClassFile, Kind, Utf8};
+use molt_gc_api::Layout;
+
+use super::access::Accessor;
+use super::layout::{self, Fields};
+use super::lookup::package_of;
+use super::{Linkage, LoaderRef, Module, UnitRef, registry};
+use crate::exception::{Result, Throwable};
+use crate::heap::Global;
+use crate::model::{Body, Class, ClassRef, ClassState, DISPLAY_DEPTH, Field, Method, MethodTraits, Shape};
+use crate::thread::Thread;
+use crate::vm;
+
+pub(super) struct Blueprint {
+    pub name: Box<Utf8>,
+    pub flags: AccessFlags,
+    pub shape: Shape,
+    pub loader: LoaderRef,
+    pub unit: UnitRef,
+    pub module: Arc<Module>,
+    pub superclass: Option<ClassRef>,
+    pub interfaces: Box<[ClassRef]>,
+    /// For an array class these are more than its superclass and interfaces.
+    pub direct_supertypes: Vec<ClassRef>,
+    pub hidden: bool,
+    pub trusted: bool,
+    pub vm_annotations: bool,
+}
+
+impl Blueprint {
+    pub fn accessor(&self) -> Accessor<'_> {
+        Accessor { loader: self.loader, package: package_of(&self.name), module: &self.module }
+    }
+
+    pub fn file(&self) -> Option<&ClassFile> {
+        match &self.shape {
+            Shape::Declared(file) => Some(file),
+            _ => None,
+        }
+    }
+
+    /// The class's place in its subtypes' displays.
+    fn depth(&self) -> u32 {
+        const SECONDARY: u32 = DISPLAY_DEPTH as u32;
+        let depth = match &self.shape {
+            Shape::Array { component, .. } => component.depth + 1,
+            _ if self.flags.is_interface() => SECONDARY,
+            _ => self.superclass.map_or(0, |superclass| superclass.depth + 1),
+        };
+        depth.min(SECONDARY)
+    }
+}
+
+/// An estimate of the memory that a class takes once it has run: its bytes, as much again for their
+/// decoded form, and its members.
+pub(super) fn footprint(file: &ClassFile) -> usize {
+    let members = file.methods.len() * size_of::<Method>() + file.fields.len() * size_of::<Field>();
+    size_of::<Class>() + 2 * file.bytes().len() + members
+}
+
+/// Builds the class, gives it to its unit and enters it in the class table. It has no mirror yet.
+pub(super) fn build(t: &mut Thread, blueprint: Blueprint) -> Result<ClassRef> {
+    static SERIAL: AtomicU64 = AtomicU64::new(0);
+    static NO_STATICS: LazyLock<Global> = LazyLock::new(|| vm().globals.strong.reserve());
+
+    let index = registry::take_index().ok_or_else(|| t.throw_out_of_memory("Too many classes are loaded"))?;
+    let serial = SERIAL.fetch_add(1, Relaxed);
+    let place = Box::<Class>::new_uninit();
+    // SAFETY: members only store the address until the class is written there, below.
+    let this = unsafe { ClassRef::from_address(place.as_ptr() as usize) };
+
+    let depth = blueprint.depth();
+    let (display, secondary_supers) = supertype_tables(&blueprint.direct_supertypes, depth, index);
+    let Fields { fields, instance, static_cells, has_static_references } = layout::lay_out(this, &blueprint);
+    let methods = blueprint.file().map(|file| methods(this, file, &blueprint)).unwrap_or_default();
+    let has_finalizer = has_finalizer(&blueprint);
+    let Blueprint {
+        name, flags, shape, loader, unit, module, superclass, interfaces, hidden, trusted, ..
+    } = blueprint;
+
+    let mirror = unit.reserve_handle();
+    let (layout, bytes, element_class) = match &shape {
+        Shape::Declared(file) => (instance.for_collector(), footprint(file), None),
+        Shape::Array { component, element: Kind::Reference } => {
+            (Layout::reference_array(vm().heap.encoding), size_of::<Class>(), Some(*component))
+        }
+        Shape::Array { element, .. } => {
+            (Layout::primitive_array(layout::size_of_kind(*element).ilog2() as u8), size_of::<Class>(), None)
+        }
+        Shape::Primitive(_) => (instance.for_collector(), size_of::<Class>(), None),
+    };
+    unit.charge(bytes + size_of_val(&*secondary_supers));
+    let class = Class {
+        layout: Layout { keeper: if unit.is_unloadable() { mirror.address() } else { 0 }, ..layout },
+        vtable: Default::default(),
+        itables: Default::default(),
+        index,
+        depth,
+        display,
+        secondary_cache: AtomicU32::new(0),
+        state: AtomicU8::new(ClassState::Loaded as u8),
+        has_finalizer,
+        element_class,
+        mirror,
+        statics: if has_static_references { unit.reserve_handle() } else { *NO_STATICS },
+        secondary_supers,
+        name: if hidden { with_suffix(&name, serial) } else { name },
+        flags,
+        shape,
+        loader,
+        superclass,
+        interfaces,
+        hidden,
+        fields,
+        methods,
+        method_table: OnceLock::new(),
+        dispatch: OnceLock::new(),
+        linkage: Linkage {
+            unit,
+            module,
+            serial,
+            trusted,
+            instance,
+            _static_cells: static_cells,
+            array: OnceLock::new(),
+            nest_host: OnceLock::new(),
+            subtypes: Default::default(),
+            initializer: Default::default(),
+            initialization_failure: OnceLock::new(),
+            resolved: Default::default(),
+        },
+    };
+    let class = unit.adopt(Box::write(place, class));
+    registry::enter(class);
+    Ok(class)
+}
+
+fn with_suffix(name: &Utf8, serial: u64) -> Box<Utf8> {
+    Utf8::boxed([name.as_bytes(), format!("+0x{serial:016x}").as_bytes()].concat())
+}
+
+/// Every supertype, split into those that have a place in the display and the rest.
+fn supertype_tables(direct: &[ClassRef], depth: u32, index: u32) -> ([u32; DISPLAY_DEPTH], Box<[ClassRef]>) {
+    let mut display = [0; DISPLAY_DEPTH];
+    let mut secondary = Vec::new();
+    for &supertype in direct {
+        for (place, inherited) in display.iter_mut().zip(supertype.display) {
+            *place = inherited.max(*place);
+        }
+        secondary.extend(&supertype.secondary_supers);
+        secondary.extend((supertype.depth as usize == DISPLAY_DEPTH).then_some(supertype));
+    }
+    if let Some(place) = display.get_mut(depth as usize) {
+        *place = index;
+    }
+    secondary.sort_unstable_by_key(|class: &ClassRef| class.linkage.serial);
+    secondary.dedup();
+    (display, secondary.into())
+}
+
+fn methods(class: ClassRef, file: &ClassFile, blueprint: &Blueprint) -> Box<[Method]> {
+    let methods = file.methods.iter().zip(0..=u16::MAX).map(|(info, index)| {
+        let body = match info.flags {
+            flags if flags.is_native() => Body::Native,
+            flags if flags.is_abstract() => Body::Throws(Throwable::AbstractMethodError),
+            _ => Body::Bytecode,
+        };
+        let (name, descriptor) = (file.utf8(info.name), file.utf8(info.descriptor));
+        // SAFETY: the text lies in the class file's bytes, which the class owns and which never move.
+        let mut method = unsafe { Method::new(class, Some(index), name, descriptor, info.flags, body) };
+        if blueprint.vm_annotations {
+            method.traits = file.method_attributes(info).annotation_types().map(trait_of).collect();
+        }
+        if blueprint.hidden {
+            method.traits |= MethodTraits::HIDDEN;
+        }
+        method
+    });
+    methods.collect()
+}
+
+fn trait_of(annotation: &Utf8) -> MethodTraits {
+    match annotation.as_bytes() {
+        b"Ljdk/internal/reflect/CallerSensitive;" => MethodTraits::CALLER_SENSITIVE,
+        b"Ljdk/internal/vm/annotation/Hidden;" => MethodTraits::HIDDEN,
+        b"Ljava/lang/invoke/LambdaForm$Compiled;" => MethodTraits::LAMBDA_FORM,
+        b"Ljdk/internal/vm/annotation/ForceInline;" => MethodTraits::FORCE_INLINE,
+        b"Ljdk/internal/vm/annotation/DontInline;" => MethodTraits::DONT_INLINE,
+        b"Ljdk/internal/vm/annotation/ChangesCurrentThread;" => MethodTraits::CHANGES_CURRENT_THREAD,
+        b"Ljdk/internal/misc/ScopedMemoryAccess$Scoped;" => MethodTraits::SCOPED,
+        _ => MethodTraits::empty(),
+    }
+}
+
+/// Whether the `finalize` that instances would run does anything.
+fn has_finalizer(class: &Blueprint) -> bool {
+    const RETURN: u8 = 0xb1;
+    let Some(file) = class.file() else { return false };
+    let declared = file.methods.iter().find(|method| {
+        file.utf8(method.name) == "finalize"
+            && file.utf8(method.descriptor) == "()V"
+            && !method.flags.is_static()
+    });
+    match declared {
+        Some(method) => file.code(method).is_none_or(|code| code.bytecode != [RETURN]),
+        None => class.superclass.is_some_and(|superclass| superclass.has_finalizer),
+    }
+}

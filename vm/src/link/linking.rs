@@ -1,0 +1,119 @@
+//! Linking a class (JVMS 5.4): verifying it and giving it its dispatch tables.
+
+use molt_classfile::{AlreadyThrown, ClassFile, Hierarchy, Utf8, VerifyFailure};
+use parking_lot::Mutex;
+
+use super::describe::{describe_loader, describe_method};
+use super::dispatch::{self, Disagreement};
+use super::{hierarchy, load_class};
+use crate::code;
+use crate::exception::{Result, Throwable, Thrown};
+use crate::model::{ClassRef, ClassState};
+use crate::thread::Thread;
+
+/// Held from a change to the hierarchy until the compiled code that it breaks is invalid, so that no
+/// other thread can link and instantiate a class that breaks the same code.
+static HIERARCHY: Mutex<()> = Mutex::new(());
+
+#[inline]
+pub fn link(t: &mut Thread, class: ClassRef) -> Result<()> {
+    if class.state() >= ClassState::Linked { Ok(()) } else { link_now(t, class) }
+}
+
+fn link_now(t: &mut Thread, class: ClassRef) -> Result<()> {
+    t.check_stack()?;
+    for &supertype in class.superclass.iter().chain(&class.interfaces) {
+        link(t, supertype)?;
+    }
+    if let Some(file) = class.file().filter(|_| !class.linkage.trusted) {
+        verify(t, class, file)?;
+    }
+    prepare(t, class).map_err(|Disagreement { method, overridden, class_name }| {
+        let message = format!(
+            "loader constraint violation for class {class}: when selecting overriding method {} the class \
+             loader {} of the selected method's type {} and the class loader {} for its super type {} have \
+             different Class objects for the type {} used in the signature",
+            describe_method(method),
+            describe_loader(t, method.class.loader),
+            method.class,
+            describe_loader(t, overridden.class.loader),
+            overridden.class,
+            class_name.dotted()
+        );
+        t.throw(Throwable::LinkageError, message)
+    })
+}
+
+fn prepare(t: &mut Thread, class: ClassRef) -> std::result::Result<(), Disagreement> {
+    let _changing = HIERARCHY.try_lock().unwrap_or_else(|| t.blocking(|| HIERARCHY.lock()));
+    if class.state() >= ClassState::Linked {
+        return Ok(());
+    }
+    let tables = dispatch::build(t, class)?;
+    let mut broken = Vec::new();
+    tables.overridden.iter().for_each(|&method| hierarchy::note_overridden(method, &mut broken));
+    if !class.flags.is_abstract() {
+        hierarchy::note_instantiable(class, &mut broken);
+    }
+    tables.install(class);
+    if !broken.is_empty() {
+        code::assumptions_broken(t, &broken);
+    }
+    class.set_state(ClassState::Linked);
+    Ok(())
+}
+
+fn verify(t: &mut Thread, class: ClassRef, file: &ClassFile) -> Result<()> {
+    molt_classfile::verify(file, &mut Questions { t, class, own_name: file.name() }).map_err(|failure| {
+        match failure {
+            VerifyFailure::Rejected(message) => t.throw(Throwable::VerifyError, message),
+            VerifyFailure::Malformed(message) => t.throw(Throwable::ClassFormatError, message),
+            VerifyFailure::AlreadyThrown => Thrown::already_pending(t),
+        }
+    })
+}
+
+/// Answers the verifier by loading classes as the verified class would.
+struct Questions<'a> {
+    t: &'a mut Thread,
+    class: ClassRef,
+    own_name: &'a Utf8,
+}
+
+type Answer<T> = std::result::Result<T, AlreadyThrown>;
+
+impl Questions<'_> {
+    fn load(&mut self, name: &Utf8) -> Answer<ClassRef> {
+        if name == self.own_name {
+            return Ok(self.class);
+        }
+        load_class(self.t, self.class.loader, name).map_err(|_| AlreadyThrown)
+    }
+}
+
+impl Hierarchy for Questions<'_> {
+    fn is_interface(&mut self, class: &Utf8) -> Answer<bool> {
+        Ok(self.load(class)?.is_interface())
+    }
+
+    fn superclass(&mut self, class: &Utf8) -> Answer<Option<Box<Utf8>>> {
+        Ok(self.load(class)?.superclass.map(|superclass| superclass.name.clone()))
+    }
+
+    fn is_protected_in_other_package(
+        &mut self,
+        class: &Utf8,
+        name: &Utf8,
+        descriptor: &Utf8,
+    ) -> Answer<bool> {
+        let Some(class) = self.class.ancestry().find(|ancestor| *ancestor.name == *class) else {
+            return Ok(false);
+        };
+        let member = match descriptor.starts_with("(") {
+            true => class.find_method(name, descriptor).map(|method| (method.class, method.flags)),
+            false => class.find_field(name, descriptor).map(|field| (field.class, field.flags)),
+        };
+        Ok(member
+            .is_some_and(|(declarer, flags)| flags.is_protected() && !declarer.same_package(&self.class)))
+    }
+}

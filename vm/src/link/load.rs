@@ -1,0 +1,143 @@
+//! Finding a class by name (JVMS 5.3): in the boot loader's sources, or by asking a Java loader.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use molt_classfile::{Kind, Utf8};
+use parking_lot::Mutex;
+
+use super::array::ArrayName;
+use super::lookup::package_of;
+use super::{LoaderRef, boot_loader, class_of_mirror, define, module, primitive_class};
+use crate::exception::{Result, Throwable};
+use crate::known::{KnownField, KnownMethod};
+use crate::model::ClassRef;
+use crate::thread::Thread;
+use crate::{sync, vm};
+
+static LOAD_CLASS: KnownMethod =
+    KnownMethod::new("java/lang/ClassLoader", "loadClass", "(Ljava/lang/String;)Ljava/lang/Class;");
+static PARALLEL_LOCK_MAP: KnownField = KnownField::new("java/lang/ClassLoader", "parallelLockMap");
+
+/// Where on the appended boot class path each package was first found.
+static APPENDED_PACKAGES: Mutex<BTreeMap<Box<Utf8>, String>> = Mutex::new(BTreeMap::new());
+
+pub fn loaded_boot_class(name: &Utf8) -> Option<ClassRef> {
+    boot_loader().find_loaded(name)
+}
+
+/// Takes array names too. Throws `NoClassDefFoundError` for a missing class.
+pub fn load_class(t: &mut Thread, loader: LoaderRef, name: &Utf8) -> Result<ClassRef> {
+    let (kind, cause) = (Throwable::NoClassDefFoundError, Throwable::ClassNotFoundException);
+    match search(t, loader, name) {
+        Ok(Some(class)) => Ok(class),
+        Ok(None) => Err(t.throw(kind, name)),
+        Err(thrown) if t.pending_is(cause) => Err(t.scope(|t| {
+            let cause = t.catch(thrown);
+            t.throw_new(kind, Some(&name.to_str()), Some(cause))
+        })),
+        Err(thrown) => Err(thrown),
+    }
+}
+
+/// As [`load_class`], but throws `ClassNotFoundException`.
+pub fn find_class(t: &mut Thread, loader: LoaderRef, name: &Utf8) -> Result<ClassRef> {
+    search(t, loader, name)?.ok_or_else(|| t.throw(Throwable::ClassNotFoundException, name))
+}
+
+pub fn find_boot_class(t: &mut Thread, name: &Utf8) -> Result<Option<ClassRef>> {
+    search(t, boot_loader(), name)
+}
+
+/// The type that a well-formed field descriptor, or `V`, names.
+pub fn class_of_descriptor(t: &mut Thread, loader: LoaderRef, descriptor: &Utf8) -> Result<ClassRef> {
+    match descriptor.as_bytes() {
+        [b'L', name @ .., b';'] => load_class(t, loader, Utf8::from_bytes(name)),
+        [b'[', ..] => load_class(t, loader, descriptor),
+        _ => Ok(primitive_class(Kind::from_descriptor(descriptor))),
+    }
+}
+
+pub(super) fn search(t: &mut Thread, loader: LoaderRef, name: &Utf8) -> Result<Option<ClassRef>> {
+    if let Some(class) = loader.find_loaded(name) {
+        return Ok(Some(class));
+    }
+    t.check_stack()?;
+    t.scope(|t| {
+        if name.starts_with("[") {
+            ArrayName::parse(name).map_or(Ok(None), |array| array.load(t, loader))
+        } else if loader.is_boot() {
+            read_boot_class(t, name)
+        } else {
+            let found = match delegates_to_boot(loader, name) {
+                true => find_boot_class(t, name)?,
+                false => None,
+            };
+            let found = match found {
+                Some(class) => Some(class),
+                None => t.pinned(|t| ask_loader(t, loader, name))?,
+            };
+            found.map(|class| record_initiation(t, loader, class)).transpose()
+        }
+    })
+}
+
+/// The JDK's loaders pass a package of the boot loader's modules straight to it, so they need no call.
+fn delegates_to_boot(loader: LoaderRef, name: &Utf8) -> bool {
+    loader.is_builtin()
+        && name.starts_with("java/")
+        && module::owner(&boot_loader(), package_of(name)).is_named()
+}
+
+fn read_boot_class(t: &mut Thread, name: &Utf8) -> Result<Option<ClassRef>> {
+    let package = package_of(name);
+    let module = module::owner(&boot_loader(), package);
+    let Some(found) = vm().library.boot_class(module.name(), name) else { return Ok(None) };
+    let class = define::define_boot_class(t, name, found.bytes, &found.source, module.is_named())?;
+    if !module.is_named() {
+        APPENDED_PACKAGES.lock().entry(package.into()).or_insert_with(|| found.source.into_owned());
+    }
+    Ok(Some(class))
+}
+
+/// Calls `loadClass`, holding the loader's monitor unless it has said that it needs none.
+fn ask_loader(t: &mut Thread, loader: LoaderRef, name: &Utf8) -> Result<Option<ClassRef>> {
+    let object = loader.object(t).expect("a loader in use has its object").local();
+    let dotted: Vec<u8> =
+        name.as_bytes().iter().map(|&byte| if byte == b'/' { b'.' } else { byte }).collect();
+    let dotted = t.new_string_from(Utf8::from_bytes(&dotted))?;
+    let needs_lock = object.get(t).get_ref(&PARALLEL_LOCK_MAP).is_none();
+    if needs_lock {
+        sync::enter(t, object);
+    }
+    let answer = match loader.find_loaded(name) {
+        Some(meanwhile) => Ok(Some(meanwhile)),
+        None => LOAD_CLASS
+            .call(t, &[object.into(), dotted.into()])
+            .map(|mirror| mirror.reference().map(|mirror| class_of_mirror(mirror.get(t)))),
+    };
+    if needs_lock {
+        sync::exit(t, object.get(t));
+    }
+    Ok(answer?.filter(|class| *class.name == *name && class.file().is_some() && !class.hidden))
+}
+
+fn record_initiation(t: &mut Thread, loader: LoaderRef, class: ClassRef) -> Result<ClassRef> {
+    if loader.find_loaded(&class.name) == Some(class) {
+        return Ok(class);
+    }
+    loader.unit().depend_on(t, class)?;
+    define::bind_name(t, loader, class)
+}
+
+/// The packages in which the boot loader has defined a class.
+pub fn boot_packages() -> BTreeSet<Box<Utf8>> {
+    let classes = boot_loader().unit().classes();
+    classes.iter().filter(|class| class.file().is_some()).map(|class| class.package().into()).collect()
+}
+
+/// Where the classes of one of the [`boot_packages`] come from.
+pub fn boot_package_location(package: &Utf8) -> Option<String> {
+    let classes = boot_loader().unit().classes();
+    let class = classes.iter().find(|class| class.file().is_some() && class.package() == package)?;
+    class.module().location().map(String::from).or_else(|| APPENDED_PACKAGES.lock().get(package).cloned())
+}

@@ -1,0 +1,111 @@
+//! Looking for members through supertypes (JVMS 5.4.3). Nothing here loads or checks access.
+
+use molt_classfile::{Kind, Utf8};
+use smallvec::SmallVec;
+
+use crate::model::{Class, ClassRef, Field, FieldRef, MethodRef, Shape, Signature};
+
+pub(super) fn package_of(class_name: &Utf8) -> &Utf8 {
+    let bytes = class_name.as_bytes();
+    Utf8::from_bytes(&bytes[..bytes.iter().rposition(|&byte| byte == b'/').unwrap_or(0)])
+}
+
+/// What a class inherits from its interfaces for one signature.
+#[derive(Clone, Copy)]
+pub(super) enum Inherited {
+    /// The one default method that is most specific or, if there is none, an abstract method.
+    Method(MethodRef),
+    /// Two default methods, neither more specific than the other.
+    Conflict(MethodRef, MethodRef),
+}
+
+impl Class {
+    /// The type of an array's elements after all its dimensions; any other class itself.
+    pub fn innermost(&self) -> ClassRef {
+        self.component().map_or(self.this(), |component| component.innermost())
+    }
+
+    /// In internal form; empty for the unnamed package. Not for arrays.
+    pub fn package(&self) -> &Utf8 {
+        package_of(&self.name)
+    }
+
+    pub fn descriptor(&self) -> Box<Utf8> {
+        match self.shape {
+            Shape::Declared(_) => Utf8::boxed([b"L", self.name.as_bytes(), b";"].concat()),
+            Shape::Array { .. } => self.name.clone(),
+            Shape::Primitive(kind) => Utf8::boxed([Kind::letter(kind)]),
+        }
+    }
+
+    /// Every interface that the class implements or extends, directly or not.
+    pub fn all_interfaces(&self) -> impl Iterator<Item = ClassRef> {
+        self.secondary_supers.iter().copied().filter(|supertype| supertype.is_interface())
+    }
+
+    pub fn find_field(&self, name: &Utf8, descriptor: &Utf8) -> Option<FieldRef> {
+        let declared_in = |class: ClassRef| {
+            let mut fields = class.fields.iter().filter(|field| field.injected.is_none());
+            fields.find(|field| field.name() == name && field.descriptor() == descriptor).map(Field::this)
+        };
+        let mut pending: SmallVec<[ClassRef; 8]> = SmallVec::from_slice(&[self.this()]);
+        let mut seen: SmallVec<[ClassRef; 8]> = SmallVec::new();
+        while let Some(class) = pending.pop() {
+            if class.is_interface() {
+                if seen.contains(&class) {
+                    continue;
+                }
+                seen.push(class);
+            }
+            if let Some(field) = declared_in(class) {
+                return Some(field);
+            }
+            pending.extend(class.superclass.into_iter().chain(class.interfaces.iter().rev().copied()));
+        }
+        None
+    }
+
+    /// The method that a reference to this class or interface resolves to. Constructors are not inherited.
+    pub fn find_method(&self, name: &Utf8, descriptor: &Utf8) -> Option<MethodRef> {
+        let signature = Signature::new(name, descriptor);
+        if name.starts_with("<") {
+            return self.method_with(signature);
+        }
+        // An interface has only the public instance methods of its superclass, `Object`.
+        let counts = |method: &MethodRef| {
+            !self.is_interface()
+                || method.class == self.this()
+                || method.flags.is_public() && !method.is_static()
+        };
+        self.ancestry().find_map(|class| class.method_with(signature).filter(counts)).or_else(|| {
+            let (Inherited::Method(method) | Inherited::Conflict(method, _)) = self.inherited(signature)?;
+            Some(method)
+        })
+    }
+
+    /// The maximally specific superinterface methods (JVMS 5.4.3.3), boiled down.
+    pub(super) fn inherited(&self, signature: Signature) -> Option<Inherited> {
+        let candidates: SmallVec<[MethodRef; 4]> = self
+            .all_interfaces()
+            .filter_map(|interface| interface.method_with(signature))
+            .filter(|method| method.is_virtual())
+            .collect();
+        let is_overridden = |method: &MethodRef| {
+            candidates.iter().any(|other| other != method && other.class.is_subtype_of(method.class))
+        };
+        let mut specific = candidates.iter().copied().filter(|method| !is_overridden(method));
+        let mut defaults = specific.clone().filter(|method| !method.flags.is_abstract());
+        match (defaults.next(), defaults.next()) {
+            (Some(first), Some(second)) => Some(Inherited::Conflict(first, second)),
+            (only, _) => only.or_else(|| specific.next()).map(Inherited::Method),
+        }
+    }
+}
+
+impl Field {
+    /// Whether not even reflection may change the field.
+    pub fn is_trusted_final(&self) -> bool {
+        let in_record = || self.class.superclass.is_some_and(|parent| *parent.name == *"java/lang/Record");
+        self.flags.is_final() && (self.is_static() || self.class.hidden || in_record())
+    }
+}

@@ -1,0 +1,57 @@
+//! Counts class metadata, which lies outside the heap and so would never cause a collection by itself.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use molt_gc_api::Cause;
+
+use crate::exception::Result;
+use crate::thread::Thread;
+use crate::{delegate, vm};
+
+const LOWEST_THRESHOLD: usize = 21 << 20;
+/// Other threads may take the room that a collection made, so one failure does not prove exhaustion.
+const ATTEMPTS: usize = 3;
+
+static USED: AtomicUsize = AtomicUsize::new(0);
+/// The part of `USED` that a collection could free.
+static UNLOADABLE: AtomicUsize = AtomicUsize::new(0);
+/// The value of `UNLOADABLE` at which to ask for a collection.
+static THRESHOLD: AtomicUsize = AtomicUsize::new(LOWEST_THRESHOLD);
+
+pub(super) fn used() -> usize {
+    USED.load(Relaxed)
+}
+
+pub(super) fn charge(bytes: usize, unloadable: bool) {
+    USED.fetch_add(bytes, Relaxed);
+    if unloadable {
+        UNLOADABLE.fetch_add(bytes, Relaxed);
+    }
+}
+
+pub(super) fn refund(bytes: usize) {
+    USED.fetch_sub(bytes, Relaxed);
+    let left = UNLOADABLE.fetch_sub(bytes, Relaxed) - bytes;
+    THRESHOLD.fetch_min(threshold_above(left), Relaxed);
+}
+
+fn threshold_above(bytes: usize) -> usize {
+    LOWEST_THRESHOLD.max(bytes * 2)
+}
+
+/// Collects if metadata has grown enough, and throws `OutOfMemoryError` if `bytes` more do not fit.
+pub(super) fn make_room(t: &mut Thread, bytes: usize) -> Result<()> {
+    let unloadable = UNLOADABLE.load(Relaxed);
+    let raise = |threshold| (unloadable > threshold).then(|| threshold_above(unloadable));
+    if THRESHOLD.fetch_update(Relaxed, Relaxed, raise).is_ok() {
+        delegate::collect_metadata(t, Cause::MetadataGrowth);
+    }
+    let fits = || vm().options.max_metaspace.is_none_or(|limit| used() + bytes <= limit);
+    for _ in 0..ATTEMPTS {
+        if fits() {
+            return Ok(());
+        }
+        delegate::collect_metadata(t, Cause::LastResort);
+    }
+    if fits() { Ok(()) } else { Err(t.throw_out_of_memory("Metaspace")) }
+}

@@ -1,0 +1,81 @@
+//! Every loaded class by its index, which is what an object's header holds.
+//!
+//! An index goes through two steps on its way back. It is *withdrawn* when its class dies, after which
+//! the VM cannot find the class, and *released* once the collector cannot meet the dead objects either.
+
+use std::sync::atomic::Ordering::Release;
+
+use molt_gc_api::ClassTable;
+use parking_lot::Mutex;
+
+use super::{metaspace, unit};
+use crate::model::ClassRef;
+use crate::thread::Thread;
+use crate::vm::CLASS_TABLE;
+
+static REGISTRY: Mutex<Registry> =
+    Mutex::new(Registry { classes: Vec::new(), free: Vec::new(), loaded: 0, unloaded: 0 });
+
+struct Registry {
+    classes: Vec<Option<ClassRef>>,
+    free: Vec<u32>,
+    loaded: usize,
+    unloaded: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Statistics {
+    /// Classes and interfaces ever defined; arrays do not count.
+    pub loaded: usize,
+    pub unloaded: usize,
+    pub metadata_bytes: usize,
+    /// Unloadable loaders and weak hidden classes ever created.
+    pub units_created: usize,
+}
+
+pub fn statistics() -> Statistics {
+    let Registry { loaded, unloaded, .. } = *REGISTRY.lock();
+    Statistics { loaded, unloaded, metadata_bytes: metaspace::used(), units_created: unit::units_created() }
+}
+
+/// An unused index, unless headers can express no more.
+pub(super) fn take_index() -> Option<u32> {
+    let mut registry = REGISTRY.lock();
+    registry.free.pop().or_else(|| {
+        let index = registry.classes.len().max(ClassTable::FIRST_CLASS as usize);
+        (index < ClassTable::CAPACITY).then(|| {
+            registry.classes.resize(index + 1, None);
+            index as u32
+        })
+    })
+}
+
+pub(super) fn enter(class: ClassRef) {
+    CLASS_TABLE[class.index as usize].store(std::ptr::from_ref(&class.layout).cast_mut(), Release);
+    let mut registry = REGISTRY.lock();
+    registry.classes[class.index as usize] = Some(class);
+    registry.loaded += usize::from(class.file().is_some());
+}
+
+pub(super) fn withdraw(class: ClassRef) {
+    let mut registry = REGISTRY.lock();
+    registry.classes[class.index as usize] = None;
+    registry.unloaded += usize::from(class.file().is_some());
+}
+
+pub(super) fn release_index(index: u32) {
+    CLASS_TABLE[index as usize].store(std::ptr::null_mut(), Release);
+    REGISTRY.lock().free.push(index);
+}
+
+/// The class with this index, if there is one and it is not dead. Profiles hold such indices.
+pub fn class_by_index(t: &Thread, index: u32) -> Option<ClassRef> {
+    let registry = REGISTRY.lock();
+    registry.classes.get(index as usize)?.filter(|class| class.mirror.get_weak(t).is_some())
+}
+
+/// The classes that are not dead, with array classes and primitive types.
+pub fn loaded_classes(t: &Thread) -> Vec<ClassRef> {
+    let registry = REGISTRY.lock();
+    registry.classes.iter().flatten().copied().filter(|class| class.mirror.get_weak(t).is_some()).collect()
+}
