@@ -2,7 +2,7 @@
 //!
 //! | Need | Parts |
 //! |---|---|
-//! | Memory | [`HeapLimits`], [`Reservation`], [`Space`], [`buffer`] |
+//! | Memory | [`HeapLimits`], [`Reservation`], [`Space`], [`Regions`], [`buffer`] |
 //! | Side metadata | [`SideTable`], [`Bitmap`], [`CardTable`], [`ObjectStarts`] |
 //! | Running a cycle | [`Cycle`], [`Drain`], [`PinGate`], [`lock_safely`] |
 //! | Tracing | [`Slots`], [`MarkStack`], [`ArraySlice`], [`MarkCompact`] |
@@ -21,6 +21,7 @@ mod limits;
 mod machine;
 mod marker;
 mod memory;
+mod regions;
 mod slots;
 mod space;
 mod work;
@@ -33,6 +34,7 @@ pub use exclusion::{PinGate, lock_safely};
 pub use limits::HeapLimits;
 pub use machine::{HUGE_PAGE, prefetch};
 pub use memory::{Reservation, SideTable};
+pub use regions::{Region, Regions};
 pub use slots::{Narrow, Shifted, Slots, Wide, update_global, update_plain};
 pub use space::{Space, fill};
 pub use work::{ArraySlice, MarkStack};

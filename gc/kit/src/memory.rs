@@ -48,6 +48,7 @@ impl Reservation {
     }
 
     /// The reserved addresses.
+    #[inline]
     pub fn range(&self) -> Range<usize> {
         self.mapping.clone()
     }
