@@ -1,0 +1,250 @@
+//! Soft, weak, final and phantom references: discovery, clearing, and the pending list.
+//!
+//! Discovered references are listed outside the heap. One is retired by clearing its referent or, for a
+//! finalizer, by pointing `next` at itself. The retired are chained through `discovered` onto the pending
+//! list, from which the class library's Reference Handler thread moves them to their queues.
+
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::*};
+use std::sync::{LazyLock, OnceLock};
+
+use hashbrown::HashSet;
+use molt_gc_api::{Budget, Cause, Fate, HeapSlot, Kind, Object, Progress, TraceSpec, Tracer};
+use parking_lot::{Condvar, Mutex};
+use serde::Serialize;
+
+use crate::heap::{Global, Local, Offset};
+use crate::known::{KnownClass, KnownField};
+use crate::thread::Thread;
+use crate::vm;
+
+/// How long a soft reference may go unused for each free megabyte, as in HotSpot.
+const SOFT_MILLIS_PER_FREE_MIB: u64 = 1000;
+const BATCH: usize = 128;
+
+static NEXT: KnownField = KnownField::new("java/lang/ref/Reference", "next");
+static DISCOVERED: KnownField = KnownField::new("java/lang/ref/Reference", "discovered");
+static SOFT_REFERENCE: KnownClass = KnownClass::new("java/lang/ref/SoftReference");
+static SOFT_CLOCK: KnownField = KnownField::new("java/lang/ref/SoftReference", "clock");
+static SOFT_TIMESTAMP: KnownField = KnownField::new("java/lang/ref/SoftReference", "timestamp");
+
+static PENDING_HEAD: LazyLock<Global> = LazyLock::new(|| vm().globals.strong.reserve());
+/// Whether the pending list has anything. Guards its head, and is never held across a safepoint.
+static HAS_PENDING: Mutex<bool> = Mutex::new(false);
+static PENDING_ADDED: Condvar = Condvar::new();
+
+pub fn has_pending_references() -> bool {
+    *HAS_PENDING.lock()
+}
+
+pub fn wait_for_pending_references(t: &mut Thread) {
+    t.blocking(|| drop(PENDING_ADDED.wait_while(&mut HAS_PENDING.lock(), |has_pending| !*has_pending)));
+}
+
+pub fn take_pending_references(t: &Thread) -> Option<Local> {
+    let mut has_pending = HAS_PENDING.lock();
+    *has_pending = false;
+    let head = PENDING_HEAD.get(t)?.local();
+    PENDING_HEAD.set(t, None);
+    Some(head)
+}
+
+/// `SoftReference.clock`, which `get` copies into a reference's timestamp.
+fn soft_clock() -> Option<&'static AtomicI64> {
+    // SAFETY: a boot class's primitive static is an aligned cell that is never freed.
+    SOFT_REFERENCE.if_loaded().map(|_| unsafe { AtomicI64::from_ptr((&SOFT_CLOCK).bytes() as *mut i64) })
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub(super) struct ReferenceCounts {
+    pub soft_cleared: u64,
+    pub weak_cleared: u64,
+    pub phantom_cleared: u64,
+    pub finalizers_queued: u64,
+    /// How long a soft reference could go unused, and still be kept.
+    pub soft_age_ms: u64,
+}
+
+/// References in one list for each worker. Any worker may take from any list.
+struct Lists(Box<[Mutex<Vec<Object>>]>);
+
+impl Lists {
+    fn new(workers: u32) -> Self {
+        Self((0..workers.max(1)).map(|_| Mutex::default()).collect())
+    }
+
+    fn drain(&self, budget: &mut Budget, mut work: impl FnMut(Vec<Object>)) -> Progress {
+        for list in &self.0 {
+            loop {
+                let mut list = list.lock();
+                if list.is_empty() {
+                    break;
+                }
+                if budget.is_spent() {
+                    return Progress::More;
+                }
+                let rest = list.len().saturating_sub(BATCH);
+                let batch = list.split_off(rest);
+                drop(list);
+                // A reference costs a few cache misses, where a slot costs one.
+                budget.spend(4 * batch.len());
+                work(batch);
+            }
+        }
+        Progress::Done
+    }
+
+    fn extend(&self, references: &[Object]) {
+        self.0[0].lock().extend_from_slice(references);
+    }
+}
+
+pub(super) struct References {
+    /// `None` when all soft references are to be cleared.
+    soft_age: Option<u64>,
+    /// The clock's value at the first soft reference met.
+    soft_now: OnceLock<i64>,
+    steps_began: AtomicBool,
+    soft: Lists,
+    weak: Lists,
+    finalizers: Lists,
+    phantom: Lists,
+    /// Finalizers whose objects are dead. All are found before any is resurrected.
+    dying: Lists,
+    dying_seen: Mutex<HashSet<Object>>,
+    retired: Lists,
+    /// Soft, weak, phantom and final.
+    counts: [AtomicU64; 4],
+}
+
+impl References {
+    pub fn new(spec: &TraceSpec) -> Self {
+        let lists = || Lists::new(spec.workers);
+        let age = (spec.free_bytes >> 20) as u64 * SOFT_MILLIS_PER_FREE_MIB;
+        Self {
+            soft_age: (spec.cause != Cause::LastResort).then_some(age),
+            soft_now: OnceLock::new(),
+            steps_began: AtomicBool::new(false),
+            soft: lists(),
+            weak: lists(),
+            finalizers: lists(),
+            phantom: lists(),
+            dying: Lists::new(1),
+            dying_seen: Mutex::default(),
+            retired: Lists::new(1),
+            counts: Default::default(),
+        }
+    }
+
+    /// # Safety
+    /// As for [`Delegate::discover`](molt_gc_api::Delegate::discover).
+    pub unsafe fn discover(&self, worker: u32, reference: Object) -> bool {
+        if self.steps_began.load(Relaxed) {
+            return false;
+        }
+        let heap = &vm().heap;
+        // SAFETY: the object is a live reference of its layout's kind, which has these fields.
+        let lists = unsafe {
+            match heap.classes.layout_of(reference).kind {
+                Kind::SoftReference if self.was_used_recently(reference) => return false,
+                Kind::SoftReference => &self.soft,
+                Kind::WeakReference => &self.weak,
+                Kind::FinalReference if reference.slot((&NEXT).bytes()).read(heap.encoding).is_null() => &self.finalizers,
+                Kind::PhantomReference => &self.phantom,
+                _ => return false,
+            }
+        };
+        lists.0[worker as usize % lists.0.len()].lock().push(reference);
+        true
+    }
+
+    /// # Safety
+    /// The object must be a live soft reference.
+    unsafe fn was_used_recently(&self, soft: Object) -> bool {
+        let now = *self.soft_now.get_or_init(|| soft_clock().map_or(0, |clock| clock.load(Relaxed)));
+        // SAFETY: the field is a long of this object.
+        let last_use = unsafe { AtomicI64::from_ptr((soft.address() + (&SOFT_TIMESTAMP).bytes()) as *mut i64) };
+        self.soft_age.is_some_and(|age| now - last_use.load(Relaxed) <= age as i64)
+    }
+
+    pub fn clear_soft(&self, tracer: &mut dyn Tracer, budget: &mut Budget) -> Progress {
+        self.steps_began.store(true, Relaxed);
+        self.clear(&self.soft, &self.counts[0], tracer, budget)
+    }
+
+    pub fn clear_weak(&self, tracer: &mut dyn Tracer, budget: &mut Budget) -> Progress {
+        if self.clear(&self.weak, &self.counts[1], tracer, budget) == Progress::More {
+            return Progress::More;
+        }
+        self.finalizers.drain(budget, |mut batch| {
+            // SAFETY: each is a live reference.
+            batch.retain(|&reference| unsafe { tracer.refresh_field(reference, referent(reference)) } == Fate::Dead);
+            let mut seen = self.dying_seen.lock();
+            batch.retain(|&reference| seen.insert(reference));
+            self.dying.extend(&batch);
+        })
+    }
+
+    pub fn resurrect(&self, tracer: &mut dyn Tracer, budget: &mut Budget) -> Progress {
+        self.dying.drain(budget, |batch| {
+            for &reference in &batch {
+                // SAFETY: each is a live reference, with both fields.
+                unsafe {
+                    tracer.keep_field(reference, referent(reference));
+                    tracer.store_field(reference, reference.slot((&NEXT).bytes()), reference);
+                }
+            }
+            self.retire(&batch, &self.counts[3]);
+        })
+    }
+
+    pub fn clear_phantom(&self, tracer: &mut dyn Tracer, budget: &mut Budget) -> Progress {
+        self.clear(&self.phantom, &self.counts[2], tracer, budget)
+    }
+
+    fn clear(&self, lists: &Lists, count: &AtomicU64, tracer: &mut dyn Tracer, budget: &mut Budget) -> Progress {
+        let encoding = vm().heap.encoding;
+        lists.drain(budget, |mut batch| {
+            // SAFETY: each is a live reference.
+            batch.retain(|&reference| unsafe {
+                let slot = referent(reference);
+                // Whoever clears it first retires it: the program may too, and it may be listed twice.
+                tracer.refresh_field(reference, slot) == Fate::Dead && !slot.take(encoding).is_null()
+            });
+            self.retire(&batch, count);
+        })
+    }
+
+    fn retire(&self, references: &[Object], count: &AtomicU64) {
+        count.fetch_add(references.len() as u64, Relaxed);
+        self.retired.extend(references);
+    }
+
+    pub fn enqueue(&self, tracer: &mut dyn Tracer, budget: &mut Budget) -> Progress {
+        self.retired.drain(budget, |batch| {
+            let mut has_pending = HAS_PENDING.lock();
+            // SAFETY: each is a live reference, and so is the head of the list.
+            unsafe {
+                let rest = tracer.swap_global(PENDING_HEAD.slot(), batch[0]);
+                for (&reference, next) in batch.iter().zip(batch[1..].iter().copied().chain([rest])) {
+                    tracer.store_field(reference, reference.slot((&DISCOVERED).bytes()), next);
+                }
+            }
+            *has_pending = true;
+            PENDING_ADDED.notify_all();
+        })
+    }
+
+    /// Ends the trace, which makes every soft reference older.
+    pub fn close(self) -> ReferenceCounts {
+        soft_clock().inspect(|clock| clock.store((super::now() / 1_000_000) as i64, Relaxed));
+        let [soft_cleared, weak_cleared, phantom_cleared, finalizers_queued] = self.counts.map(AtomicU64::into_inner);
+        ReferenceCounts { soft_cleared, weak_cleared, phantom_cleared, finalizers_queued, soft_age_ms: self.soft_age.unwrap_or(0) }
+    }
+}
+
+/// # Safety
+/// The object must be a live reference.
+unsafe fn referent(reference: Object) -> HeapSlot {
+    // SAFETY: a live object has a layout.
+    reference.slot(unsafe { vm().heap.classes.layout_of(reference) }.referent_offset as usize)
+}

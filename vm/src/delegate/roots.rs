@@ -1,0 +1,147 @@
+//! Walking each kind of root, and handing its slots to the collector in batches.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use molt_gc_api::{Budget, GlobalSlot, Object, PlainSlot, Progress, RootKind, RootMode, RootVisitor};
+use smallvec::SmallVec;
+
+use super::claims::{Claims, progress};
+use crate::code::{self, CompiledFrame};
+use crate::heap::Pool;
+use crate::model::ClassRef;
+use crate::thread::Carrier;
+use crate::vm;
+use crate::walk::StackVisitor;
+
+const BATCH: usize = 64;
+/// Compiled methods in one piece of work.
+const CODE_BLOCK: usize = 64;
+
+pub(super) fn code_blocks() -> usize {
+    code::capacity().div_ceil(CODE_BLOCK)
+}
+
+pub(super) fn code_block(block: usize) -> std::ops::Range<usize> {
+    block * CODE_BLOCK..(block + 1) * CODE_BLOCK
+}
+
+pub(super) struct Walk {
+    kind: RootKind,
+    mode: RootMode,
+    carriers: Vec<Arc<Carrier>>,
+    claims: Claims,
+}
+
+impl Walk {
+    pub fn new(kind: RootKind, mode: RootMode) -> Self {
+        let carriers = if kind == RootKind::Threads { vm().threads.carriers() } else { Vec::new() };
+        Self { kind, mode, carriers, claims: Claims::default() }
+    }
+
+    pub fn advance(&self, visitor: &mut dyn RootVisitor, budget: &mut Budget) -> Progress {
+        let globals = &vm().globals;
+        let pool = match (self.kind, self.mode) {
+            (RootKind::Classes | RootKind::Code, RootMode::Unloading) => return Progress::Done,
+            (RootKind::Threads, mode) => {
+                let scan = |index: usize| Batches::run(visitor, mode, |batches| batches.carrier(&self.carriers[index]));
+                return progress(self.claims.run(budget, || self.carriers.len(), scan));
+            }
+            (RootKind::Code, _) => {
+                return progress(self.claims.run(budget, code_blocks, |block| visit_code(block, visitor)));
+            }
+            (RootKind::VmHandles, _) => &globals.strong,
+            (RootKind::JniHandles, _) => &globals.jni,
+            (RootKind::Classes, _) => &globals.class,
+            (RootKind::WeakTables, _) => &globals.weak,
+        };
+        progress(self.claims.run(budget, || pool.chunk_count(), |chunk| visit_chunk(pool, chunk, visitor)))
+    }
+}
+
+fn visit_chunk(pool: &Pool, chunk: usize, visitor: &mut dyn RootVisitor) -> usize {
+    let cells = pool.chunk(chunk);
+    let used: SmallVec<[_; Pool::CHUNK_SLOTS]> =
+        cells.iter().filter(|cell| cell.load(Relaxed) != 0).map(GlobalSlot::new).collect();
+    // SAFETY: a pool's slots are never freed.
+    unsafe { visitor.visit_global(&used) };
+    cells.len()
+}
+
+fn visit_code(block: usize, visitor: &mut dyn RootVisitor) -> usize {
+    let mut slots = CODE_BLOCK;
+    code::visit(code_block(block), |code| {
+        slots += code.constants().len();
+        // SAFETY: the cells last as long as the code, which is not freed during a visit.
+        unsafe { visitor.visit_plain(code.constants()) };
+    });
+    slots
+}
+
+/// Gathers a stack's slots for a collector.
+pub(super) struct Batches<'v> {
+    visitor: &'v mut dyn RootVisitor,
+    mode: RootMode,
+    slots: SmallVec<[PlainSlot; BATCH]>,
+    visited: usize,
+    last_class: Option<ClassRef>,
+}
+
+impl<'v> Batches<'v> {
+    /// Returns how many slots `scan` visited.
+    pub fn run(visitor: &'v mut dyn RootVisitor, mode: RootMode, scan: impl FnOnce(&mut Self)) -> usize {
+        let mut batches = Self { visitor, mode, slots: SmallVec::new(), visited: 0, last_class: None };
+        scan(&mut batches);
+        batches.flush();
+        batches.visited
+    }
+
+    /// Visits a stopped carrier's own stack, and those of the continuations mounted on it.
+    pub fn carrier(&mut self, carrier: &Carrier) {
+        self.slot(carrier.java_thread.as_ptr());
+        // SAFETY: the carrier is stopped, so its contexts stay mounted and do not run.
+        unsafe {
+            let contexts = std::iter::successors(Some(carrier.mounted().as_ref()), |context| context.owner.enclosing());
+            contexts.for_each(|context| context.visit_roots(self));
+        }
+    }
+}
+
+impl StackVisitor for Batches<'_> {
+    fn slot(&mut self, slot: *mut Object) {
+        // SAFETY: the stack reports slots that exist.
+        if !unsafe { *slot }.is_null() {
+            self.slots.push(PlainSlot::new(slot));
+            if self.slots.len() == BATCH {
+                self.flush();
+            }
+        }
+    }
+
+    fn class(&mut self, class: ClassRef) {
+        if self.mode == RootMode::Unloading
+            && let Some(keeper) = class.layout.keeper()
+            && self.last_class.replace(class) != Some(class)
+        {
+            // SAFETY: a class's keeper lasts until the class is freed, and a frame shows that it is in use.
+            unsafe { self.visitor.visit_global(&[keeper]) };
+        }
+    }
+
+    fn compiled(&mut self, frame: &CompiledFrame) {
+        if self.mode != RootMode::Young {
+            frame.code().note_active();
+        }
+        if self.mode == RootMode::Unloading {
+            // SAFETY: the cells last as long as the code, which has a frame.
+            unsafe { self.visitor.visit_plain(frame.code().constants()) };
+        }
+    }
+
+    fn flush(&mut self) {
+        // SAFETY: a stack flushes before its slots go away.
+        unsafe { self.visitor.visit_plain(&self.slots) };
+        self.visited += self.slots.len();
+        self.slots.clear();
+    }
+}

@@ -1,0 +1,40 @@
+//! One determination of liveness, and the order of the steps that follow it.
+
+use molt_gc_api::{Budget, Progress, RootMode, Step, TraceSpec, Tracer};
+
+use super::claims::progress;
+use super::log::{self, Findings};
+use super::references::References;
+use super::unloading::Unloading;
+use super::weak::WeakSweep;
+
+pub(super) struct OpenTrace {
+    spec: TraceSpec,
+    pub references: References,
+    weak: WeakSweep,
+    unloading: Unloading,
+}
+
+impl OpenTrace {
+    pub fn new(spec: TraceSpec) -> Self {
+        Self { spec, references: References::new(&spec), weak: WeakSweep::default(), unloading: Unloading::new(&spec) }
+    }
+
+    pub fn run(&self, step: Step, tracer: &mut dyn Tracer, budget: &mut Budget) -> Progress {
+        match step {
+            Step::SoftReferences => self.references.clear_soft(tracer, budget),
+            Step::WeakReferences => self.references.clear_weak(tracer, budget),
+            Step::FinalReferences => self.references.resurrect(tracer, budget),
+            Step::PhantomReferences => self.references.clear_phantom(tracer, budget),
+            Step::EnqueueReferences => self.references.enqueue(tracer, budget),
+            Step::WeakTables => progress(self.weak.run(self.spec.mode == RootMode::Unloading, tracer, budget)),
+            Step::UnlinkClasses => progress(self.unloading.unlink(tracer, budget)),
+            Step::FreeClasses => self.unloading.free(budget),
+        }
+    }
+
+    pub fn close(self) {
+        let findings = Findings { references: self.references.close(), unloading: self.unloading.close() };
+        log::record(self.spec.cycle, findings);
+    }
+}

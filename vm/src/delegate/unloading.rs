@@ -1,0 +1,199 @@
+//! Unloading classes and freeing compiled code.
+//!
+//! A unit, which is a loader or one weak hidden class, is dead when the weak sweep has cleared its anchor.
+//! Unlinking hides it and condemns the code that mentions it. It is freed later, when the collector knows
+//! that no heap walk can meet its objects. The compiler is never waited for: a compilation in flight is
+//! listed like finished code, and is cancelled by being condemned.
+
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Once, OnceLock};
+
+use molt_gc_api::{Budget, Cause, Progress, RootMode, TraceSpec, Tracer};
+use parking_lot::{Condvar, Mutex};
+use serde::Serialize;
+
+use super::claims::{Claims, Stage, progress};
+use super::roots::{code_block, code_blocks};
+use super::{log, now};
+use crate::link::{self, DeadUnit, UnitRef};
+use crate::thread::Thread;
+use crate::{UnloadPolicy, code, vm};
+
+/// What unlinking or freeing one class is reckoned to cost, in slots.
+const CLASS_COST: usize = 256;
+
+/// How many units had been created when classes were last unloaded.
+static UNITS_AT_LAST_UNLOADING: AtomicUsize = AtomicUsize::new(0);
+static UNLINKED: Mutex<Vec<DeadUnit>> = Mutex::new(Vec::new());
+/// Units that are ready to be freed, off the collector's path.
+static DEFERRED: Mutex<Vec<DeadUnit>> = Mutex::new(Vec::new());
+static DEFERRED_ADDED: Condvar = Condvar::new();
+
+pub(super) fn is_wanted(cause: Cause) -> bool {
+    match vm().options.unload_policy {
+        UnloadPolicy::Never => false,
+        UnloadPolicy::Always => true,
+        UnloadPolicy::OnChange { threshold } => {
+            matches!(cause, Cause::Explicit | Cause::LastResort | Cause::MetadataGrowth | Cause::CodeGrowth)
+                || link::statistics().units_created - UNITS_AT_LAST_UNLOADING.load(Relaxed) >= threshold
+        }
+    }
+}
+
+/// Times are sums over workers.
+#[derive(Default, Serialize)]
+pub(super) struct UnloadingCounts {
+    loaders: AtomicU64,
+    /// Hidden classes included.
+    classes: AtomicU64,
+    hidden_classes: AtomicU64,
+    code_bytes_freed: AtomicU64,
+    /// Spent cancelling compilations and condemning code.
+    compiler_ns: AtomicU64,
+    setup_ns: AtomicU64,
+    scan_ns: AtomicU64,
+    cleanup_ns: AtomicU64,
+}
+
+fn timed<R>(total: &AtomicU64, work: impl FnOnce() -> R) -> R {
+    let start = now();
+    let result = work();
+    total.fetch_add(now() - start, Relaxed);
+    result
+}
+
+pub(super) struct Unloading {
+    spec: TraceSpec,
+    units: OnceLock<Vec<UnitRef>>,
+    code_claims: Claims,
+    unit_claims: Claims,
+    sweep_claims: Claims,
+    counts: UnloadingCounts,
+}
+
+impl Unloading {
+    pub fn new(spec: &TraceSpec) -> Self {
+        if spec.mode != RootMode::Young {
+            code::begin_cycle();
+        }
+        if spec.mode == RootMode::Unloading {
+            UNITS_AT_LAST_UNLOADING.store(link::statistics().units_created, Relaxed);
+        }
+        Self {
+            spec: *spec,
+            units: OnceLock::new(),
+            code_claims: Claims::default(),
+            unit_claims: Claims::default(),
+            sweep_claims: Claims::default(),
+            counts: UnloadingCounts::default(),
+        }
+    }
+
+    pub fn unlink(&self, tracer: &mut dyn Tracer, budget: &mut Budget) -> Stage {
+        if self.spec.mode != RootMode::Unloading {
+            return Ok(());
+        }
+        let counts = &self.counts;
+        timed(&counts.compiler_ns, || self.code_claims.run(budget, code_blocks, |block| refresh_code(block, tracer)))?;
+        let units = self.units.get_or_init(|| timed(&counts.setup_ns, link::unloadable_units));
+        timed(&counts.scan_ns, || self.unit_claims.run(budget, || units.len(), |index| self.unlink_if_dead(units[index])))
+    }
+
+    fn unlink_if_dead(&self, unit: UnitRef) -> usize {
+        if !unit.anchor().is_some_and(|anchor| anchor.is_cleared()) {
+            return 1;
+        }
+        let classes = unit.classes();
+        for class in classes.iter().filter(|class| !class.is_array()) {
+            self.counts.classes.fetch_add(1, Relaxed);
+            self.counts.hidden_classes.fetch_add(class.hidden.into(), Relaxed);
+            log::class_unloaded(self.spec.cycle, class);
+        }
+        self.counts.loaders.fetch_add(unit.is_loader().into(), Relaxed);
+        // SAFETY: nothing reaches the unit, since its anchor is dead.
+        let dead = unsafe { link::unlink(unit) };
+        UNLINKED.lock().push(dead);
+        CLASS_COST * (1 + classes.len())
+    }
+
+    pub fn free(&self, budget: &mut Budget) -> Progress {
+        if self.spec.mode == RootMode::Young {
+            return Progress::Done;
+        }
+        timed(&self.counts.cleanup_ns, || {
+            let sweep = |block| {
+                // SAFETY: this trace saw every live stack, and all threads have stopped since.
+                let bytes = unsafe { code::sweep(code_block(block)) };
+                self.counts.code_bytes_freed.fetch_add(bytes as u64, Relaxed);
+                code_block(block).len() + bytes / 16
+            };
+            match self.sweep_claims.run(budget, code_blocks, sweep) {
+                Ok(()) => free_unlinked(budget),
+                interrupted => progress(interrupted),
+            }
+        })
+    }
+
+    pub fn close(self) -> UnloadingCounts {
+        self.counts
+    }
+}
+
+/// Updates the constants of a block of code, and condemns code that has a dead one.
+fn refresh_code(block: usize, tracer: &mut dyn Tracer) -> usize {
+    let mut slots = code_block(block).len();
+    code::visit(code_block(block), |code| {
+        slots += code.constants().len();
+        // SAFETY: the cells last as long as the code, and hold null or an object.
+        let all_live = code.constants().iter().all(|&cell| unsafe {
+            let constant = cell.read();
+            let current = if constant.is_null() { constant } else { tracer.survivor(constant) };
+            if current != constant && !current.is_null() {
+                cell.write(current);
+            }
+            constant.is_null() == current.is_null()
+        });
+        if !all_live {
+            code.condemn();
+        }
+    });
+    slots
+}
+
+fn free_unlinked(budget: &mut Budget) -> Progress {
+    while !budget.is_spent() {
+        let Some(unit) = UNLINKED.lock().pop() else { return Progress::Done };
+        if unit.has_native_library() || vm().options.defer_all_unloading {
+            defer(unit);
+        } else {
+            budget.spend(CLASS_COST + unit.bytes() / 16);
+            // SAFETY: the collector runs this step only when no walk can meet the unit's objects.
+            unsafe { unit.free() };
+        }
+    }
+    Progress::More
+}
+
+fn defer(unit: DeadUnit) {
+    static UNLOADER: Once = Once::new();
+    DEFERRED.lock().push(unit);
+    DEFERRED_ADDED.notify_one();
+    UNLOADER.call_once(|| {
+        let unloader = |t: &mut Thread| {
+            loop {
+                t.blocking(|| drop(DEFERRED_ADDED.wait_while(&mut DEFERRED.lock(), |units| units.is_empty())));
+                finish_deferred(t);
+            }
+        };
+        // Without the thread, the units wait for the last collection before an `OutOfMemoryError`.
+        let _detached = vm().threads.spawn("Class Unloader".into(), 0, unloader);
+    });
+}
+
+pub(super) fn finish_deferred(t: &mut Thread) {
+    while let Some(unit) = { DEFERRED.lock().pop() } {
+        // SAFETY: a unit is deferred at the point where it could have been freed.
+        unsafe { unit.free() };
+        t.safepoint();
+    }
+}

@@ -1,0 +1,64 @@
+//! Sweeping weak handles, and then the tables that are built on them.
+
+use std::sync::atomic::{AtomicBool, Ordering::*};
+
+use molt_gc_api::{Budget, Fate, GlobalSlot, Tracer};
+
+use super::claims::{Claims, Stage};
+use super::lists;
+use crate::heap::Pool;
+use crate::{continuation, link, vm};
+
+/// What a piece of a table is reckoned to cost, in slots.
+const TABLE_PIECE_COST: usize = 1024;
+
+#[derive(Default)]
+pub(super) struct WeakSweep {
+    class_handles: Claims,
+    weak_handles: Claims,
+    /// Without a death, no table has anything to drop.
+    cleared_any: AtomicBool,
+    strings: Claims,
+    stacks: Claims,
+    synchronizers: Claims,
+}
+
+impl WeakSweep {
+    pub fn run(&self, unloading: bool, tracer: &mut dyn Tracer, budget: &mut Budget) -> Stage {
+        let globals = &vm().globals;
+        if unloading {
+            self.sweep_pool(&self.class_handles, &globals.class, tracer, budget)?;
+        }
+        self.sweep_pool(&self.weak_handles, &globals.weak, tracer, budget)?;
+        if !self.cleared_any.load(SeqCst) {
+            return Ok(());
+        }
+        let mut sweep_table = |claims: &Claims, pieces: usize, sweep: fn(usize)| {
+            let piece = |index| {
+                sweep(index);
+                TABLE_PIECE_COST
+            };
+            claims.run(budget, || pieces, piece)
+        };
+        sweep_table(&self.strings, link::INTERN_SHARDS, |shard| _ = link::sweep_interned(shard))?;
+        // SAFETY: the owners' handles have been swept, and no dead class or code has been freed yet.
+        sweep_table(&self.stacks, continuation::blocks(), |block| _ = unsafe { continuation::release_abandoned(block) })?;
+        sweep_table(&self.synchronizers, lists::SHARDS, lists::sweep)
+    }
+
+    fn sweep_pool(&self, claims: &Claims, pool: &Pool, tracer: &mut dyn Tracer, budget: &mut Budget) -> Stage {
+        let sweep_chunk = |chunk| {
+            for cell in pool.chunk(chunk) {
+                let bits = cell.load(Relaxed);
+                // SAFETY: a pool's slots are never freed.
+                if bits != 0 && unsafe { tracer.refresh_global(GlobalSlot::new(cell)) } == Fate::Dead {
+                    // A running thread may have released the slot and used it again.
+                    let _reused = cell.compare_exchange(bits, 0, SeqCst, Relaxed);
+                    self.cleared_any.store(true, Relaxed);
+                }
+            }
+            Pool::CHUNK_SLOTS
+        };
+        claims.run(budget, || pool.chunk_count(), sweep_chunk)
+    }
+}
