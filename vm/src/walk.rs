@@ -45,6 +45,8 @@ pub trait StackVisitor {
     fn class(&mut self, class: ClassRef);
     /// A compiled frame, whose code and constants must stay. Its slots are reported apart.
     fn compiled(&mut self, frame: &CompiledFrame);
+    /// The slots reported so far are about to become unavailable.
+    fn flush(&mut self) {}
 }
 
 impl Thread {

@@ -68,6 +68,22 @@ impl Encoding {
 pub struct HeapSlot(usize);
 
 impl HeapSlot {
+    /// Nulls the slot atomically, and returns what it held.
+    ///
+    /// # Safety
+    /// The slot exists.
+    #[inline]
+    pub unsafe fn take(self, encoding: Encoding) -> Object {
+        // SAFETY: a slot is aligned to its width.
+        encoding.decode(unsafe {
+            if encoding.is_narrow() {
+                AtomicU32::from_ptr(self.0 as *mut u32).swap(0, SeqCst).into()
+            } else {
+                AtomicU64::from_ptr(self.0 as *mut u64).swap(0, SeqCst)
+            }
+        })
+    }
+
     /// The slot at `address`.
     #[inline]
     pub const fn from_address(address: usize) -> Self {

@@ -247,6 +247,7 @@ fn ticket(owner: Object) -> Ticket {
 pub unsafe fn visit_parked(owner: Object, visitor: &mut dyn StackVisitor) {
     if let Some(mut stack) = ticket(owner).claim() {
         stack.visit_roots(visitor);
+        visitor.flush();
     }
 }
 

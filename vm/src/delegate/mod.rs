@@ -18,10 +18,11 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use molt_gc_api::{
-    Budget, Cause, ConfigError, Delegate, Event, HeapDescription, Mutator, Nanos, Object, Progress, RootKind,
+    Budget, ConfigError, Delegate, Event, HeapDescription, Mutator, Nanos, Object, Progress, RootKind,
     RootMode, RootVisitor, RootWalk, Step, Trace, TraceSpec, Tracer,
 };
 
+pub use molt_gc_api::Cause;
 pub use lists::{ownable_synchronizers, register};
 pub use log::{CollectionTotals, collections};
 pub use references::{has_pending_references, take_pending_references, wait_for_pending_references};

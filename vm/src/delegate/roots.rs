@@ -100,10 +100,7 @@ impl<'v> Batches<'v> {
     pub fn carrier(&mut self, carrier: &Carrier) {
         self.slot(carrier.java_thread.as_ptr());
         // SAFETY: the carrier is stopped, so its contexts stay mounted and do not run.
-        unsafe {
-            let contexts = std::iter::successors(Some(carrier.mounted().as_ref()), |context| context.owner.enclosing());
-            contexts.for_each(|context| context.visit_roots(self));
-        }
+        unsafe { carrier.mounted().as_ref().contexts().for_each(|context| context.visit_roots(self)) };
     }
 }
 

@@ -41,8 +41,7 @@ impl WeakSweep {
             claims.run(budget, || pieces, piece)
         };
         sweep_table(&self.strings, link::INTERN_SHARDS, |shard| _ = link::sweep_interned(shard))?;
-        // SAFETY: the owners' handles have been swept, and no dead class or code has been freed yet.
-        sweep_table(&self.stacks, continuation::blocks(), |block| _ = unsafe { continuation::release_abandoned(block) })?;
+        sweep_table(&self.stacks, continuation::blocks(), |block| _ = continuation::release_abandoned(block))?;
         sweep_table(&self.synchronizers, lists::SHARDS, lists::sweep)
     }
 

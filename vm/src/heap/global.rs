@@ -11,8 +11,6 @@ use super::Obj;
 use crate::thread::Thread;
 use crate::vm;
 
-const CHUNK_SLOTS: usize = 256;
-
 /// A slot from a [`Pool`], good until it is released.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(transparent)]
@@ -49,6 +47,12 @@ impl Global {
         }
         // SAFETY: a collector with no load barrier keeps the slot current.
         unsafe { t.adopt(self.slot().read(heap.encoding)) }
+    }
+
+    /// Whether a weak sweep has cleared the slot. It needs no thread, so a collector's step may ask.
+    pub fn is_cleared(self) -> bool {
+        // SAFETY: the slot has not been released.
+        unsafe { self.0.as_ref() }.load(std::sync::atomic::Ordering::Acquire) == 0
     }
 
     /// Reads a weak slot, and keeps its object alive. `None` once the object is known to be dead.
@@ -96,11 +100,13 @@ pub struct Pool {
 #[derive(Default)]
 struct PoolState {
     /// Never freed, so that a concurrent scan can hold one.
-    chunks: Vec<&'static [AtomicU64; CHUNK_SLOTS]>,
+    chunks: Vec<&'static [AtomicU64; Pool::CHUNK_SLOTS]>,
     free: Vec<Global>,
 }
 
 impl Pool {
+    pub const CHUNK_SLOTS: usize = 256;
+
     pub(crate) fn new(access: Access) -> Self {
         Self { access, state: Mutex::default() }
     }
@@ -109,7 +115,7 @@ impl Pool {
     pub fn reserve(&self) -> Global {
         let mut state = self.state.lock();
         state.free.pop().unwrap_or_else(|| {
-            let chunk: &'static _ = Box::leak(Box::new([const { AtomicU64::new(0) }; CHUNK_SLOTS]));
+            let chunk: &'static _ = Box::leak(Box::new([const { AtomicU64::new(0) }; Pool::CHUNK_SLOTS]));
             state.chunks.push(chunk);
             state.free.extend(chunk[1..].iter().rev().map(|slot| Global(slot.into())));
             Global((&chunk[0]).into())
@@ -139,13 +145,15 @@ impl Pool {
 
     pub fn used(&self) -> usize {
         let state = self.state.lock();
-        state.chunks.len() * CHUNK_SLOTS - state.free.len()
+        state.chunks.len() * Pool::CHUNK_SLOTS - state.free.len()
     }
 }
 
 pub struct Globals {
     /// Always roots.
     pub strong: Pool,
+    /// JNI global references, which are always roots too.
+    pub jni: Pool,
     /// Cleared when their object is beyond resurrection.
     pub weak: Pool,
     /// Held by classes that can be unloaded: roots, except in a collection that unloads.
@@ -155,7 +163,7 @@ pub struct Globals {
 impl Globals {
     pub(crate) fn new() -> Self {
         Self {
-            strong: Pool::new(Access::STRONG),
+            strong: Pool::new(Access::STRONG), jni: Pool::new(Access::STRONG),
             weak: Pool::new(Access::PHANTOM),
             class: Pool::new(Access::PHANTOM),
         }

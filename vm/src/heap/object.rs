@@ -194,12 +194,34 @@ impl<'t> Obj<'t> {
         unsafe { t.adopt(t.heap().collector.load(t.mutator(), self.raw(), self.slot(at), access)) }
     }
 
-    /// Reads `Reference.referent` as `get` does.
-    pub fn referent(self) -> Option<Self> {
+    /// Where `Reference.referent` lies, and how strongly it holds.
+    fn referent_field(self) -> (usize, Access) {
+        use molt_gc_api::Kind::{FinalReference, PhantomReference};
         let layout = &self.class().layout;
-        let is_phantom =
-            matches!(layout.kind, molt_gc_api::Kind::PhantomReference | molt_gc_api::Kind::FinalReference);
-        self.load(layout.referent_offset as usize, if is_phantom { Access::PHANTOM } else { Access::WEAK })
+        let is_phantom = matches!(layout.kind, PhantomReference | FinalReference);
+        (layout.referent_offset as usize, if is_phantom { Access::PHANTOM } else { Access::WEAK })
+    }
+
+    /// Reads `Reference.referent`, and keeps it alive.
+    pub fn referent(self) -> Option<Self> {
+        let (offset, strength) = self.referent_field();
+        self.load(offset, strength)
+    }
+
+    /// `Reference.refersTo`, which keeps nothing alive.
+    pub fn refers_to(self, object: Option<Obj<'_>>) -> bool {
+        let (offset, strength) = self.referent_field();
+        Obj::raw_or_null(self.load(offset, strength | Access::PEEK)) == Obj::raw_or_null(object)
+    }
+
+    /// `Reference.clear`, which keeps nothing alive.
+    pub fn clear_referent(self) {
+        // If the collector knows the referent is dead, it is the one to clear and enqueue the reference.
+        if !self.refers_to(None) {
+            let (t, slot) = (self.thread, self.slot(self.referent_field().0));
+            // SAFETY: the slot is this object's.
+            unsafe { t.heap().collector.clear_referent(t.mutator(), self.raw(), slot) };
+        }
     }
 
     /// Reads a reference field that may be a referent, for `Unsafe` and JNI.
