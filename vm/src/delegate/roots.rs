@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::claims::{Claims, progress};
 use crate::code::{self, CompiledFrame};
-use crate::heap::Pool;
+use crate::heap::Chunk;
 use crate::model::ClassRef;
 use crate::thread::Carrier;
 use crate::vm;
@@ -55,17 +55,16 @@ impl Walk {
             (RootKind::Classes, _) => &globals.class,
             (RootKind::WeakTables, _) => &globals.weak,
         };
-        progress(self.claims.run(budget, || pool.chunk_count(), |chunk| visit_chunk(pool, chunk, visitor)))
+        progress(self.claims.run(budget, || pool.chunk_count(), |chunk| visit_chunk(pool.chunk(chunk), self.mode, visitor)))
     }
 }
 
-fn visit_chunk(pool: &Pool, chunk: usize, visitor: &mut dyn RootVisitor) -> usize {
-    let cells = pool.chunk(chunk);
-    let used: SmallVec<[_; Pool::CHUNK_SLOTS]> =
-        cells.iter().filter(|cell| cell.load(Relaxed) != 0).map(GlobalSlot::new).collect();
-    // SAFETY: a pool's slots are never freed.
-    unsafe { visitor.visit_global(&used) };
-    cells.len()
+fn visit_chunk(chunk: &Chunk, mode: RootMode, visitor: &mut dyn RootVisitor) -> usize {
+    chunk.process(mode, visitor, |visitor| {
+        let used = chunk.cells.iter().filter(|cell| cell.load(Relaxed) != 0).map(GlobalSlot::new);
+        // SAFETY: a pool's slots are never freed.
+        unsafe { visitor.visit_global(&used.collect::<SmallVec<[_; Chunk::SLOTS + 1]>>()) };
+    })
 }
 
 fn visit_code(block: usize, visitor: &mut dyn RootVisitor) -> usize {

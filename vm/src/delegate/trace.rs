@@ -1,6 +1,6 @@
 //! One determination of liveness, and the order of the steps that follow it.
 
-use molt_gc_api::{Budget, Progress, RootMode, Step, TraceSpec, Tracer};
+use molt_gc_api::{Budget, Progress, Step, TraceSpec, Tracer};
 
 use super::claims::progress;
 use super::log::{self, Findings};
@@ -27,7 +27,7 @@ impl OpenTrace {
             Step::FinalReferences => self.references.resurrect(tracer, budget),
             Step::PhantomReferences => self.references.clear_phantom(tracer, budget),
             Step::EnqueueReferences => self.references.enqueue(tracer, budget),
-            Step::WeakTables => progress(self.weak.run(self.spec.mode == RootMode::Unloading, tracer, budget)),
+            Step::WeakTables => progress(self.weak.run(self.spec.mode, tracer, budget)),
             Step::UnlinkClasses => progress(self.unloading.unlink(tracer, budget)),
             Step::FreeClasses => self.unloading.free(budget),
         }

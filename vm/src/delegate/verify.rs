@@ -100,7 +100,7 @@ pub(super) fn check(heap: &HeapDescription<'_>) -> Result<(), String> {
     let starts = Starts::find(heap)?;
     let mut bad = FirstBad { starts: &starts, found: None };
     for kind in RootKind::ALL {
-        let _all_of_it = Walk::new(kind, RootMode::Young).advance(&mut bad, &mut { Budget::UNLIMITED });
+        let _all_of_it = Walk::new(kind, RootMode::All).advance(&mut bad, &mut { Budget::UNLIMITED });
         if let Some((slot, value)) = bad.found {
             return Err(starts.fault(slot, format_args!("the {}", kind.name()), value));
         }
@@ -131,7 +131,7 @@ unsafe fn check_object(object: Object, bad: &mut FirstBad<'_>) {
         layout.each_slot(object, &mut test);
         layout.referent(object).map(test);
         if layout.kind == Kind::Continuation {
-            Batches::run(bad, RootMode::Young, |batches| continuation::visit_parked(object, batches));
+            Batches::run(bad, RootMode::All, |batches| continuation::visit_parked(object, batches));
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Sweeping weak handles, and then the tables that are built on them.
 
-use std::sync::atomic::{AtomicBool, Ordering::*};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
 
-use molt_gc_api::{Budget, Fate, GlobalSlot, Tracer};
+use molt_gc_api::{Budget, Fate, GlobalSlot, RootMode, Tracer};
 
 use super::claims::{Claims, Stage};
 use super::lists;
@@ -24,12 +24,12 @@ pub(super) struct WeakSweep {
 }
 
 impl WeakSweep {
-    pub fn run(&self, unloading: bool, tracer: &mut dyn Tracer, budget: &mut Budget) -> Stage {
+    pub fn run(&self, mode: RootMode, tracer: &mut dyn Tracer, budget: &mut Budget) -> Stage {
         let globals = &vm().globals;
-        if unloading {
-            self.sweep_pool(&self.class_handles, &globals.class, tracer, budget)?;
+        if mode == RootMode::Unloading {
+            self.sweep_pool(&self.class_handles, &globals.class, mode, tracer, budget)?;
         }
-        self.sweep_pool(&self.weak_handles, &globals.weak, tracer, budget)?;
+        self.sweep_pool(&self.weak_handles, &globals.weak, mode, tracer, budget)?;
         if !self.cleared_any.load(SeqCst) {
             return Ok(());
         }
@@ -45,19 +45,21 @@ impl WeakSweep {
         sweep_table(&self.synchronizers, lists::SHARDS, lists::sweep)
     }
 
-    fn sweep_pool(&self, claims: &Claims, pool: &Pool, tracer: &mut dyn Tracer, budget: &mut Budget) -> Stage {
-        let sweep_chunk = |chunk| {
-            for cell in pool.chunk(chunk) {
-                let bits = cell.load(Relaxed);
-                // SAFETY: a pool's slots are never freed.
-                if bits != 0 && unsafe { tracer.refresh_global(GlobalSlot::new(cell)) } == Fate::Dead {
-                    // A running thread may have released the slot and used it again.
-                    let _reused = cell.compare_exchange(bits, 0, SeqCst, Relaxed);
-                    self.cleared_any.store(true, Relaxed);
-                }
-            }
-            Pool::CHUNK_SLOTS
+    fn sweep_pool(&self, claims: &Claims, pool: &Pool, mode: RootMode, tracer: &mut dyn Tracer, budget: &mut Budget) -> Stage {
+        let sweep = |index| {
+            let chunk = pool.chunk(index);
+            chunk.process(mode, tracer, |tracer| chunk.cells.iter().for_each(|cell| self.sweep_cell(cell, tracer)))
         };
-        claims.run(budget, || pool.chunk_count(), sweep_chunk)
+        claims.run(budget, || pool.chunk_count(), sweep)
+    }
+
+    fn sweep_cell(&self, cell: &AtomicU64, tracer: &mut dyn Tracer) {
+        let bits = cell.load(Relaxed);
+        // SAFETY: a pool's slots are never freed.
+        if bits != 0 && unsafe { tracer.refresh_global(GlobalSlot::new(cell)) } == Fate::Dead {
+            // A running thread may have released the slot and used it again.
+            let _reused = cell.compare_exchange(bits, 0, SeqCst, Relaxed);
+            self.cleared_any.store(true, Relaxed);
+        }
     }
 }

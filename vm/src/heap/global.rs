@@ -1,10 +1,10 @@
 //! References that outlive any one thread: slots outside the heap, which the collector encodes.
 
 use std::ptr::NonNull;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
 
 use molt_gc_api::fast_path::LoadShape;
-use molt_gc_api::{Access, GlobalSlot};
+use molt_gc_api::{Access, GlobalSlot, RootMode, RootVisitor};
 use parking_lot::Mutex;
 
 use super::Obj;
@@ -52,7 +52,7 @@ impl Global {
     /// Whether a weak sweep has cleared the slot. It needs no thread, so a collector's step may ask.
     pub fn is_cleared(self) -> bool {
         // SAFETY: the slot has not been released.
-        unsafe { self.0.as_ref() }.load(std::sync::atomic::Ordering::Acquire) == 0
+        unsafe { self.0.as_ref() }.load(Acquire) == 0
     }
 
     /// Reads a weak slot, and keeps its object alive. `None` once the object is known to be dead.
@@ -86,8 +86,36 @@ impl Global {
     }
 
     fn store(self, t: &Thread, value: Option<Obj<'_>>, access: Access) {
+        // SAFETY: chunks are aligned to their size, and never freed.
+        unsafe { &*((self.address() & !(align_of::<Chunk>() - 1)) as *const Chunk) }.may_be_young.store(true, Relaxed);
         // SAFETY: the slot has not been released, and the value is current.
         unsafe { t.heap().collector.store_global(t.mutator(), self.slot(), Obj::raw_or_null(value), access) }
+    }
+}
+
+#[repr(C, align(2048))]
+pub struct Chunk {
+    pub cells: [AtomicU64; Self::SLOTS],
+    /// False while every object here is tenured, so that young collections can pass the chunk by.
+    may_be_young: AtomicBool,
+}
+
+impl Chunk {
+    pub const SLOTS: usize = 255;
+
+    /// Runs a collector's `work` on the chunk, unless the trace is young and the chunk is not. Returns its cost.
+    pub fn process<V: RootVisitor + ?Sized>(&self, mode: RootMode, visitor: &mut V, work: impl FnOnce(&mut V)) -> usize {
+        if mode == RootMode::Young && !self.may_be_young.load(Relaxed) {
+            return 1;
+        }
+        work(visitor);
+        if mode == RootMode::Young {
+            let encoding = vm().heap.encoding;
+            // SAFETY: the cells are global slots.
+            let mut objects = self.cells.iter().map(|cell| unsafe { GlobalSlot::new(cell).read(encoding) });
+            self.may_be_young.store(objects.any(|object| !object.is_null() && !visitor.is_tenured(object)), Relaxed);
+        }
+        Self::SLOTS
     }
 }
 
@@ -100,13 +128,11 @@ pub struct Pool {
 #[derive(Default)]
 struct PoolState {
     /// Never freed, so that a concurrent scan can hold one.
-    chunks: Vec<&'static [AtomicU64; Pool::CHUNK_SLOTS]>,
+    chunks: Vec<&'static Chunk>,
     free: Vec<Global>,
 }
 
 impl Pool {
-    pub const CHUNK_SLOTS: usize = 256;
-
     pub(crate) fn new(access: Access) -> Self {
         Self { access, state: Mutex::default() }
     }
@@ -115,10 +141,11 @@ impl Pool {
     pub fn reserve(&self) -> Global {
         let mut state = self.state.lock();
         state.free.pop().unwrap_or_else(|| {
-            let chunk: &'static _ = Box::leak(Box::new([const { AtomicU64::new(0) }; Pool::CHUNK_SLOTS]));
+            let cells = [const { AtomicU64::new(0) }; Chunk::SLOTS];
+            let chunk: &'static _ = Box::leak(Box::new(Chunk { cells, may_be_young: AtomicBool::new(false) }));
             state.chunks.push(chunk);
-            state.free.extend(chunk[1..].iter().rev().map(|slot| Global(slot.into())));
-            Global((&chunk[0]).into())
+            state.free.extend(chunk.cells[1..].iter().rev().map(|slot| Global(slot.into())));
+            Global((&chunk.cells[0]).into())
         })
     }
 
@@ -139,13 +166,13 @@ impl Pool {
         self.state.lock().chunks.len()
     }
 
-    pub fn chunk(&self, index: usize) -> &'static [AtomicU64] {
+    pub fn chunk(&self, index: usize) -> &'static Chunk {
         self.state.lock().chunks[index]
     }
 
     pub fn used(&self) -> usize {
         let state = self.state.lock();
-        state.chunks.len() * Pool::CHUNK_SLOTS - state.free.len()
+        state.chunks.len() * Chunk::SLOTS - state.free.len()
     }
 }
 

@@ -15,7 +15,7 @@ use molt_gc_api::fast_path::{AllocationShape, Shapes};
 use molt_gc_api::{Capabilities, ClassTable, Collector, ConfigError, Encoding, FastPaths};
 
 pub use fields::narrow;
-pub use global::{Global, Globals, Pool};
+pub use global::{Chunk, Global, Globals, Pool};
 pub use handle::{Local, PlainSlot};
 pub use object::{Obj, Offset, Primitive};
 
