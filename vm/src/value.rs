@@ -31,8 +31,8 @@ impl Value {
             Kind::Long => Self::Long(bits as i64),
             Kind::Float => Self::Float(f32::from_bits(bits as u32)),
             Kind::Double => Self::Double(f64::from_bits(bits)),
-            // SAFETY: the caller vouches for the address.
             Kind::Reference => {
+                // SAFETY: the caller vouches for the address.
                 Self::Ref(unsafe { t.adopt(Object::from_address(bits as usize)) }.map(|o| o.local()))
             }
             _ => Self::Int(bits as i32),

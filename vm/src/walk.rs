@@ -18,16 +18,6 @@ pub struct JavaFrame {
     pub method: MethodRef,
     /// Zero in a native method.
     pub bci: u16,
-    /// Absent for a compiled activation.
-    pub(crate) interpreted: Option<*mut Frame>,
-}
-
-impl JavaFrame {
-    /// A reference argument of an interpreted activation, which must still be live in its local.
-    pub fn reference_local(&self, index: u16) -> Option<Object> {
-        // SAFETY: the frame is valid during the walk that made this value.
-        self.interpreted.and_then(|frame| unsafe { (*frame).reference_local(index) })
-    }
 }
 
 /// One frame as it lies on the stack.
@@ -77,12 +67,12 @@ impl Thread {
         self.walk_physical(&mut |frame| match frame {
             // SAFETY: the frame is valid during the walk.
             PhysicalFrame::Interpreted(frame, _) => match unsafe { (*frame).position() } {
-                Some((method, bci)) => visit(JavaFrame { method, bci, interpreted: Some(frame) }),
+                Some((method, bci)) => visit(JavaFrame { method, bci }),
                 None => Continue(()),
             },
-            PhysicalFrame::Compiled(frame) => frame
-                .activations()
-                .try_for_each(|(method, bci)| visit(JavaFrame { method, bci, interpreted: None })),
+            PhysicalFrame::Compiled(frame) => {
+                frame.activations().try_for_each(|(method, bci)| visit(JavaFrame { method, bci }))
+            }
         })
     }
 

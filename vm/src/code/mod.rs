@@ -38,7 +38,34 @@ pub unsafe fn enter(t: &mut Thread, entry: usize, method: MethodRef, arguments: 
 #[derive(Clone, Copy)]
 pub struct CompiledFrame {}
 
+pub struct Code {}
+
+impl Code {
+    pub fn constants(&self) -> &[molt_gc_api::PlainSlot] {
+        &[]
+    }
+    pub fn condemn(&self) {}
+    pub fn note_active(&self) {}
+}
+
+pub fn capacity() -> usize {
+    0
+}
+pub fn visit(range: std::ops::Range<usize>, visit: impl FnMut(&Code)) {}
+pub fn begin_cycle() {}
+pub fn arm_entry_barriers() {}
+/// Frees condemned code that no frame was seen in, and returns its size.
+///
+/// # Safety
+/// The trace must have seen every live stack.
+pub unsafe fn sweep(range: std::ops::Range<usize>) -> usize {
+    0
+}
+
 impl CompiledFrame {
+    pub fn code(&self) -> &Code {
+        &Code {}
+    }
     /// The frame's methods and positions, innermost first.
     pub fn activations(&self) -> impl Iterator<Item = (MethodRef, u16)> {
         std::iter::empty()

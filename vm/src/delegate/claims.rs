@@ -31,7 +31,12 @@ pub(super) fn progress(stages: Stage) -> Progress {
 
 impl Claims {
     /// Does pieces, each of which returns its cost. `Ok` means that every piece is finished.
-    pub fn run(&self, budget: &mut Budget, total: impl FnOnce() -> usize, mut piece: impl FnMut(usize) -> usize) -> Stage {
+    pub fn run(
+        &self,
+        budget: &mut Budget,
+        total: impl FnOnce() -> usize,
+        mut piece: impl FnMut(usize) -> usize,
+    ) -> Stage {
         let total = *self.total.get_or_init(total);
         while self.claimed.load(Relaxed) < total {
             if budget.is_spent() {
@@ -61,7 +66,10 @@ mod tests {
             };
             progress(claims.run(&mut Budget(units), || 5, piece))
         };
-        assert_eq!([step(15), step(0), step(100), step(0)], [Progress::More, Progress::More, Progress::Done, Progress::Done]);
+        assert_eq!(
+            [step(15), step(0), step(100), step(0)],
+            [Progress::More, Progress::More, Progress::Done, Progress::Done]
+        );
         assert_eq!(done, [0, 1, 2, 3, 4]);
     }
 

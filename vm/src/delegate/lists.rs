@@ -13,7 +13,8 @@ use crate::vm;
 
 pub(super) const SHARDS: usize = 16;
 
-static REGISTER_FINALIZER: KnownMethod = KnownMethod::new("java/lang/ref/Finalizer", "register", "(Ljava/lang/Object;)V");
+static REGISTER_FINALIZER: KnownMethod =
+    KnownMethod::new("java/lang/ref/Finalizer", "register", "(Ljava/lang/Object;)V");
 
 /// Weak handles, spread out so that a sweep can yield between shards.
 static SYNCHRONIZERS: [Mutex<Vec<Global>>; SHARDS] = [const { Mutex::new(Vec::new()) }; SHARDS];

@@ -22,9 +22,9 @@ use molt_gc_api::{
     RootMode, RootVisitor, RootWalk, Step, Trace, TraceSpec, Tracer,
 };
 
-pub use molt_gc_api::Cause;
 pub use lists::{ownable_synchronizers, register};
 pub use log::{CollectionTotals, collections};
+pub use molt_gc_api::Cause;
 pub use references::{has_pending_references, take_pending_references, wait_for_pending_references};
 
 use crate::thread::Thread;

@@ -37,7 +37,7 @@ pub fn has_pending_references() -> bool {
 }
 
 pub fn wait_for_pending_references(t: &mut Thread) {
-    t.blocking(|| drop(PENDING_ADDED.wait_while(&mut HAS_PENDING.lock(), |has_pending| !*has_pending)));
+    t.blocking(|| PENDING_ADDED.wait_while(&mut HAS_PENDING.lock(), |has_pending| !*has_pending));
 }
 
 pub fn take_pending_references(t: &Thread) -> Option<Local> {
@@ -148,7 +148,9 @@ impl References {
                 Kind::SoftReference if self.was_used_recently(reference) => return false,
                 Kind::SoftReference => &self.soft,
                 Kind::WeakReference => &self.weak,
-                Kind::FinalReference if reference.slot((&NEXT).bytes()).read(heap.encoding).is_null() => &self.finalizers,
+                Kind::FinalReference if reference.slot((&NEXT).bytes()).read(heap.encoding).is_null() => {
+                    &self.finalizers
+                }
                 Kind::PhantomReference => &self.phantom,
                 _ => return false,
             }
@@ -162,7 +164,8 @@ impl References {
     unsafe fn was_used_recently(&self, soft: Object) -> bool {
         let now = *self.soft_now.get_or_init(|| soft_clock().map_or(0, |clock| clock.load(Relaxed)));
         // SAFETY: the field is a long of this object.
-        let last_use = unsafe { AtomicI64::from_ptr((soft.address() + (&SOFT_TIMESTAMP).bytes()) as *mut i64) };
+        let last_use =
+            unsafe { AtomicI64::from_ptr((soft.address() + (&SOFT_TIMESTAMP).bytes()) as *mut i64) };
         self.soft_age.is_some_and(|age| now - last_use.load(Relaxed) <= age as i64)
     }
 
@@ -177,7 +180,9 @@ impl References {
         }
         self.finalizers.drain(budget, |mut batch| {
             // SAFETY: each is a live reference.
-            batch.retain(|&reference| unsafe { tracer.refresh_field(reference, referent(reference)) } == Fate::Dead);
+            batch.retain(
+                |&reference| unsafe { tracer.refresh_field(reference, referent(reference)) } == Fate::Dead,
+            );
             let mut seen = self.dying_seen.lock();
             batch.retain(|&reference| seen.insert(reference));
             self.dying.extend(&batch);
@@ -201,7 +206,13 @@ impl References {
         self.clear(&self.phantom, &self.counts[2], tracer, budget)
     }
 
-    fn clear(&self, lists: &Lists, count: &AtomicU64, tracer: &mut dyn Tracer, budget: &mut Budget) -> Progress {
+    fn clear(
+        &self,
+        lists: &Lists,
+        count: &AtomicU64,
+        tracer: &mut dyn Tracer,
+        budget: &mut Budget,
+    ) -> Progress {
         let encoding = vm().heap.encoding;
         lists.drain(budget, |mut batch| {
             // SAFETY: each is a live reference.
@@ -237,8 +248,15 @@ impl References {
     /// Ends the trace, which makes every soft reference older.
     pub fn close(self) -> ReferenceCounts {
         soft_clock().inspect(|clock| clock.store((super::now() / 1_000_000) as i64, Relaxed));
-        let [soft_cleared, weak_cleared, phantom_cleared, finalizers_queued] = self.counts.map(AtomicU64::into_inner);
-        ReferenceCounts { soft_cleared, weak_cleared, phantom_cleared, finalizers_queued, soft_age_ms: self.soft_age.unwrap_or(0) }
+        let [soft_cleared, weak_cleared, phantom_cleared, finalizers_queued] =
+            self.counts.map(AtomicU64::into_inner);
+        ReferenceCounts {
+            soft_cleared,
+            weak_cleared,
+            phantom_cleared,
+            finalizers_queued,
+            soft_age_ms: self.soft_age.unwrap_or(0),
+        }
     }
 }
 

@@ -44,7 +44,9 @@ impl Walk {
         let pool = match (self.kind, self.mode) {
             (RootKind::Classes | RootKind::Code, RootMode::Unloading) => return Progress::Done,
             (RootKind::Threads, mode) => {
-                let scan = |index: usize| Batches::run(visitor, mode, |batches| batches.carrier(&self.carriers[index]));
+                let scan = |index: usize| {
+                    Batches::run(visitor, mode, |batches| batches.carrier(&self.carriers[index]))
+                };
                 return progress(self.claims.run(budget, || self.carriers.len(), scan));
             }
             (RootKind::Code, _) => {
@@ -55,7 +57,11 @@ impl Walk {
             (RootKind::Classes, _) => &globals.class,
             (RootKind::WeakTables, _) => &globals.weak,
         };
-        progress(self.claims.run(budget, || pool.chunk_count(), |chunk| visit_chunk(pool.chunk(chunk), self.mode, visitor)))
+        progress(self.claims.run(
+            budget,
+            || pool.chunk_count(),
+            |chunk| visit_chunk(pool.chunk(chunk), self.mode, visitor),
+        ))
     }
 }
 

@@ -17,7 +17,12 @@ pub(super) struct OpenTrace {
 
 impl OpenTrace {
     pub fn new(spec: TraceSpec) -> Self {
-        Self { spec, references: References::new(&spec), weak: WeakSweep::default(), unloading: Unloading::new(&spec) }
+        Self {
+            spec,
+            references: References::new(&spec),
+            weak: WeakSweep::default(),
+            unloading: Unloading::new(&spec),
+        }
     }
 
     pub fn run(&self, step: Step, tracer: &mut dyn Tracer, budget: &mut Budget) -> Progress {

@@ -94,9 +94,13 @@ impl Unloading {
             return Ok(());
         }
         let counts = &self.counts;
-        timed(&counts.compiler_ns, || self.code_claims.run(budget, code_blocks, |block| refresh_code(block, tracer)))?;
+        timed(&counts.compiler_ns, || {
+            self.code_claims.run(budget, code_blocks, |block| refresh_code(block, tracer))
+        })?;
         let units = self.units.get_or_init(|| timed(&counts.setup_ns, link::unloadable_units));
-        timed(&counts.scan_ns, || self.unit_claims.run(budget, || units.len(), |index| self.unlink_if_dead(units[index])))
+        timed(&counts.scan_ns, || {
+            self.unit_claims.run(budget, || units.len(), |index| self.unlink_if_dead(units[index]))
+        })
     }
 
     fn unlink_if_dead(&self, unit: UnitRef) -> usize {
@@ -181,7 +185,7 @@ fn defer(unit: DeadUnit) {
     UNLOADER.call_once(|| {
         let unloader = |t: &mut Thread| {
             loop {
-                t.blocking(|| drop(DEFERRED_ADDED.wait_while(&mut DEFERRED.lock(), |units| units.is_empty())));
+                t.blocking(|| DEFERRED_ADDED.wait_while(&mut DEFERRED.lock(), |units| units.is_empty()));
                 finish_deferred(t);
             }
         };

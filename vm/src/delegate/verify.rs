@@ -5,8 +5,8 @@
 use std::fmt::Display;
 
 use molt_gc_api::{
-    ARRAY_BASE, Budget, GlobalSlot, HeapDescription, HeapSlot, Kind, OBJECT_ALIGNMENT, Object, PlainSlot, RootKind,
-    RootMode, RootVisitor,
+    ARRAY_BASE, Budget, GlobalSlot, HeapDescription, HeapSlot, Kind, OBJECT_ALIGNMENT, Object, PlainSlot,
+    RootKind, RootMode, RootVisitor,
 };
 
 use super::roots::{Batches, Walk};
@@ -140,15 +140,20 @@ unsafe fn check_object(object: Object, bad: &mut FirstBad<'_>) {
 /// The holder must be whole.
 unsafe fn describe(holder: Object, slot: usize) -> String {
     // SAFETY: a Java class starts with its layout.
-    let class = unsafe { ClassRef::from_address(std::ptr::from_ref(vm().heap.classes.layout_of(holder)) as usize) };
+    let class =
+        unsafe { ClassRef::from_address(std::ptr::from_ref(vm().heap.classes.layout_of(holder)) as usize) };
     let offset = slot.wrapping_sub(holder.address());
     let field = class.ancestry().find_map(|class| {
         let mut fields = class.fields.iter();
-        fields.find(|field| field.location == Location::Instance(offset as u32)).map(|field| field.name().to_string())
+        fields
+            .find(|field| field.location == Location::Instance(offset as u32))
+            .map(|field| field.name().to_string())
     });
     let part = match field {
         Some(name) => format!("field {name}"),
-        None if class.is_array() => format!("element {}", (offset - ARRAY_BASE) >> class.layout.element_shift),
+        None if class.is_array() => {
+            format!("element {}", (offset - ARRAY_BASE) >> class.layout.element_shift)
+        }
         None => "its parked stack".into(),
     };
     format!("the {class} at {holder:?} ({part})")

@@ -41,14 +41,25 @@ impl WeakSweep {
             claims.run(budget, || pieces, piece)
         };
         sweep_table(&self.strings, link::INTERN_SHARDS, |shard| _ = link::sweep_interned(shard))?;
-        sweep_table(&self.stacks, continuation::blocks(), |block| _ = continuation::release_abandoned(block))?;
+        sweep_table(&self.stacks, continuation::blocks(), |block| {
+            _ = continuation::release_abandoned(block)
+        })?;
         sweep_table(&self.synchronizers, lists::SHARDS, lists::sweep)
     }
 
-    fn sweep_pool(&self, claims: &Claims, pool: &Pool, mode: RootMode, tracer: &mut dyn Tracer, budget: &mut Budget) -> Stage {
+    fn sweep_pool(
+        &self,
+        claims: &Claims,
+        pool: &Pool,
+        mode: RootMode,
+        tracer: &mut dyn Tracer,
+        budget: &mut Budget,
+    ) -> Stage {
         let sweep = |index| {
             let chunk = pool.chunk(index);
-            chunk.process(mode, tracer, |tracer| chunk.cells.iter().for_each(|cell| self.sweep_cell(cell, tracer)))
+            chunk.process(mode, tracer, |tracer| {
+                chunk.cells.iter().for_each(|cell| self.sweep_cell(cell, tracer))
+            })
         };
         claims.run(budget, || pool.chunk_count(), sweep)
     }

@@ -69,7 +69,7 @@ impl Thread {
             if vm()
                 .options
                 .gc_stress
-                .is_some_and(|period| (heap.allocations.fetch_add(1, Relaxed) + 1) % period == 0)
+                .is_some_and(|period| (heap.allocations.fetch_add(1, Relaxed) + 1).is_multiple_of(period))
             {
                 heap.collector.collect(t.mutator(), Cause::Stress);
             }

@@ -160,8 +160,8 @@ impl Thread {
         let (source, target) = (original.get(self).raw(), copy.get(self).raw());
         // SAFETY: the objects have the same class, and the copy is new.
         unsafe { self.heap().collector.clone_fields(self.mutator(), &class.layout, source, target) };
-        if class.has_finalizer {
-            delegate::register_finalizer(self, copy)?;
+        if !class.listing.is_empty() {
+            delegate::register(self, copy)?;
         }
         Ok(copy)
     }

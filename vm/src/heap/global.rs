@@ -65,12 +65,6 @@ impl Global {
         self.load(t, Access::PHANTOM | Access::PEEK)
     }
 
-    /// Whether the collector has nulled a weak slot. Any thread may ask.
-    pub fn is_cleared(self) -> bool {
-        // SAFETY: the slot has not been released.
-        unsafe { self.slot().read(vm().heap.encoding) }.is_null()
-    }
-
     fn load(self, t: &Thread, access: Access) -> Option<Obj<'_>> {
         // SAFETY: the slot has not been released, and the collector returns a current address.
         unsafe { t.adopt(t.heap().collector.load_global(t.mutator(), self.slot(), access)) }
@@ -87,7 +81,9 @@ impl Global {
 
     fn store(self, t: &Thread, value: Option<Obj<'_>>, access: Access) {
         // SAFETY: chunks are aligned to their size, and never freed.
-        unsafe { &*((self.address() & !(align_of::<Chunk>() - 1)) as *const Chunk) }.may_be_young.store(true, Relaxed);
+        unsafe { &*((self.address() & !(align_of::<Chunk>() - 1)) as *const Chunk) }
+            .may_be_young
+            .store(true, Relaxed);
         // SAFETY: the slot has not been released, and the value is current.
         unsafe { t.heap().collector.store_global(t.mutator(), self.slot(), Obj::raw_or_null(value), access) }
     }
@@ -104,7 +100,12 @@ impl Chunk {
     pub const SLOTS: usize = 255;
 
     /// Runs a collector's `work` on the chunk, unless the trace is young and the chunk is not. Returns its cost.
-    pub fn process<V: RootVisitor + ?Sized>(&self, mode: RootMode, visitor: &mut V, work: impl FnOnce(&mut V)) -> usize {
+    pub fn process<V: RootVisitor + ?Sized>(
+        &self,
+        mode: RootMode,
+        visitor: &mut V,
+        work: impl FnOnce(&mut V),
+    ) -> usize {
         if mode == RootMode::Young && !self.may_be_young.load(Relaxed) {
             return 1;
         }
@@ -113,7 +114,8 @@ impl Chunk {
             let encoding = vm().heap.encoding;
             // SAFETY: the cells are global slots.
             let mut objects = self.cells.iter().map(|cell| unsafe { GlobalSlot::new(cell).read(encoding) });
-            self.may_be_young.store(objects.any(|object| !object.is_null() && !visitor.is_tenured(object)), Relaxed);
+            self.may_be_young
+                .store(objects.any(|object| !object.is_null() && !visitor.is_tenured(object)), Relaxed);
         }
         Self::SLOTS
     }
@@ -142,7 +144,8 @@ impl Pool {
         let mut state = self.state.lock();
         state.free.pop().unwrap_or_else(|| {
             let cells = [const { AtomicU64::new(0) }; Chunk::SLOTS];
-            let chunk: &'static _ = Box::leak(Box::new(Chunk { cells, may_be_young: AtomicBool::new(false) }));
+            let chunk: &'static _ =
+                Box::leak(Box::new(Chunk { cells, may_be_young: AtomicBool::new(false) }));
             state.chunks.push(chunk);
             state.free.extend(chunk.cells[1..].iter().rev().map(|slot| Global(slot.into())));
             Global((&chunk.cells[0]).into())
@@ -190,7 +193,8 @@ pub struct Globals {
 impl Globals {
     pub(crate) fn new() -> Self {
         Self {
-            strong: Pool::new(Access::STRONG), jni: Pool::new(Access::STRONG),
+            strong: Pool::new(Access::STRONG),
+            jni: Pool::new(Access::STRONG),
             weak: Pool::new(Access::PHANTOM),
             class: Pool::new(Access::PHANTOM),
         }

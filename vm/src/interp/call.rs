@@ -27,7 +27,7 @@ pub(super) enum Callee {
 impl Thread {
     /// Calls exactly this method, whose class must be initialised or being initialised.
     pub fn call(&mut self, method: MethodRef, arguments: &[Value]) -> Result<Value> {
-        assert_eq!(arguments.len(), method.argument_count.into(), "arguments of {method}");
+        assert_eq!(arguments.len(), usize::from(method.argument_count), "arguments of {method}");
         let words: SmallVec<[u64; 8]> = arguments.iter().map(|argument| argument.to_bits(self)).collect();
         // SAFETY: the words are copied before any safepoint, and the result is read before the next.
         unsafe {
@@ -277,10 +277,10 @@ unsafe fn construct_object(t: &mut Thread, object: Object) -> Result<()> {
     t.scope(|t| {
         // SAFETY: no safepoint has passed since the caller read it.
         match unsafe { t.adopt(object) }
-            .filter(|object| object.class().has_finalizer)
+            .filter(|object| !object.class().listing.is_empty())
             .map(|object| object.local())
         {
-            Some(object) => delegate::register_finalizer(t, object),
+            Some(object) => delegate::register(t, object),
             None => Ok(()),
         }
     })

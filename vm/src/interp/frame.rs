@@ -5,8 +5,7 @@
 
 use std::ptr;
 
-use molt_classfile::{Bci, Kind, SlotKind};
-use molt_gc_api::Object;
+use molt_classfile::{Bci, Kind};
 
 use super::instr::{Decoded, Instr, Op, Position};
 use crate::exception::Result;
@@ -87,14 +86,6 @@ impl Frame {
             Role::Bytecode => self.locals.wrapping_add(self.code().0.frame_slots.into()),
             _ => self.stack_base(),
         }
-    }
-
-    pub(crate) fn reference_local(&self, index: u16) -> Option<Object> {
-        let is_live = self.role() == Role::Bytecode
-            && self.method.flow().slots(self.code().1.state).locals().get(index as usize)
-                == Some(&SlotKind::Reference);
-        // SAFETY: the flow says that the local exists and holds a reference.
-        is_live.then(|| unsafe { *self.locals.add(index.into()).cast() })
     }
 
     /// # Safety

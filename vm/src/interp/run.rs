@@ -198,7 +198,7 @@ pub(super) unsafe fn run(t: &mut Thread, start: Start) -> Result<u64> {
                         loop_back!(count)
                     }};
                 }
-                macro_rules! if_ints { ($op:tt) => { branch!(<i32 as Slot>::from_bits(get!(i.a)) $op get!(i.b)) }; }
+                macro_rules! if_ints { ($op:tt) => { branch!(<i32 as Slot>::from_bits(get!(i.a)) $op <i32 as Slot>::from_bits(get!(i.b))) }; }
                 macro_rules! if_constant { ($op:tt) => { branch!(<i32 as Slot>::from_bits(get!(i.a)) $op i32::from(i.b as i16)) }; }
                 macro_rules! if_references { ($op:tt, $other:expr) => { branch!(*fp.add(i.a as usize) $op $other) }; }
                 macro_rules! element {
@@ -465,7 +465,7 @@ pub(super) unsafe fn run(t: &mut Thread, start: Start) -> Result<u64> {
                         MethodRef::from_address(i.x() as usize)
                     }
                     Op::InvokeObjectInit => {
-                        if !non_null!(i.a).class().has_finalizer {
+                        if non_null!(i.a).class().listing.is_empty() {
                             next!()
                         }
                         MethodRef::from_address(i.x() as usize)

@@ -12,7 +12,9 @@ use super::lookup::package_of;
 use super::{Linkage, LoaderRef, Module, UnitRef, registry};
 use crate::exception::{Result, Throwable};
 use crate::heap::Global;
-use crate::model::{Body, Class, ClassRef, ClassState, DISPLAY_DEPTH, Field, Method, MethodTraits, Shape};
+use crate::model::{
+    Body, Class, ClassRef, ClassState, DISPLAY_DEPTH, Field, Listing, Method, MethodTraits, Shape,
+};
 use crate::thread::Thread;
 use crate::vm;
 
@@ -78,7 +80,7 @@ pub(super) fn build(t: &mut Thread, blueprint: Blueprint) -> Result<ClassRef> {
     let (display, secondary_supers) = supertype_tables(&blueprint.direct_supertypes, depth, index);
     let Fields { fields, instance, static_cells, has_static_references } = layout::lay_out(this, &blueprint);
     let methods = blueprint.file().map(|file| methods(this, file, &blueprint)).unwrap_or_default();
-    let has_finalizer = has_finalizer(&blueprint);
+    let listing = listing(&blueprint);
     let Blueprint {
         name, flags, shape, loader, unit, module, superclass, interfaces, hidden, trusted, ..
     } = blueprint;
@@ -104,7 +106,7 @@ pub(super) fn build(t: &mut Thread, blueprint: Blueprint) -> Result<ClassRef> {
         display,
         secondary_cache: AtomicU32::new(0),
         state: AtomicU8::new(ClassState::Loaded as u8),
-        has_finalizer,
+        listing,
         element_class,
         mirror,
         statics: if has_static_references { unit.reserve_handle() } else { *NO_STATICS },
@@ -197,17 +199,20 @@ fn trait_of(annotation: &Utf8) -> MethodTraits {
     }
 }
 
-/// Whether the `finalize` that instances would run does anything.
-fn has_finalizer(class: &Blueprint) -> bool {
+fn listing(class: &Blueprint) -> Listing {
     const RETURN: u8 = 0xb1;
-    let Some(file) = class.file() else { return false };
-    let declared = file.methods.iter().find(|method| {
+    let mut listing = class.superclass.map_or(Listing::empty(), |superclass| superclass.listing);
+    let Some(file) = class.file() else { return listing };
+    let finalize = file.methods.iter().find(|method| {
         file.utf8(method.name) == "finalize"
             && file.utf8(method.descriptor) == "()V"
             && !method.flags.is_static()
     });
-    match declared {
-        Some(method) => file.code(method).is_none_or(|code| code.bytecode != [RETURN]),
-        None => class.superclass.is_some_and(|superclass| superclass.has_finalizer),
+    if let Some(method) = finalize {
+        listing.set(Listing::FINALIZER, file.code(method).is_none_or(|code| code.bytecode != [RETURN]));
     }
+    if &*class.name == "java/util/concurrent/locks/AbstractOwnableSynchronizer" {
+        listing |= Listing::SYNCHRONIZER;
+    }
+    listing
 }

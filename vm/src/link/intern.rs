@@ -54,7 +54,7 @@ pub fn intern(t: &mut Thread, string: Local) -> Result<Local> {
     drop(table);
     let entries = ENTRIES.fetch_add(1, Relaxed);
     if THRESHOLD.fetch_update(Relaxed, Relaxed, |limit| (entries > limit).then_some(entries * 2)).is_ok() {
-        delegate::collect_metadata(t, Cause::TableGrowth);
+        delegate::collect(t, Cause::TableGrowth);
     }
     Ok(string)
 }

@@ -44,14 +44,14 @@ pub(super) fn make_room(t: &mut Thread, bytes: usize) -> Result<()> {
     let unloadable = UNLOADABLE.load(Relaxed);
     let raise = |threshold| (unloadable > threshold).then(|| threshold_above(unloadable));
     if THRESHOLD.fetch_update(Relaxed, Relaxed, raise).is_ok() {
-        delegate::collect_metadata(t, Cause::MetadataGrowth);
+        delegate::collect(t, Cause::MetadataGrowth);
     }
     let fits = || vm().options.max_metaspace.is_none_or(|limit| used() + bytes <= limit);
     for _ in 0..ATTEMPTS {
         if fits() {
             return Ok(());
         }
-        delegate::collect_metadata(t, Cause::LastResort);
+        delegate::collect(t, Cause::LastResort);
     }
     if fits() { Ok(()) } else { Err(t.throw_out_of_memory("Metaspace")) }
 }

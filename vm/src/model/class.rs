@@ -29,6 +29,16 @@ pub enum ClassState {
     Initialized,
 }
 
+bitflags::bitflags! {
+    /// The lists that an instance joins when `Object.<init>` returns.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    #[repr(transparent)]
+    pub struct Listing: u8 {
+        const FINALIZER = 1;
+        const SYNCHRONIZER = 2;
+    }
+}
+
 pub enum Shape {
     /// A class or interface.
     Declared(ClassFile),
@@ -78,8 +88,7 @@ pub struct Class {
     /// The index of the secondary supertype that was last asked for.
     pub secondary_cache: AtomicU32,
     pub(crate) state: AtomicU8,
-    /// Whether instances are registered with the finalizer when `Object.<init>` returns.
-    pub has_finalizer: bool,
+    pub listing: Listing,
     /// For an array of references, its component class.
     pub element_class: Option<ClassRef>,
     pub mirror: Global,

@@ -6,7 +6,7 @@ mod meta;
 mod method;
 mod signature;
 
-pub use class::{Class, ClassRef, ClassState, DISPLAY_DEPTH, Dispatch, InterfaceTable, Shape};
+pub use class::{Class, ClassRef, ClassState, DISPLAY_DEPTH, Dispatch, InterfaceTable, Listing, Shape};
 pub use field::{Field, FieldRef, Location};
 pub use meta::Meta;
 pub use method::{Body, Method, MethodRef, MethodTraits, Polymorphic};

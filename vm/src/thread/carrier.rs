@@ -80,10 +80,6 @@ impl Carrier {
         }
     }
 
-    pub(crate) fn is_safe(&self) -> bool {
-        self.state.load(Acquire) & SAFE != 0
-    }
-
     #[inline]
     pub(crate) fn enter_safe(&self) {
         if self.state.fetch_add(SAFE, SeqCst) >= ONE_SUSPENSION {
@@ -153,10 +149,5 @@ impl Carrier {
     /// Makes a stopped thread call the collector before it resumes.
     pub(crate) fn request_repair(&self) {
         self.state.fetch_or(NEEDS_REPAIR, SeqCst);
-    }
-
-    /// Takes over a stopped thread's repair, if it is still due.
-    pub(crate) fn claim_repair(&self) -> bool {
-        self.state.fetch_and(!NEEDS_REPAIR, SeqCst) & NEEDS_REPAIR != 0
     }
 }

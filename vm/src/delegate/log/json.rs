@@ -40,7 +40,9 @@ impl JsonLog {
             log.line(json!({ "event": "start", "version": VERSION, "collector": collector }))?;
             log.flush().map(|()| log)
         });
-        created.map_err(|error| ConfigError(format!("cannot write the --gc-log file {}: {error}", path.display())))
+        created.map_err(|error| {
+            ConfigError(format!("cannot write the --gc-log file {}: {error}", path.display()))
+        })
     }
 
     fn line(&mut self, record: impl Serialize) -> io::Result<()> {
@@ -57,7 +59,9 @@ impl JsonLog {
     }
 
     pub fn class_unloaded(&mut self, cycle: u64, class: &Class) -> io::Result<()> {
-        self.line(json!({ "event": "unload", "cycle": cycle, "class": class.to_string(), "hidden": class.hidden }))
+        self.line(
+            json!({ "event": "unload", "cycle": cycle, "class": class.to_string(), "hidden": class.hidden }),
+        )
     }
 
     pub fn report(&mut self, event: &Event<'_>) -> io::Result<()> {
@@ -75,7 +79,8 @@ impl JsonLog {
                 self.cycles.insert(cycle, begun);
             }
             Event::Phase { cycle, name, depth, concurrent, start, duration, worker_times, items } => {
-                let items: BTreeMap<_, _> = items.iter().map(|item| (item.name.as_str(), item.counts.as_slice())).collect();
+                let items: BTreeMap<_, _> =
+                    items.iter().map(|item| (item.name.as_str(), item.counts.as_slice())).collect();
                 let phase = json!({
                     "name": name.as_str(), "depth": depth, "concurrent": concurrent, "start_ns": start,
                     "duration_ns": duration, "worker_ns": worker_times.as_slice(), "items": items,
@@ -83,7 +88,9 @@ impl JsonLog {
                 self.cycles.entry(cycle).and_modify(|cycle| cycle.phases.push(phase));
             }
             Event::Counter { cycle, name, value } => {
-                self.cycles.entry(cycle).and_modify(|cycle| _ = cycle.counters.insert(name.as_str().into(), value));
+                self.cycles
+                    .entry(cycle)
+                    .and_modify(|cycle| _ = cycle.counters.insert(name.as_str().into(), value));
             }
             Event::Pause { cycle, name, cause, start, duration, time_to_safepoint, before, after } => {
                 return self.line(json!({

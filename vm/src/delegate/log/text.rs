@@ -36,7 +36,11 @@ impl TextLog {
                 duration as f64 / 1e6,
             )),
             Event::Phase { cycle, name, depth: 0, concurrent: true, duration, .. } => {
-                self.line(format_args!("GC({cycle}) Concurrent {} {:.3}ms", name.as_str(), duration as f64 / 1e6));
+                self.line(format_args!(
+                    "GC({cycle}) Concurrent {} {:.3}ms",
+                    name.as_str(),
+                    duration as f64 / 1e6
+                ));
             }
             _ => {}
         }

@@ -1,0 +1,35 @@
+//! `java.lang.ref`, and `System.gc()`. What a reference means to a collector is in the VM's delegate.
+
+use molt_vm::delegate::{self, Cause};
+use molt_vm::{Local, Thread};
+
+use super::zero;
+
+natives! {
+    "java/lang/ref/Reference" {
+        "refersTo0" => refers_to,
+        "clear0" => clear,
+        "hasReferencePendingList" => |_: &mut Thread| delegate::has_pending_references(),
+        "waitForReferencePendingList" => delegate::wait_for_pending_references,
+        "getAndClearReferencePendingList" => |t: &mut Thread| delegate::take_pending_references(t),
+    }
+    "java/lang/ref/PhantomReference" {
+        "refersTo0" => refers_to,
+        "clear0" => clear,
+    }
+    "java/lang/ref/Finalizer" {
+        "isFinalizationEnabled" => |_: &mut Thread| true,
+        "reportComplete" => zero,
+    }
+    "java/lang/Runtime" {
+        "gc" => |t: &mut Thread| delegate::collect(t, Cause::Explicit),
+    }
+}
+
+fn refers_to(t: &mut Thread, this: Local, object: Option<Local>) -> bool {
+    this.get(t).refers_to(object.map(|object| object.get(t)))
+}
+
+fn clear(t: &mut Thread, this: Local) {
+    this.get(t).clear_referent();
+}
