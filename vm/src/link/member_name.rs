@@ -151,6 +151,7 @@ pub fn resolve(t: &mut Thread, member: Local, caller: Option<ClassRef>, uncondit
     };
     let (name, descriptor) = (name.to_utf8(), descriptor_of(member_type));
     let class = class_of_mirror(class);
+    link(t, class)?;
     let constrained = caller.filter(|_| !unconditional);
     let reference = Reference { class, name: &name, descriptor: &descriptor, accessor: caller, constrained };
 
