@@ -1,1 +1,60 @@
-fn main() {}
+//! The `molt` command: reads the command line, then puts a VM together from a collector, a compiler
+//! and the JDK's class library, and runs the program on it.
+
+mod cli;
+mod collectors;
+mod crash;
+
+use std::error::Error;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use molt_classlib::jdk::{Jdk, JdkError};
+use molt_classlib::launch_options::LaunchOptions;
+use molt_vm::{CollectorChoice, Vm};
+
+use cli::{Action, CommandLine};
+
+fn main() -> ExitCode {
+    act().map_or_else(
+        |error| {
+            eprintln!("molt: {error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn act() -> Result<(), Box<dyn Error>> {
+    let arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    let line = cli::parse(arguments.collect(), |name| std::env::var(name).ok())?;
+    line.notes.iter().for_each(|note| eprintln!("{note}"));
+    let text = match line.action {
+        Action::Run | Action::Version => return run(line),
+        Action::Help => cli::HELP.to_owned(),
+        Action::ListCollectors => collectors::describe(collectors::BUILT_IN),
+        Action::PrintJdk => format!("{}\n", jdk(&line)?.home().display()),
+    };
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+fn jdk(line: &CommandLine) -> Result<Jdk, JdkError> {
+    line.jdk.as_deref().map_or_else(Jdk::find, Jdk::at)
+}
+
+/// Returns only if the VM cannot start.
+fn run(line: CommandLine) -> Result<(), Box<dyn Error>> {
+    let selection = collectors::select(collectors::BUILT_IN, &line.collector)?;
+    selection.ignored.iter().for_each(|flag| eprintln!("{}", cli::ignored(flag)));
+    let jdk = jdk(&line)?;
+    let CommandLine { vm, heap, properties, version, program, assertions, vm_arguments, .. } = line;
+
+    crash::install_handlers();
+    let library = molt_classlib::open(LaunchOptions { jdk, properties, version, program, assertions, vm_arguments })?;
+    let collector = CollectorChoice { factory: selection.factory, options: selection.options, heap };
+    Vm::create(vm, &collector, library, None)?;
+    molt_classlib::run()
+}

@@ -1,6 +1,19 @@
-//! Binds Molt to OpenJDK 25's class library.
+//! Binds Molt to OpenJDK 25's class library: finds the JDK, boots its classes, implements the native
+//! methods that belong to the VM, and calls all others through JNI.
 
+mod arrays;
+mod boot;
 pub mod image;
 pub mod jdk;
+mod jni;
+mod launch;
 pub mod launch_options;
-pub mod libjvm;
+mod libjvm;
+mod library;
+mod natives;
+mod reflect;
+mod signals;
+
+pub use launch::run;
+use library::library;
+pub use library::{OpenError, open};

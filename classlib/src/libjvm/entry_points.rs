@@ -10,16 +10,15 @@ unsafe extern "C" {
     fn vfprintf(file: *mut libc::FILE, format: *const c_char, arguments: VaList) -> c_int;
 }
 
-pub fn all() -> Vec<(&'static str, usize)> {
-    let functions = [
+pub fn all() -> [(&'static str, *const ()); 6] {
+    [
         ("JVM_FindLibraryEntry", libc::dlsym as *const ()),
         ("JVM_GetManagement", get_management as _),
         ("JVM_IsStaticallyLinked", is_statically_linked as _),
         ("JVM_NanoTime", nano_time as _),
         ("jio_vfprintf", vfprintf as _),
         ("jio_vsnprintf", jio_vsnprintf as _),
-    ];
-    functions.map(|(name, function)| (name, function as usize)).to_vec()
+    ]
 }
 
 /// As `vsnprintf`, but truncation is an error.
@@ -38,7 +37,7 @@ extern "C" fn is_statically_linked() -> bool {
     false
 }
 
-extern "C" fn nano_time() -> i64 {
+pub extern "C" fn nano_time() -> i64 {
     let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `now` is writable.
     unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };

@@ -2,13 +2,12 @@
 //!
 //! A generated library of that name is loaded first, so the dynamic linker never looks for the real
 //! one. Nearly every `JVM_*` function backs one Java native that Molt binds in Rust instead, so only
-//! a few are real; the rest of `imports.txt` exist to satisfy the linker, and abort with their name.
+//! a few are real; the rest of `imports.txt` exist to satisfy the linker, and throw if they are called.
 //! That file is `nm -D --undefined-only lib/*.so` of a JDK, cut down to `JVM_*`.
 
 mod elf;
 mod entry_points;
 
-use std::arch::naked_asm;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
@@ -17,11 +16,11 @@ use std::sync::OnceLock;
 use libloading::os::unix::{Library, RTLD_NOW};
 
 use crate::jdk::Jdk;
+use crate::jni;
+
+pub use entry_points::nano_time;
 
 const IMPORTS: &str = include_str!("imports.txt");
-const STUBS: usize = 256;
-/// The length of an x86-64 `call`.
-const STUB_BYTES: usize = 5;
 
 static LIBJAVA: OnceLock<Library> = OnceLock::new();
 
@@ -61,28 +60,10 @@ pub fn libjava_symbol(symbol: &str) -> Option<usize> {
 }
 
 fn symbols() -> Vec<(&'static str, usize)> {
-    let real = entry_points::all();
-    let stubs = (0..STUBS).map(|index| stubs as *const () as usize + index * STUB_BYTES);
-    let stubbed = IMPORTS.lines().zip(stubs).filter(|(name, _)| real.iter().all(|(real, _)| real != name));
-    stubbed.chain(real.iter().copied()).collect()
-}
-
-/// A row of calls, one for each import. The return address tells which one ran.
-#[unsafe(naked)]
-unsafe extern "C" fn stubs() {
-    naked_asm!(
-        ".rept {count}", "call 2f", ".endr",
-        "2: pop rdi",
-        "jmp {report}",
-        count = const STUBS,
-        report = sym report_unsupported,
-    )
-}
-
-extern "C" fn report_unsupported(return_address: usize) {
-    let index = (return_address - stubs as *const () as usize) / STUB_BYTES - 1;
-    let name = IMPORTS.lines().nth(index).expect("only imports are given stubs");
-    panic!("native code called {name}, which Molt does not provide");
+    let real = [&entry_points::all()[..], &jni::libjvm_functions()].concat();
+    let lacking = IMPORTS.lines().filter(|name| real.iter().all(|(real, _)| real != name));
+    let refused = lacking.map(|name| (name, jni::unsupported as *const ()));
+    refused.chain(real.iter().copied()).map(|(name, function)| (name, function as usize)).collect()
 }
 
 #[cfg(test)]
@@ -91,7 +72,6 @@ mod tests {
 
     #[test]
     fn the_jdk_libraries_open_without_hotspot() {
-        assert!(IMPORTS.lines().count() <= STUBS);
         let jdk = Jdk::find().unwrap();
         install(&jdk).unwrap();
         for name in ["jimage", "nio", "net", "zip", "management", "management_ext", "extnet", "rmi"] {

@@ -1,0 +1,83 @@
+//! From an empty heap to a class library that can load the program.
+//!
+//! The order is the library's own. Each step may use only what the steps before it made: there is no
+//! current thread before `start_main_thread`, and no class outside `java.base` before phase 2.
+
+use std::sync::OnceLock;
+
+use molt_vm::known::{KnownClass, KnownField, KnownMethod};
+use molt_vm::{Global, Local, Result, Thread, Value, exception, java_thread, link, vm};
+
+use crate::{launch, signals};
+
+const GROUP: &str = "java/lang/ThreadGroup";
+const SYSTEM: &str = "java/lang/System";
+const UNSAFE_CONSTANTS: &str = "jdk/internal/misc/UnsafeConstants";
+
+static SYSTEM_GROUP: KnownMethod = KnownMethod::new(GROUP, "<init>", "()V");
+static MAIN_GROUP: KnownMethod =
+    KnownMethod::new(GROUP, "<init>", "(Ljava/lang/Void;Ljava/lang/ThreadGroup;Ljava/lang/String;)V");
+static PHASE_1: KnownMethod = KnownMethod::new(SYSTEM, "initPhase1", "()V");
+static PHASE_2: KnownMethod = KnownMethod::new(SYSTEM, "initPhase2", "(ZZ)I");
+static PHASE_3: KnownMethod = KnownMethod::new(SYSTEM, "initPhase3", "()V");
+
+static GROUP_OF_MAIN: OnceLock<Global> = OnceLock::new();
+
+/// Boots the library on this thread, which becomes `main`.
+pub fn boot(t: &mut Thread) -> Result<()> {
+    signals::prepare();
+    link::bootstrap(t)?;
+    describe_machine(t)?;
+    initialize(t, &["java/lang/String", SYSTEM, "java/lang/Class", GROUP])?;
+    let system_group = start_main_thread(t)?;
+    initialize(t, &["java/lang/Module", "java/lang/reflect/Method", "java/lang/ref/Finalizer"])?;
+    exception::prepare_errors(t)?;
+
+    PHASE_1.call(t, &[])?;
+    java_thread::spawn_daemon(t, system_group, "Signal Dispatcher", signals::dispatch)?;
+    // The initialisers of these depend on each other, so two threads that began them could deadlock.
+    initialize(t, &["java/lang/invoke/MethodHandle", "java/lang/invoke/MemberName"])?;
+    initialize(t, &["java/lang/invoke/MethodHandleNatives"])?;
+
+    let (report_to_stderr, with_stack_trace) = (false, false);
+    if PHASE_2.call(t, &[report_to_stderr.into(), with_stack_trace.into()])?.int() != 0 {
+        launch::halt(t, 1);
+    }
+    PHASE_3.call(t, &[]).map(drop)
+}
+
+/// The group of `main`, which threads that attach later join too.
+pub fn main_group(t: &Thread) -> Local {
+    GROUP_OF_MAIN.get().and_then(|group| group.get(t)).expect("the library has booted").local()
+}
+
+fn initialize(t: &mut Thread, classes: &[&'static str]) -> Result<()> {
+    classes.iter().try_for_each(|name| KnownClass::new(name).initialize(t).map(drop))
+}
+
+/// Overwrites the zeros that `UnsafeConstants` gives itself, before `Unsafe` copies them.
+fn describe_machine(t: &mut Thread) -> Result<()> {
+    initialize(t, &[UNSAFE_CONSTANTS])?;
+    // SAFETY: `sysconf` has no precondition.
+    let page_size = unsafe { libc::sysconf(libc::_SC_PAGESIZE) };
+    let constants: [(_, Value); _] = [
+        ("ADDRESS_SIZE0", (size_of::<usize>() as i32).into()),
+        ("PAGE_SIZE", (page_size as i32).into()),
+        ("BIG_ENDIAN", cfg!(target_endian = "big").into()),
+        ("UNALIGNED_ACCESS", true.into()),
+    ];
+    for (name, value) in constants {
+        t.set_field(None, KnownField::new(UNSAFE_CONSTANTS, name).get(), value);
+    }
+    Ok(())
+}
+
+/// Returns the system thread group.
+fn start_main_thread(t: &mut Thread) -> Result<Local> {
+    let system_group = SYSTEM_GROUP.construct(t, &[])?;
+    let name = t.new_string("main")?;
+    let main_group = MAIN_GROUP.construct(t, &[Value::NULL, system_group.into(), name.into()])?;
+    java_thread::attach(t, main_group, Some("main"), false)?;
+    GROUP_OF_MAIN.get_or_init(|| vm().globals.strong.insert(main_group.get(t)));
+    Ok(system_group)
+}

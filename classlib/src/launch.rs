@@ -1,0 +1,95 @@
+//! Runs the program on a booted library, and ends the process as `java` does.
+
+use molt_classfile::Utf8;
+use molt_vm::known::{KnownField, KnownMethod};
+use molt_vm::{ClassRef, Local, MethodRef, Result, Thread, Throwable, Value, exception, java_thread, link, vm};
+
+use crate::arrays::string_array;
+use crate::boot::{boot, main_group};
+use crate::launch_options::{Program, VersionStyle};
+use crate::library;
+
+const HELPER: &str = "sun/launcher/LauncherHelper";
+
+static PRINT_VERSION: KnownMethod = KnownMethod::new("java/lang/VersionProps", "print", "(Z)V");
+static LOAD_MAIN: KnownMethod =
+    KnownMethod::new(HELPER, "checkAndLoadMain", "(ZILjava/lang/String;)Ljava/lang/Class;");
+static MAIN_IS_STATIC: KnownField = KnownField::new(HELPER, "isStaticMain");
+static MAIN_TAKES_NOTHING: KnownField = KnownField::new(HELPER, "noArgMain");
+static SHUT_DOWN: KnownMethod = KnownMethod::new("java/lang/Shutdown", "shutdown", "()V");
+
+/// Boots the library that [`open`](crate::open) gave the VM, runs the program and exits.
+pub fn run() -> ! {
+    // A new thread, because the size of the first one's stack is not ours to choose.
+    match vm().threads.spawn("main".into(), vm().options.stack_size, |t| run_main_thread(t)) {
+        Ok(main) => vm().fatal(format_args!("the main thread failed: {:?}", main.join())),
+        Err(error) => vm().fatal(format_args!("cannot start the main thread: {error}; try a smaller -Xss")),
+    }
+}
+
+/// Ends the process now. Shutdown hooks have run, if they were to.
+pub(crate) fn halt(t: &mut Thread, status: i32) -> ! {
+    t.blocking(|| {
+        molt_vm::delegate::shut_down();
+        // SAFETY: C's streams are flushed, but no destructor runs under the threads that are left.
+        unsafe {
+            libc::fflush(std::ptr::null_mut());
+            libc::_exit(status)
+        }
+    })
+}
+
+fn run_main_thread(t: &mut Thread) -> ! {
+    t.scope(boot).unwrap_or_else(|thrown| {
+        let cause = exception::describe(t.catch(thrown).get(t));
+        eprintln!("Error occurred during initialization of VM\n{cause}");
+        halt(t, 1)
+    });
+    let uncaught = t.scope(launch).err().map(|thrown| t.catch(thrown));
+    java_thread::end(t, uncaught);
+
+    // Other threads may join `main`, so what follows its end takes a Java thread of its own.
+    let group = main_group(t);
+    let attached = java_thread::attach(t, group, Some("DestroyJavaVM"), false).map_err(|thrown| t.catch(thrown));
+    java_thread::wait_for_others(t);
+    if let Err(failure) = attached.and_then(|_| SHUT_DOWN.call(t, &[]).map_err(|thrown| t.catch(thrown))) {
+        eprintln!("molt: the shutdown hooks could not run: {}", failure.get(t).class());
+    }
+    halt(t, uncaught.is_some().into())
+}
+
+fn launch(t: &mut Thread) -> Result<()> {
+    let options = &library().options;
+    if let Some(style) = options.version {
+        PRINT_VERSION.call(t, &[(style == VersionStyle::Classic).into()])?;
+    }
+    options.program.as_ref().map_or(Ok(()), |program| call_main(t, program))
+}
+
+fn call_main(t: &mut Thread, program: &Program) -> Result<()> {
+    // The helper reports a missing class or main method itself, and exits.
+    let name = t.new_string(&program.main)?;
+    let report_to_stderr = true;
+    let mirror = LOAD_MAIN.call(t, &[report_to_stderr.into(), (program.mode as i32).into(), name.into()])?;
+    let mirror: Local = t.require(mirror.reference())?;
+    let class = link::class_of_mirror(mirror.get(t));
+    let [is_static, takes_nothing] =
+        [&MAIN_IS_STATIC, &MAIN_TAKES_NOTHING].map(|flag| t.get_field(None, flag.get()).int() != 0);
+
+    link::initialize(t, class)?;
+    let mut arguments = Vec::<Value>::new();
+    if !is_static {
+        let constructor = method(t, class, "<init>", "()V")?;
+        arguments.push(t.construct(constructor, &[])?.into());
+    }
+    if !takes_nothing {
+        arguments.push(string_array(t, &program.arguments)?.into());
+    }
+    let main = method(t, class, "main", if takes_nothing { "()V" } else { "([Ljava/lang/String;)V" })?;
+    t.call_virtual(main, &arguments).map(drop)
+}
+
+fn method(t: &mut Thread, class: ClassRef, name: &str, descriptor: &str) -> Result<MethodRef> {
+    let found = class.find_method(Utf8::from_ascii(name), Utf8::from_ascii(descriptor));
+    found.ok_or_else(|| t.throw(Throwable::NoSuchMethodError, format_args!("{class}.{name}{descriptor}")))
+}

@@ -1,0 +1,132 @@
+//! `java.lang.reflect.Array`.
+
+use molt_classfile::Kind;
+use molt_vm::{ClassRef, Local, MethodRef, Obj, Result, Thread, Throwable, Thrown, Value, link};
+
+use molt_vm::boxing::{boxed, unboxed, widened};
+
+natives! {
+    "java/lang/reflect/Array" {
+        "getLength" => length,
+        "newArray" => new_array,
+        "multiNewArray" => new_multi_array,
+        "get" => get,
+        "getBoolean" => get_primitive,
+        "getByte" => get_primitive,
+        "getChar" => get_primitive,
+        "getShort" => get_primitive,
+        "getInt" => get_primitive,
+        "getLong" => get_primitive,
+        "getFloat" => get_primitive,
+        "getDouble" => get_primitive,
+        "set" => set,
+        "setBoolean" => set_primitive::<bool>,
+        "setByte" => set_primitive::<i8>,
+        "setChar" => set_primitive::<u16>,
+        "setShort" => set_primitive::<i16>,
+        "setInt" => set_primitive::<i32>,
+        "setLong" => set_primitive::<i64>,
+        "setFloat" => set_primitive::<f32>,
+        "setDouble" => set_primitive::<f64>,
+    }
+}
+
+const MOST_DIMENSIONS: usize = 255;
+
+fn element_kind(t: &mut Thread, array: Local) -> Result<Kind> {
+    let kind = array.get(t).class().element_kind();
+    kind.ok_or_else(|| t.throw(Throwable::IllegalArgumentException, "Argument is not an array"))
+}
+
+fn length(t: &mut Thread, array: Local) -> Result<i32> {
+    element_kind(t, array)?;
+    Ok(array.get(t).length() as i32)
+}
+
+/// The kind and position of an element that exists.
+fn locate(t: &mut Thread, array: Local, index: i32) -> Result<(Kind, usize)> {
+    let kind = element_kind(t, array)?;
+    match usize::try_from(index) {
+        Ok(index) if index < array.get(t).length() => Ok((kind, index)),
+        _ => Err(t.throw_plain(Throwable::ArrayIndexOutOfBoundsException)),
+    }
+}
+
+fn mismatch(t: &mut Thread) -> Thrown {
+    t.throw(Throwable::IllegalArgumentException, "argument type mismatch")
+}
+
+fn get(t: &mut Thread, array: Local, index: i32) -> Result<Option<Local>> {
+    let (kind, index) = locate(t, array, index)?;
+    let value = read(array.get(t), kind, index);
+    boxed(t, kind, value)
+}
+
+fn get_primitive(t: &mut Thread, getter: MethodRef, array: Local, index: i32) -> Result<Value> {
+    let (kind, index) = locate(t, array, index)?;
+    widened(read(array.get(t), kind, index), kind, getter.result).ok_or_else(|| mismatch(t))
+}
+
+fn set(t: &mut Thread, array: Local, index: i32, element: Option<Local>) -> Result<()> {
+    let (kind, index) = locate(t, array, index)?;
+    let value = match array.get(t).class().element_class {
+        Some(class) if element.is_none_or(|element| element.get(t).is_instance_of(class)) => element.into(),
+        Some(_) => return Err(t.throw(Throwable::IllegalArgumentException, "array element type mismatch")),
+        None => element.and_then(|element| unboxed(t, element, kind)).ok_or_else(|| mismatch(t))?,
+    };
+    write(t, array, kind, index, value);
+    Ok(())
+}
+
+fn set_primitive<T: super::Parameter + Into<Value>>(t: &mut Thread, array: Local, index: i32, value: T) -> Result<()> {
+    let (kind, index) = locate(t, array, index)?;
+    let value = widened(value.into(), T::KIND, kind).ok_or_else(|| mismatch(t))?;
+    write(t, array, kind, index, value);
+    Ok(())
+}
+
+fn read(array: Obj<'_>, kind: Kind, index: usize) -> Value {
+    match kind {
+        Kind::Boolean | Kind::Byte => array.elements::<i8>()[index].into(),
+        Kind::Char => array.elements::<u16>()[index].into(),
+        Kind::Short => array.elements::<i16>()[index].into(),
+        Kind::Int => array.elements::<i32>()[index].into(),
+        Kind::Long => array.elements::<i64>()[index].into(),
+        Kind::Float => array.elements::<f32>()[index].into(),
+        Kind::Double => array.elements::<f64>()[index].into(),
+        Kind::Reference | Kind::Void => array.element(index).map(Obj::local).into(),
+    }
+}
+
+fn write(t: &Thread, array: Local, kind: Kind, index: usize, value: Value) {
+    let (array, bits) = (array.get(t), value.to_bits(t));
+    match kind {
+        Kind::Boolean | Kind::Byte => array.elements_mut()[index] = bits as i8,
+        Kind::Char | Kind::Short => array.elements_mut()[index] = bits as i16,
+        Kind::Int | Kind::Float => array.elements_mut()[index] = bits as i32,
+        Kind::Long | Kind::Double => array.elements_mut()[index] = bits as i64,
+        Kind::Reference | Kind::Void => array.set_element(index, value.reference().map(|value| value.get(t))),
+    }
+}
+
+fn new_array(t: &mut Thread, component: ClassRef, length: i32) -> Result<Local> {
+    let class = array_class(t, component, 1)?;
+    t.new_array(class, length)
+}
+
+fn new_multi_array(t: &mut Thread, element: ClassRef, lengths: Local) -> Result<Local> {
+    let lengths = lengths.get(t).elements::<i32>().to_vec();
+    if lengths.is_empty() {
+        return Err(t.throw(Throwable::IllegalArgumentException, "Wrong number of dimensions"));
+    }
+    let class = array_class(t, element, lengths.len())?;
+    molt_vm::interp::new_multi_array(t, class, &lengths)
+}
+
+fn array_class(t: &mut Thread, element: ClassRef, dimensions: usize) -> Result<ClassRef> {
+    let own_dimensions = element.name.as_bytes().iter().take_while(|&&byte| byte == b'[').count();
+    if element.kind() == Kind::Void || own_dimensions + dimensions > MOST_DIMENSIONS {
+        return Err(t.throw_plain(Throwable::IllegalArgumentException));
+    }
+    (0..dimensions).try_fold(element, |component, _| link::array_of(t, component))
+}

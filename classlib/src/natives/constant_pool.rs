@@ -1,0 +1,62 @@
+//! `jdk.internal.reflect.ConstantPool`, through which the library parses annotations.
+
+use molt_classfile::Constant;
+use molt_vm::known::{KnownClass, KnownField};
+use molt_vm::{ClassRef, Local, MethodRef, Result, Thread, Throwable, Value, link};
+
+use super::Unused;
+use super::unsupported::refuse;
+
+natives! {
+    "java/lang/Class" {
+        "getConstantPool" => constant_pool,
+    }
+    "jdk/internal/reflect/ConstantPool" {
+        "getSize0" => size,
+        "getIntAt0" => constant,
+        "getLongAt0" => constant,
+        "getFloatAt0" => constant,
+        "getDoubleAt0" => constant,
+        "getUTF8At0" => constant,
+        "getStringAt0" => constant,
+        "getClassAt0" => constant,
+        "*" => |t: &mut Thread, method: MethodRef| refuse(t, &format!("ConstantPool.{}", method.name())),
+    }
+}
+
+const POOL_CLASS: &str = "jdk/internal/reflect/ConstantPool";
+
+static POOL: KnownClass = KnownClass::new(POOL_CLASS);
+/// Holds the class's mirror, which each native gets back as its first argument.
+static OWNER: KnownField = KnownField::new(POOL_CLASS, "constantPoolOop");
+
+fn constant_pool(t: &mut Thread, class: ClassRef) -> Result<Option<Local>> {
+    if class.file().is_none() {
+        return Ok(None);
+    }
+    let pool_class = POOL.initialize(t)?;
+    let pool = t.new_object(pool_class)?;
+    pool.get(t).set_ref(&OWNER, Some(class.mirror(t)));
+    Ok(Some(pool))
+}
+
+fn size(_: &mut Thread, _: Unused, class: ClassRef) -> i32 {
+    class.file().map_or(0, |file| file.pool_len().into())
+}
+
+/// The entry at `index`, if it is of the sort that `getter` is named for.
+fn constant(t: &mut Thread, getter: MethodRef, _: Unused, class: ClassRef, index: i32) -> Result<Value> {
+    let Some(file) = class.file().filter(|file| (1..file.pool_len().into()).contains(&index)) else {
+        return Err(t.throw(Throwable::IllegalArgumentException, "Constant pool index out of bounds"));
+    };
+    Ok(match (getter.name().as_bytes(), file.constant(index as u16)) {
+        (b"getIntAt0", Constant::Integer(value)) => value.into(),
+        (b"getLongAt0", Constant::Long(value)) => value.into(),
+        (b"getFloatAt0", Constant::Float(value)) => value.into(),
+        (b"getDoubleAt0", Constant::Double(value)) => value.into(),
+        (b"getUTF8At0", Constant::Utf8(text)) => t.new_string_from(text)?.into(),
+        (b"getStringAt0", Constant::String(text)) => link::intern_utf8(t, text)?.into(),
+        (b"getClassAt0", Constant::Class(_)) => link::resolve_class(t, class, index as u16)?.mirror(t).local().into(),
+        _ => return Err(t.throw(Throwable::IllegalArgumentException, "Wrong type at constant pool index")),
+    })
+}

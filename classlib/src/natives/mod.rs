@@ -1,0 +1,61 @@
+//! The native methods that belong to the VM, written in Rust. They are found by name before JNI is
+//! tried, so the JDK's C code is left with the natives that only talk to the operating system.
+
+#[macro_use]
+mod binding;
+
+mod array;
+mod class;
+mod constant_pool;
+mod object;
+mod raw_access;
+mod raw_memory;
+mod reflection;
+mod stack_trace;
+mod stack_walker;
+mod system;
+mod unsupported;
+
+use molt_classfile::Kind;
+use molt_vm::native::NativeFn;
+use molt_vm::{MethodRef, Thread, Value};
+
+use binding::{ClassNatives, Parameter, Unused};
+
+const ALL: &[&[ClassNatives]] = &[
+    array::NATIVES,
+    class::NATIVES,
+    constant_pool::NATIVES,
+    object::NATIVES,
+    raw_access::NATIVES,
+    raw_memory::NATIVES,
+    reflection::NATIVES,
+    stack_trace::NATIVES,
+    stack_walker::NATIVES,
+    system::NATIVES,
+    unsupported::NATIVES,
+];
+
+/// The Rust implementation of a native method of the JDK, if it has one.
+pub(crate) fn find(method: MethodRef) -> Option<NativeFn> {
+    let class = method.class;
+    let is_own = |natives: &&ClassNatives| *class.name == *natives.class && class.loader.is_privileged();
+    let mut bindings = ALL.iter().copied().flatten().filter(is_own).flat_map(|natives| natives.bindings);
+    if method.name() == "registerNatives" {
+        // It would register HotSpot's functions for the methods that are bound here.
+        return bindings.next().map(|_| -> NativeFn { |_, _| Ok(Value::Void) });
+    }
+    bindings.find_map(|binding| binding.function_for(method))
+}
+
+/// For a native that has nothing to do in Molt. It returns nothing, zero, false or null.
+fn zero(_: &mut Thread, method: MethodRef) -> Value {
+    match method.result {
+        Kind::Void => Value::Void,
+        Kind::Reference => Value::NULL,
+        Kind::Long => Value::Long(0),
+        Kind::Float => Value::Float(0.0),
+        Kind::Double => Value::Double(0.0),
+        _ => Value::Int(0),
+    }
+}

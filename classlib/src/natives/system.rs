@@ -1,0 +1,150 @@
+//! The process as Java sees it: properties, clocks, memory, signals and exit.
+
+use std::num::NonZero;
+use std::time::{Duration, SystemTime};
+
+use molt_vm::known::{KnownField, KnownMethod};
+use molt_vm::{Execution, Local, Result, Thread, vm};
+
+use super::{Unused, zero};
+use crate::arrays::string_array;
+use crate::jdk::FEATURE_RELEASE;
+use crate::{launch, libjvm, library, signals};
+
+natives! {
+    "java/lang/System" {
+        "arraycopy" => Thread::copy_array,
+        "identityHashCode" => identity_hash,
+        "nanoTime" => |_: &mut Thread| libjvm::nano_time(),
+        "currentTimeMillis" => |_: &mut Thread| since_epoch().as_millis() as i64,
+        "setIn0" => |t: &mut Thread, stream| set_stream(t, "in", stream),
+        "setOut0" => |t: &mut Thread, stream| set_stream(t, "out", stream),
+        "setErr0" => |t: &mut Thread, stream| set_stream(t, "err", stream),
+    }
+    "jdk/internal/util/SystemProps$Raw" {
+        "vmProperties" => properties,
+    }
+    "java/lang/Runtime" {
+        "availableProcessors" => processors,
+        "maxMemory" => |_: &mut Thread| vm().heap.collector.usage().max as i64,
+        "totalMemory" => |_: &mut Thread| vm().heap.collector.usage().committed as i64,
+        "freeMemory" => free_memory,
+    }
+    "java/lang/Shutdown" {
+        "beforeHalt" => zero,
+        "halt0" => |t: &mut Thread, status: i32| -> () { launch::halt(t, status) },
+    }
+    "jdk/internal/misc/VM" {
+        "initialize" => zero,
+        "getNanoTimeAdjustment" => nanos_since,
+        "getRuntimeArguments" => vm_arguments,
+    }
+    "jdk/internal/misc/PreviewFeatures" {
+        "isPreviewEnabled" => |_: &mut Thread| vm().options.enable_preview,
+    }
+    "jdk/internal/misc/Signal" {
+        "findSignal0" => |_: &mut Thread, name: String| signals::number(&name).unwrap_or(-1),
+        "handle0" => |_: &mut Thread, signal: i32, handler: i64| signals::handle(signal, handler),
+        "raise0" => |_: &mut Thread, signal: i32| signals::raise(signal),
+    }
+    "jdk/internal/perf/Perf" {
+        "createLong" => new_counter,
+        "highResCounter" => |_: &mut Thread| library().opened.elapsed().as_nanos() as i64,
+        "highResFrequency" => |_: &mut Thread| 1_000_000_000_i64,
+        "*" => |t: &mut Thread| super::unsupported::refuse(t, "jvmstat's shared counters"),
+    }
+    "jdk/internal/jimage/NativeImageBuffer" {
+        "getNativeMap" => image_buffer,
+    }
+    "jdk/internal/platform/CgroupMetrics" {
+        "isUseContainerSupport" => zero,
+        "isContainerized0" => zero,
+    }
+}
+
+/// Where `System.loadLibrary` looks after `LD_LIBRARY_PATH`.
+const SYSTEM_LIBRARY_PATH: &str = "/usr/java/packages/lib:/usr/lib64:/lib64:/lib:/usr/lib";
+
+static WRAP_MEMORY: KnownMethod = KnownMethod::new("java/nio/DirectByteBuffer", "<init>", "(JJ)V");
+
+fn identity_hash(t: &mut Thread, object: Option<Local>) -> i32 {
+    object.map_or(0, |object| object.get(t).identity_hash())
+}
+
+fn since_epoch() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+/// The time since `epoch_second`, or -1 if that is too far away to count in nanoseconds.
+fn nanos_since(_: &mut Thread, epoch_second: i64) -> i64 {
+    let now = since_epoch();
+    match (now.as_secs() as i64).checked_sub(epoch_second) {
+        Some(seconds) if seconds.unsigned_abs() < 1 << 32 => seconds * 1_000_000_000 + i64::from(now.subsec_nanos()),
+        _ => -1,
+    }
+}
+
+/// The fields are final, so only the VM can change them.
+fn set_stream(t: &mut Thread, name: &'static str, stream: Option<Local>) {
+    t.set_field(None, KnownField::new("java/lang/System", name).get(), stream.into());
+}
+
+/// Keys and values in turn. Of two equal keys, the library keeps the later.
+fn properties(t: &mut Thread) -> Result<Local> {
+    let options = &library().options;
+    let library_path = match std::env::var("LD_LIBRARY_PATH") {
+        Ok(path) => format!("{path}:{SYSTEM_LIBRARY_PATH}"),
+        Err(_) => SYSTEM_LIBRARY_PATH.into(),
+    };
+    let mode = match vm().options.execution {
+        Execution::Mixed => "mixed mode",
+        Execution::Interpreted => "interpreted mode",
+        Execution::Compiled => "compiled mode",
+    };
+    let (home, libraries) = (options.jdk.home().to_string_lossy(), options.jdk.library_directory());
+    let defaults = [
+        ["java.home", &home],
+        ["sun.boot.library.path", &libraries.to_string_lossy()],
+        ["java.library.path", &library_path],
+        ["java.class.path", ""],
+        ["java.vm.name", "Molt"],
+        ["java.vm.vendor", "Molt"],
+        ["java.vm.version", env!("CARGO_PKG_VERSION")],
+        ["java.vm.info", mode],
+        ["java.vm.specification.name", "Java Virtual Machine Specification"],
+        ["java.vm.specification.vendor", "Oracle Corporation"],
+        ["java.vm.specification.version", &FEATURE_RELEASE.to_string()],
+        ["jdk.debug", "release"],
+    ]
+    .map(|pair| pair.map(String::from));
+    let compiler = (vm().options.execution != Execution::Interpreted).then_some(["sun.management.compiler", "Cranelift"]);
+    let given = options.properties.iter().flat_map(|(key, value)| [key.as_str(), value]);
+    let all = defaults.iter().flatten().map(String::as_str).chain(compiler.into_iter().flatten()).chain(given);
+    string_array(t, &all.collect::<Vec<_>>())
+}
+
+pub(super) fn vm_arguments(t: &mut Thread) -> Result<Local> {
+    string_array(t, &library().options.vm_arguments)
+}
+
+pub(super) fn processors(_: &mut Thread) -> i32 {
+    static COUNT: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
+    *COUNT.get_or_init(|| std::thread::available_parallelism().map_or(1, NonZero::get)) as i32
+}
+
+fn free_memory(_: &mut Thread) -> i64 {
+    let usage = vm().heap.collector.usage();
+    usage.committed.saturating_sub(usage.used) as i64
+}
+
+/// A direct buffer over a new counter. The library makes a fixed few, and never releases one.
+fn new_counter(t: &mut Thread, _: Unused, _name: Local, _variability: i32, _units: i32, value: i64) -> Result<Local> {
+    let counter = Box::into_raw(Box::new(value));
+    WRAP_MEMORY.construct(t, &[(counter as i64).into(), (size_of::<i64>() as i64).into()])
+}
+
+/// Shares the VM's mapping of the module image. For another image, the library maps it itself.
+fn image_buffer(t: &mut Thread, path: String) -> Result<Option<Local>> {
+    let (bytes, is_own) = (library().image.bytes(), library().options.jdk.image_path() == std::path::Path::new(&path));
+    is_own.then(|| WRAP_MEMORY.construct(t, &[(bytes.as_ptr() as i64).into(), (bytes.len() as i64).into()])).transpose()
+}

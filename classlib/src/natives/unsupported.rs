@@ -1,0 +1,54 @@
+//! The parts of the JDK that Molt leaves out. Each is refused with a message that names it.
+
+use molt_vm::{Result, Thread, Throwable, Value};
+
+use super::zero;
+
+natives! {
+    // Claiming support lets `Linker.nativeLinker()` succeed, so that the refusal can name the cause.
+    "jdk/internal/vm/ForeignLinkerSupport" { "isSupported0" => |_: &mut Thread| true }
+    "jdk/internal/foreign/abi/NativeEntryPoint" { "*" => foreign_linker }
+    "jdk/internal/foreign/abi/UpcallLinker" { "*" => foreign_linker }
+    "jdk/internal/foreign/abi/UpcallStubs" { "*" => foreign_linker }
+
+    "jdk/jfr/internal/JVM" { "*" => |t: &mut Thread| refuse(t, "the Flight Recorder (JFR)") }
+
+    "sun/instrument/InstrumentationImpl" { "*" => agents }
+    "jdk/internal/vm/VMSupport" {
+        "initAgentProperties" => agents,
+        "getVMTemporaryDirectory" => |_: &mut Thread| String::from("/tmp"),
+    }
+
+    "jdk/internal/vm/ThreadSnapshot" { "*" => |t: &mut Thread| refuse(t, "thread dumps to a file") }
+    "com/sun/management/internal/HotSpotDiagnostic" { "*" => |t: &mut Thread| refuse(t, "HotSpot's heap dumps") }
+
+    // There is no class data archive, and the library asks about one all the time.
+    "jdk/internal/misc/CDS" {
+        "dumpClassList" => class_data_sharing,
+        "dumpDynamicArchive" => class_data_sharing,
+        "*" => zero,
+    }
+    "java/lang/invoke/LambdaProxyClassArchive" { "*" => class_data_sharing }
+
+    // The Vector API runs on its Java fallback, with the smallest shape preferred.
+    "jdk/internal/vm/vector/VectorSupport" {
+        "getMaxLaneCount" => |_: &mut Thread| -1,
+        "getCPUFeatures" => |_: &mut Thread| String::new(),
+    }
+}
+
+pub(crate) fn refuse(t: &mut Thread, feature: &str) -> Result<Value> {
+    Err(t.throw(Throwable::UnsupportedOperationException, format_args!("Molt does not support {feature}")))
+}
+
+fn foreign_linker(t: &mut Thread) -> Result<Value> {
+    refuse(t, "the foreign linker (java.lang.foreign.Linker); use JNI")
+}
+
+fn agents(t: &mut Thread) -> Result<Value> {
+    refuse(t, "Java agents")
+}
+
+fn class_data_sharing(t: &mut Thread) -> Result<Value> {
+    refuse(t, "class data sharing")
+}
