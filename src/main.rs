@@ -53,7 +53,8 @@ fn run(line: CommandLine) -> Result<(), Box<dyn Error>> {
     let CommandLine { vm, heap, properties, version, program, assertions, vm_arguments, .. } = line;
 
     crash::install_handlers();
-    let library = molt_classlib::open(LaunchOptions { jdk, properties, version, program, assertions, vm_arguments })?;
+    let library =
+        molt_classlib::open(LaunchOptions { jdk, properties, version, program, assertions, vm_arguments })?;
     let collector = CollectorChoice { factory: selection.factory, options: selection.options, heap };
     Vm::create(vm, &collector, library, None)?;
     molt_classlib::run()

@@ -2,7 +2,9 @@
 
 use molt_classfile::Utf8;
 use molt_vm::known::{KnownField, KnownMethod};
-use molt_vm::{ClassRef, Local, MethodRef, Result, Thread, Throwable, Value, exception, java_thread, link, vm};
+use molt_vm::{
+    ClassRef, Local, MethodRef, Result, Thread, Throwable, Value, exception, java_thread, link, vm,
+};
 
 use crate::arrays::string_array;
 use crate::boot::{boot, main_group};
@@ -50,7 +52,8 @@ fn run_main_thread(t: &mut Thread) -> ! {
 
     // Other threads may join `main`, so what follows its end takes a Java thread of its own.
     let group = main_group(t);
-    let attached = java_thread::attach(t, group, Some("DestroyJavaVM"), false).map_err(|thrown| t.catch(thrown));
+    let attached =
+        java_thread::attach(t, group, Some("DestroyJavaVM"), false).map_err(|thrown| t.catch(thrown));
     java_thread::wait_for_others(t);
     if let Err(failure) = attached.and_then(|_| SHUT_DOWN.call(t, &[]).map_err(|thrown| t.catch(thrown))) {
         eprintln!("molt: the shutdown hooks could not run: {}", failure.get(t).class());

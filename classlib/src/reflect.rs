@@ -83,7 +83,8 @@ pub fn field_of(object: Obj<'_>) -> FieldRef {
 
 /// The parameter types of a `Method` or `Constructor`, which keeps them loaded.
 pub fn parameter_types(executable: Obj<'_>) -> Vec<ClassRef> {
-    let types = executable.get_ref(&Executable::of(executable).parameter_types).expect("the VM set the types");
+    let types =
+        executable.get_ref(&Executable::of(executable).parameter_types).expect("the VM set the types");
     (0..types.length()).filter_map(|index| types.element(index)).map(link::class_of_mirror).collect()
 }
 
@@ -95,7 +96,9 @@ fn holder(member: Obj<'_>, field: &KnownField) -> ClassRef {
 pub fn new_executable(t: &mut Thread, method: MethodRef) -> Result<Local> {
     let class = method.class;
     let Some(((file, info), index)) = method.source().zip(method.index) else {
-        return Err(t.throw(molt_vm::Throwable::InternalError, format_args!("{method} is not in a class file")));
+        return Err(
+            t.throw(molt_vm::Throwable::InternalError, format_args!("{method} is not in a class file"))
+        );
     };
     let (attributes, descriptor) = (file.method_attributes(info), MethodDescriptor::new(method.descriptor()));
     let fields = if method.is_constructor() { &CONSTRUCTOR } else { &METHOD };
@@ -143,7 +146,11 @@ pub fn field_attributes(field: &FieldRef) -> Option<Attributes<'_>> {
     Some(field.class.file()?.field_attributes(field.info()?))
 }
 
-pub fn new_record_component(t: &mut Thread, record: ClassRef, declared: RecordComponent<'_>) -> Result<Local> {
+pub fn new_record_component(
+    t: &mut Thread,
+    record: ClassRef,
+    declared: RecordComponent<'_>,
+) -> Result<Local> {
     let member = Member::new(t, &component::CLASS, &component::HOLDER, record)?;
     let descriptor = Utf8::boxed([b"()", declared.descriptor.as_bytes()].concat());
     let accessor = record.declared_method(declared.name, &descriptor);
@@ -188,7 +195,13 @@ impl Member {
         Ok(())
     }
 
-    fn set_annotations(&self, t: &mut Thread, field: &KnownField, from: Attributes, sort: AnnotationSort) -> Result<()> {
+    fn set_annotations(
+        &self,
+        t: &mut Thread,
+        field: &KnownField,
+        from: Attributes,
+        sort: AnnotationSort,
+    ) -> Result<()> {
         let bytes = byte_array(t, from.annotations(sort))?;
         self.set(t, field, bytes);
         Ok(())

@@ -77,7 +77,8 @@ pub fn handle(signal: c_int, handler: i64) -> i64 {
         IN_JAVA => in_java,
         address => address as usize,
     };
-    exchange_handler(signal, Some(handler)).map_or(REFUSED, |old| if old == in_java { IN_JAVA } else { old as i64 })
+    exchange_handler(signal, Some(handler))
+        .map_or(REFUSED, |old| if old == in_java { IN_JAVA } else { old as i64 })
 }
 
 pub fn raise(signal: c_int) {
@@ -94,7 +95,9 @@ pub fn dispatch(t: &mut Thread) -> Result<()> {
             for _ in 0..arrivals.swap(0, Ordering::SeqCst) {
                 // A handler's thread may fail to start. Later signals must still be served.
                 if let Err(thrown) = DISPATCH.call(t, &[(signal as i32).into()]) {
-                    t.scope(|t| eprintln!("molt: signal {signal} was lost: {}", t.catch(thrown).get(t).class()));
+                    t.scope(|t| {
+                        eprintln!("molt: signal {signal} was lost: {}", t.catch(thrown).get(t).class())
+                    });
                 }
             }
         }
@@ -112,7 +115,8 @@ fn exchange_handler(signal: c_int, handler: Option<libc::sighandler_t>) -> Optio
     // SAFETY: all zeros is a valid `sigaction`, and each handler is a C function that takes the signal.
     unsafe {
         let mut old: libc::sigaction = mem::zeroed();
-        let new = handler.map(|sa_sigaction| libc::sigaction { sa_sigaction, sa_flags: libc::SA_RESTART, ..old });
+        let new =
+            handler.map(|sa_sigaction| libc::sigaction { sa_sigaction, sa_flags: libc::SA_RESTART, ..old });
         let new = new.as_ref().map_or(ptr::null(), ptr::from_ref);
         (libc::sigaction(signal, new, &mut old) == 0).then_some(old.sa_sigaction)
     }

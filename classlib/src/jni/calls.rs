@@ -2,7 +2,7 @@
 //! arguments: variadic, as a `va_list`, and as an array of `jvalue`.
 
 use molt_classfile::{AccessFlags, Kind, MethodDescriptor};
-use molt_vm::{Local, MethodRef, Result, Thread, Throwable, Value, link};
+use molt_vm::{ClassRef, Local, MethodRef, Result, Thread, Throwable, Value, link};
 use smallvec::SmallVec;
 
 use super::abi::{Scalar, VaList, variadic};
@@ -86,6 +86,11 @@ pub extern "C" fn alloc_object(_: Env, class: Ref) -> Ref {
 
 fn allocate(t: &mut Thread, class: Ref) -> Result<Local> {
     let class = class.class(t)?;
+    allocate_instance(t, class)
+}
+
+/// An instance on which no constructor has run.
+pub fn allocate_instance(t: &mut Thread, class: ClassRef) -> Result<Local> {
     if class.file().is_none()
         || class.flags.contains(AccessFlags::ABSTRACT)
         || class.name.as_ref() == "java/lang/Class"

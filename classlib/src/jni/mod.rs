@@ -23,5 +23,6 @@ mod references;
 mod strings;
 mod table;
 
+pub(crate) use calls::allocate_instance;
 pub(crate) use libjvm_functions::{libjvm_functions, unsupported};
 pub(crate) use native_call::bind;

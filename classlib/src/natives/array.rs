@@ -78,7 +78,12 @@ fn set(t: &mut Thread, array: Local, index: i32, element: Option<Local>) -> Resu
     Ok(())
 }
 
-fn set_primitive<T: super::Parameter + Into<Value>>(t: &mut Thread, array: Local, index: i32, value: T) -> Result<()> {
+fn set_primitive<T: super::Parameter + Into<Value>>(
+    t: &mut Thread,
+    array: Local,
+    index: i32,
+    value: T,
+) -> Result<()> {
     let (kind, index) = locate(t, array, index)?;
     let value = widened(value.into(), T::KIND, kind).ok_or_else(|| mismatch(t))?;
     write(t, array, kind, index, value);

@@ -51,7 +51,12 @@ pub(crate) struct Binding {
 }
 
 impl Binding {
-    pub const fn new<F: Native<P>, P>(name: &'static str, descriptor: &'static str, _: &F, function: NativeFn) -> Self {
+    pub const fn new<F: Native<P>, P>(
+        name: &'static str,
+        descriptor: &'static str,
+        _: &F,
+        function: NativeFn,
+    ) -> Self {
         Self { name, descriptor, parameters: F::PARAMETERS, result: F::RESULT, function }
     }
 
@@ -207,7 +212,7 @@ impl<T: FromReference> Parameter for T {
 
     #[inline(always)]
     fn take(t: &mut Thread, arguments: &mut Arguments) -> Result<Self> {
-        Option::<T>::take(t, arguments)?.ok_or_else(|| t.throw_null_pointer())
+        <Option<T> as Parameter>::take(t, arguments)?.ok_or_else(|| t.throw_null_pointer())
     }
 }
 

@@ -51,7 +51,13 @@ const DIRECTIVES_CLASS: &str = "java/lang/AssertionStatusDirectives";
 static NAME: KnownField = KnownField::new("java/lang/Class", "name");
 static DIRECTIVES: KnownClass = KnownClass::new(DIRECTIVES_CLASS);
 
-fn for_name(t: &mut Thread, name: Local, initialize: bool, loader: Option<Local>, _: Unused) -> Result<ClassRef> {
+fn for_name(
+    t: &mut Thread,
+    name: Local,
+    initialize: bool,
+    loader: Option<Local>,
+    _: Unused,
+) -> Result<ClassRef> {
     let units = name.get(t).to_utf16();
     let dotted = Utf8::from_utf16(&units);
     if dotted.as_bytes().contains(&b'/') {
@@ -67,7 +73,8 @@ fn for_name(t: &mut Thread, name: Local, initialize: bool, loader: Option<Local>
 }
 
 fn primitive_class(t: &mut Thread, name: String) -> Result<ClassRef> {
-    let kind = b"ZBCSIJFDV".iter().filter_map(|&letter| Kind::from_letter(letter)).find(|kind| kind.name() == name);
+    let kind =
+        b"ZBCSIJFDV".iter().filter_map(|&letter| Kind::from_letter(letter)).find(|kind| kind.name() == name);
     kind.map(link::primitive_class).ok_or_else(|| t.throw(Throwable::ClassNotFoundException, name))
 }
 
@@ -99,7 +106,8 @@ fn enclosing_method(t: &mut Thread, class: ClassRef) -> Result<Option<Local>> {
     let outer = link::resolve_class(t, class, enclosing.class)?.mirror(t).local();
     let mut parts = [Some(outer), None, None];
     if let Some((name, descriptor)) = enclosing.method {
-        parts[1..].copy_from_slice(&[Some(link::intern_utf8(t, name)?), Some(t.new_string_from(descriptor)?)]);
+        parts[1..]
+            .copy_from_slice(&[Some(link::intern_utf8(t, name)?), Some(t.new_string_from(descriptor)?)]);
     }
     object_array(t, &OBJECT, parts, |_, part| Ok(part)).map(Some)
 }
@@ -122,7 +130,8 @@ fn declaring_class(t: &mut Thread, class: ClassRef) -> Result<Option<ClassRef>> 
 /// The pool indexes of the classes that `outer` lists as its members.
 fn members(outer: &ClassRef) -> impl Iterator<Item = (u16, &Utf8)> {
     outer.file().into_iter().flat_map(|file| {
-        let is_member = |row: &InnerClass| row.outer.is_some_and(|outer| file.class_name(outer) == file.name());
+        let is_member =
+            |row: &InnerClass| row.outer.is_some_and(|outer| file.class_name(outer) == file.name());
         file.inner_classes().filter(is_member).map(|row| (row.inner, file.class_name(row.inner)))
     })
 }
@@ -146,7 +155,11 @@ fn simple_binary_name(t: &mut Thread, class: ClassRef) -> Result<Option<Local>> 
 }
 
 fn generic_signature(t: &mut Thread, class: ClassRef) -> Result<Option<Local>> {
-    class.file().and_then(|file| file.attributes().signature()).map(|text| t.new_string_from(text)).transpose()
+    class
+        .file()
+        .and_then(|file| file.attributes().signature())
+        .map(|text| t.new_string_from(text))
+        .transpose()
 }
 
 fn annotations(t: &mut Thread, class: ClassRef, sort: AnnotationSort) -> Result<Option<Local>> {
@@ -173,7 +186,9 @@ fn permitted_subclasses(t: &mut Thread, class: ClassRef) -> Result<Option<Local>
 }
 
 fn file_version(_: &mut Thread, class: ClassRef) -> i32 {
-    let version = |file: &molt_classfile::ClassFile| i32::from(file.minor_version) << 16 | i32::from(file.major_version);
+    let version = |file: &molt_classfile::ClassFile| {
+        i32::from(file.minor_version) << 16 | i32::from(file.major_version)
+    };
     class.file().map_or(LATEST_MAJOR_VERSION.into(), version)
 }
 
@@ -199,9 +214,10 @@ fn assertion_directives(t: &mut Thread) -> Result<Local> {
     let class = DIRECTIVES.initialize(t)?;
     let result = t.new_object(class)?;
     let field = |name| KnownField::new(DIRECTIVES_CLASS, name).get();
-    for (directives, names_field, enabled_field) in
-        [(&assertions.classes, "classes", "classEnabled"), (&assertions.packages, "packages", "packageEnabled")]
-    {
+    for (directives, names_field, enabled_field) in [
+        (&assertions.classes, "classes", "classEnabled"),
+        (&assertions.packages, "packages", "packageEnabled"),
+    ] {
         let names = object_array(t, &STRING, directives, |t, (name, _)| t.new_string(name).map(Some))?;
         let enabled: Vec<u8> = directives.iter().map(|&(_, enabled)| enabled.into()).collect();
         let enabled = t.new_array_from(Kind::Boolean, &enabled)?;

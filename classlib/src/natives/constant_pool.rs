@@ -56,7 +56,9 @@ fn constant(t: &mut Thread, getter: MethodRef, _: Unused, class: ClassRef, index
         (b"getDoubleAt0", Constant::Double(value)) => value.into(),
         (b"getUTF8At0", Constant::Utf8(text)) => t.new_string_from(text)?.into(),
         (b"getStringAt0", Constant::String(text)) => link::intern_utf8(t, text)?.into(),
-        (b"getClassAt0", Constant::Class(_)) => link::resolve_class(t, class, index as u16)?.mirror(t).local().into(),
+        (b"getClassAt0", Constant::Class(_)) => {
+            link::resolve_class(t, class, index as u16)?.mirror(t).local().into()
+        }
         _ => return Err(t.throw(Throwable::IllegalArgumentException, "Wrong type at constant pool index")),
     })
 }

@@ -7,13 +7,19 @@ mod binding;
 mod array;
 mod class;
 mod constant_pool;
+mod continuation;
+mod invoke;
+mod loader;
+mod module;
 mod object;
 mod raw_access;
 mod raw_memory;
+mod reference;
 mod reflection;
 mod stack_trace;
 mod stack_walker;
 mod system;
+mod thread;
 mod unsupported;
 
 use molt_classfile::Kind;
@@ -26,13 +32,19 @@ const ALL: &[&[ClassNatives]] = &[
     array::NATIVES,
     class::NATIVES,
     constant_pool::NATIVES,
+    continuation::NATIVES,
+    invoke::NATIVES,
+    loader::NATIVES,
+    module::NATIVES,
     object::NATIVES,
     raw_access::NATIVES,
     raw_memory::NATIVES,
+    reference::NATIVES,
     reflection::NATIVES,
     stack_trace::NATIVES,
     stack_walker::NATIVES,
     system::NATIVES,
+    thread::NATIVES,
     unsupported::NATIVES,
 ];
 

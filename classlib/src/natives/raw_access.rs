@@ -12,7 +12,7 @@ use molt_vm::model::Location;
 use molt_vm::{ClassRef, Local, Obj, Result, Thread, Throwable, link};
 
 use super::Unused;
-use crate::reflect;
+use crate::{jni, reflect};
 
 natives! {
     "jdk/internal/misc/Unsafe" {
@@ -69,7 +69,7 @@ natives! {
 
         "shouldBeInitialized0" => |_: &mut Thread, _: Unused, class: ClassRef| !class.is_initialized(),
         "ensureClassInitialized0" => |t: &mut Thread, _: Unused, class| link::initialize(t, class),
-        "allocateInstance" => allocate_instance,
+        "allocateInstance" => |t: &mut Thread, _: Unused, class| jni::allocate_instance(t, class),
         "throwException" => throw,
     }
     "java/util/concurrent/atomic/AtomicLong" {
@@ -152,7 +152,13 @@ fn get_reference(t: &mut Thread, _: Unused, base: Local, offset: i64) -> Option<
     base.get(t).get_ref_of_unknown_strength(offset as usize).map(Obj::local)
 }
 
-fn put_reference<const VOLATILE: bool>(t: &mut Thread, _: Unused, base: Local, offset: i64, value: Option<Local>) {
+fn put_reference<const VOLATILE: bool>(
+    t: &mut Thread,
+    _: Unused,
+    base: Local,
+    offset: i64,
+    value: Option<Local>,
+) {
     base.get(t).set_ref(offset as usize, value.map(|value| value.get(t)));
     if VOLATILE {
         fence(SeqCst);
@@ -208,13 +214,11 @@ fn static_field_base(t: &mut Thread, _: Unused, field: Local) -> Result<Option<L
 
 fn element_size(t: &mut Thread, class: ClassRef) -> Result<i32> {
     if !class.is_array() {
-        return Err(t.throw(Throwable::IllegalArgumentException, format_args!("{class} is not an array class")));
+        return Err(
+            t.throw(Throwable::IllegalArgumentException, format_args!("{class} is not an array class"))
+        );
     }
     Ok(1 << class.layout.element_shift)
-}
-
-fn allocate_instance(t: &mut Thread, _: Unused, class: ClassRef) -> Result<Local> {
-    crate::jni::allocate_instance(t, class)
 }
 
 fn throw(t: &mut Thread, _: Unused, exception: Local) -> Result<()> {

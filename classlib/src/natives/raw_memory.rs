@@ -57,7 +57,15 @@ fn fill(t: &mut Thread, _: Unused, base: Option<Local>, offset: i64, bytes: i64,
     });
 }
 
-fn copy(t: &mut Thread, _: Unused, source: Option<Local>, from: i64, target: Option<Local>, to: i64, bytes: i64) {
+fn copy(
+    t: &mut Thread,
+    _: Unused,
+    source: Option<Local>,
+    from: i64,
+    target: Option<Local>,
+    to: i64,
+    bytes: i64,
+) {
     copy_swapping(t, Unused, source, from, target, to, bytes, 1);
 }
 
@@ -110,7 +118,9 @@ fn wait_for_scoped_accesses(t: &mut Thread) {
         other.walk_own(&mut check).is_break()
     };
     for carrier in vm().threads.carriers() {
-        while !std::ptr::eq(&*carrier, t.carrier()) && vm().threads.inspect(t, &carrier, is_accessing) == Some(true) {
+        while !std::ptr::eq(&*carrier, t.carrier())
+            && vm().threads.inspect(t, &carrier, is_accessing) == Some(true)
+        {
             t.blocking(std::thread::yield_now);
         }
     }

@@ -8,8 +8,8 @@ use molt_vm::model::{Method, MethodTraits};
 use molt_vm::{ClassRef, Local, MethodRef, Result, Thread, Throwable, Thrown, Value, link};
 
 use crate::arrays::{byte_array, object_array};
-use molt_vm::boxing::{boxed, unboxed};
 use crate::reflect::{self, CONSTRUCTOR, METHOD};
+use molt_vm::boxing::{boxed, unboxed};
 
 natives! {
     "java/lang/Class" {
@@ -50,24 +50,34 @@ static TARGET_THREW: KnownMethod =
 
 fn declared_fields(t: &mut Thread, class: ClassRef, public_only: bool) -> Result<Local> {
     link::link(t, class)?;
-    let shown = class.fields.iter().filter(|field| field.injected.is_none() && is_shown(field.flags, public_only));
+    let shown =
+        class.fields.iter().filter(|field| field.injected.is_none() && is_shown(field.flags, public_only));
     let shown: Vec<_> = shown.collect();
     object_array(t, &reflect::field::CLASS, shown, |t, field| reflect::new_field(t, field.this()).map(Some))
 }
 
 fn declared_methods(t: &mut Thread, class: ClassRef, public_only: bool) -> Result<Local> {
-    executables(t, class, &METHOD.class, |method| !method.name().starts_with("<") && is_shown(method.flags, public_only))
+    executables(t, class, &METHOD.class, |method| {
+        !method.name().starts_with("<") && is_shown(method.flags, public_only)
+    })
 }
 
 fn declared_constructors(t: &mut Thread, class: ClassRef, public_only: bool) -> Result<Local> {
-    executables(t, class, &CONSTRUCTOR.class, |method| method.is_constructor() && is_shown(method.flags, public_only))
+    executables(t, class, &CONSTRUCTOR.class, |method| {
+        method.is_constructor() && is_shown(method.flags, public_only)
+    })
 }
 
 fn is_shown(flags: AccessFlags, public_only: bool) -> bool {
     !public_only || flags.is_public()
 }
 
-fn executables(t: &mut Thread, class: ClassRef, sort: &KnownClass, wanted: impl Fn(&Method) -> bool) -> Result<Local> {
+fn executables(
+    t: &mut Thread,
+    class: ClassRef,
+    sort: &KnownClass,
+    wanted: impl Fn(&Method) -> bool,
+) -> Result<Local> {
     link::link(t, class)?;
     let methods: Vec<_> = class.methods.iter().filter(|method| wanted(method)).collect();
     object_array(t, sort, methods, |t, method| reflect::new_executable(t, method.this()).map(Some))
@@ -83,15 +93,22 @@ fn parameters(t: &mut Thread, executable: Local) -> Result<Option<Local>> {
     let method = reflect::method_of(executable.get(t));
     let Some((file, info)) = method.source() else { return Ok(None) };
     let Some(parameters) = file.method_parameters(info) else { return Ok(None) };
-    let array = object_array(t, &PARAMETER, parameters.into_iter().enumerate(), |t, (position, parameter)| {
-        let name = match (parameter.name, file.try_utf8(parameter.name)) {
-            (0, _) => None,
-            (_, Some(name)) => Some(t.new_string_from(name)?),
-            (_, None) => return Err(t.throw(Throwable::IllegalArgumentException, "Wrong type at constant pool index")),
-        };
-        let (flags, position) = (i32::from(parameter.flags), position as i32);
-        NEW_PARAMETER.construct(t, &[name.into(), flags.into(), executable.into(), position.into()]).map(Some)
-    });
+    let array =
+        object_array(t, &PARAMETER, parameters.into_iter().enumerate(), |t, (position, parameter)| {
+            let name = match (parameter.name, file.try_utf8(parameter.name)) {
+                (0, _) => None,
+                (_, Some(name)) => Some(t.new_string_from(name)?),
+                (_, None) => {
+                    return Err(
+                        t.throw(Throwable::IllegalArgumentException, "Wrong type at constant pool index")
+                    );
+                }
+            };
+            let (flags, position) = (i32::from(parameter.flags), position as i32);
+            NEW_PARAMETER
+                .construct(t, &[name.into(), flags.into(), executable.into(), position.into()])
+                .map(Some)
+        });
     array.map(Some)
 }
 
@@ -103,7 +120,10 @@ fn method_type_annotations(t: &mut Thread, executable: Local) -> Result<Option<L
 
 fn field_type_annotations(t: &mut Thread, field: Local) -> Result<Option<Local>> {
     let field = reflect::field_of(field.get(t));
-    byte_array(t, reflect::field_attributes(&field).and_then(|attributes| attributes.annotations(AnnotationSort::Type)))
+    byte_array(
+        t,
+        reflect::field_attributes(&field).and_then(|attributes| attributes.annotations(AnnotationSort::Type)),
+    )
 }
 
 /// The class that called the caller-sensitive method that asks. Null if native code did.
@@ -143,7 +163,12 @@ fn latest_user_loader(t: &mut Thread) -> Option<Local> {
 }
 
 /// `Method.invoke` where the library cannot use a method handle, as it cannot while booting.
-fn invoke(t: &mut Thread, reflected: Local, receiver: Option<Local>, boxes: Option<Local>) -> Result<Option<Local>> {
+fn invoke(
+    t: &mut Thread,
+    reflected: Local,
+    receiver: Option<Local>,
+    boxes: Option<Local>,
+) -> Result<Option<Local>> {
     let method = reflect::method_of(reflected.get(t));
     link::initialize(t, method.class)?;
     let mut arguments = Vec::new();

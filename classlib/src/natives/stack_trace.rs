@@ -71,7 +71,8 @@ pub(super) fn describe(t: &mut Thread, element: Local, method: MethodRef, bci: u
     let method_name = link::intern_utf8(t, method.name())?;
     let file_name = class.file().and_then(|file| file.source_file());
     let file_name = file_name.map(|name| link::intern_utf8(t, name)).transpose()?;
-    let version = class.module().version().map(|version| link::intern_utf8(t, &Utf8::encode(version))).transpose()?;
+    let version =
+        class.module().version().map(|version| link::intern_utf8(t, &Utf8::encode(version))).transpose()?;
     let line = match method.code() {
         Some(code) => code.line_at(bci.into()).map_or(UNKNOWN_LINE, i32::from),
         None if method.flags.is_native() => NATIVE_LINE,
@@ -81,7 +82,10 @@ pub(super) fn describe(t: &mut Thread, element: Local, method: MethodRef, bci: u
     let (element, mirror) = (element.get(t), class.mirror(t));
     element.set_ref(&MIRROR, Some(mirror));
     element.set_ref(&LOADER_NAME, class.loader.object(t).and_then(|loader| loader.get_ref(&NAME_OF_LOADER)));
-    element.set_ref(&MODULE_NAME, mirror.get_ref(&MODULE_OF_CLASS).and_then(|module| module.get_ref(&NAME_OF_MODULE)));
+    element.set_ref(
+        &MODULE_NAME,
+        mirror.get_ref(&MODULE_OF_CLASS).and_then(|module| module.get_ref(&NAME_OF_MODULE)),
+    );
     element.set_ref(&MODULE_VERSION, version.map(|version| version.get(t)));
     element.set_ref(&CLASS_NAME, Some(class_name.get(t)));
     element.set_ref(&METHOD_NAME, Some(method_name.get(t)));

@@ -72,13 +72,17 @@ fn walk(
         return refuse(t, "LiveStackFrame");
     }
     let is_walking = |(method, _): &(MethodRef, u16)| {
-        method.class.name.starts_with("java/lang/StackStreamFactory") || *method.class.name == *"java/lang/StackWalker"
+        method.class.name.starts_with("java/lang/StackStreamFactory")
+            || *method.class.name == *"java/lang/StackWalker"
     };
     let frames = list_frames(t, parked).into_iter().skip_while(is_walking).skip(skip as usize).collect();
     let anchor = NEXT_ANCHOR.fetch_add(1, Ordering::Relaxed);
     WALKS.lock().insert(anchor, frames);
     let result = fetch(t, Unused, mode, anchor, 0, size, start, buffer).and_then(|count| {
-        CONSUME.call(t, &[this.into(), anchor.into(), skip.into(), count.into(), start.into(), (start + count).into()])
+        CONSUME.call(
+            t,
+            &[this.into(), anchor.into(), skip.into(), count.into(), start.into(), (start + count).into()],
+        )
     });
     WALKS.lock().remove(&anchor);
     result
@@ -104,8 +108,19 @@ fn continue_in(t: &mut Thread, _: Unused, anchor: i64, _buffer: Unused, parked: 
 
 /// Fills `buffer[start..size]` as far as frames remain, and returns how many there were.
 #[expect(clippy::too_many_arguments, reason = "the Java method has them")]
-fn fetch(t: &mut Thread, _: Unused, mode: i32, anchor: i64, _last: i32, size: i32, start: i32, buffer: Local) -> Result<i32> {
-    let is_shown = |(method, _): &(MethodRef, u16)| mode & SHOW_HIDDEN != 0 || !method.traits.contains(MethodTraits::HIDDEN);
+fn fetch(
+    t: &mut Thread,
+    _: Unused,
+    mode: i32,
+    anchor: i64,
+    _last: i32,
+    size: i32,
+    start: i32,
+    buffer: Local,
+) -> Result<i32> {
+    let is_shown = |(method, _): &(MethodRef, u16)| {
+        mode & SHOW_HIDDEN != 0 || !method.traits.contains(MethodTraits::HIDDEN)
+    };
     let batch: Option<Vec<_>> = WALKS.lock().get_mut(&anchor).map(|frames| {
         std::iter::from_fn(|| frames.pop_front()).filter(is_shown).take((size - start) as usize).collect()
     });

@@ -79,7 +79,9 @@ fn since_epoch() -> Duration {
 fn nanos_since(_: &mut Thread, epoch_second: i64) -> i64 {
     let now = since_epoch();
     match (now.as_secs() as i64).checked_sub(epoch_second) {
-        Some(seconds) if seconds.unsigned_abs() < 1 << 32 => seconds * 1_000_000_000 + i64::from(now.subsec_nanos()),
+        Some(seconds) if seconds.unsigned_abs() < 1 << 32 => {
+            seconds * 1_000_000_000 + i64::from(now.subsec_nanos())
+        }
         _ => -1,
     }
 }
@@ -117,9 +119,11 @@ fn properties(t: &mut Thread) -> Result<Local> {
         ["jdk.debug", "release"],
     ]
     .map(|pair| pair.map(String::from));
-    let compiler = (vm().options.execution != Execution::Interpreted).then_some(["sun.management.compiler", "Cranelift"]);
+    let compiler = (vm().options.execution != Execution::Interpreted)
+        .then_some(["sun.management.compiler", "Cranelift"]);
     let given = options.properties.iter().flat_map(|(key, value)| [key.as_str(), value]);
-    let all = defaults.iter().flatten().map(String::as_str).chain(compiler.into_iter().flatten()).chain(given);
+    let all =
+        defaults.iter().flatten().map(String::as_str).chain(compiler.into_iter().flatten()).chain(given);
     string_array(t, &all.collect::<Vec<_>>())
 }
 
@@ -138,13 +142,23 @@ fn free_memory(_: &mut Thread) -> i64 {
 }
 
 /// A direct buffer over a new counter. The library makes a fixed few, and never releases one.
-fn new_counter(t: &mut Thread, _: Unused, _name: Local, _variability: i32, _units: i32, value: i64) -> Result<Local> {
+fn new_counter(
+    t: &mut Thread,
+    _: Unused,
+    _name: Local,
+    _variability: i32,
+    _units: i32,
+    value: i64,
+) -> Result<Local> {
     let counter = Box::into_raw(Box::new(value));
     WRAP_MEMORY.construct(t, &[(counter as i64).into(), (size_of::<i64>() as i64).into()])
 }
 
 /// Shares the VM's mapping of the module image. For another image, the library maps it itself.
 fn image_buffer(t: &mut Thread, path: String) -> Result<Option<Local>> {
-    let (bytes, is_own) = (library().image.bytes(), library().options.jdk.image_path() == std::path::Path::new(&path));
-    is_own.then(|| WRAP_MEMORY.construct(t, &[(bytes.as_ptr() as i64).into(), (bytes.len() as i64).into()])).transpose()
+    let (bytes, is_own) =
+        (library().image.bytes(), library().options.jdk.image_path() == std::path::Path::new(&path));
+    is_own
+        .then(|| WRAP_MEMORY.construct(t, &[(bytes.as_ptr() as i64).into(), (bytes.len() as i64).into()]))
+        .transpose()
 }

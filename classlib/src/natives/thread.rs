@@ -76,7 +76,10 @@ fn wait(t: &mut Thread, this: Local, millis: i64) -> Result<()> {
 fn park(t: &mut Thread, _: Unused, is_absolute: bool, time: i64) {
     let time_or_zero = time.max(0) as u64;
     let timeout = match is_absolute {
-        true => Some(Duration::from_millis(time_or_zero).saturating_sub(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default())),
+        true => Some(
+            Duration::from_millis(time_or_zero)
+                .saturating_sub(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()),
+        ),
         false => (time != 0).then(|| Duration::from_nanos(time_or_zero)),
     };
     sync::park(t, timeout);
