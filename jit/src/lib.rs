@@ -1,3 +1,5 @@
 //! Molt's compiler: bytecode to MIR to Cranelift.
 
+pub mod build;
 pub mod mir;
+pub mod opt;

@@ -116,7 +116,7 @@ impl Info {
             (Info::Ref(a), Info::Ref(b)) => Info::Ref(RefInfo {
                 non_null: a.non_null && b.non_null,
                 class: a.class.zip(b.class).and_then(|(first, second)| {
-                    std::iter::successors(Some(first), |class| class.super_class())
+                    std::iter::successors(Some(first), |class| class.superclass)
                         .find(|&class| second.is_subtype_of(class))
                 }),
                 exact: a.exact && b.exact && a.class == b.class,

@@ -34,33 +34,8 @@ pub use op::{
     Access, Alias, AtomicOp, BinaryOp, Callee, Condition, Fault, Leaf, LeafEffect, MemoryKind, OnNull, Op,
     Order, Referent, Runtime, Type, TypeTest, UnaryOp,
 };
-pub use state::{Assumption, FrameState, Reason, Resume, Site, Trap, VirtualField, VirtualObject};
+pub use state::{FrameState, Reason, Resume, Site, Trap, VirtualField, VirtualObject};
 
-pub use placeholder::{ClassRef, FieldRef, Local, MethodRef};
-mod placeholder {
-    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-    pub struct ClassRef(pub usize);
-    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-    pub struct MethodRef(pub usize);
-    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-    pub struct FieldRef(pub usize);
-    #[derive(Clone, Copy, Debug)]
-    pub struct Local(pub usize);
-    impl ClassRef {
-        pub fn is_subtype_of(self, other: Self) -> bool {
-            self == other
-        }
-        pub fn is_interface(self) -> bool {
-            false
-        }
-        pub fn is_array(self) -> bool {
-            false
-        }
-        pub fn is_final(self) -> bool {
-            false
-        }
-        pub fn super_class(self) -> Option<Self> {
-            None
-        }
-    }
-}
+pub(crate) use molt_vm::ClassRef;
+use molt_vm::link::Assumption;
+use molt_vm::{FieldRef, Local, MethodRef};

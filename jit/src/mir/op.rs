@@ -83,7 +83,7 @@ pub enum Op {
     /// `[class pointer, class pointer]` whether the first is the second or a subtype of it.
     IsSubtype,
 
-    /// `[]` a zeroed instance of an initialised class.
+    /// `[]` a zeroed instance. The class needs no initialisation.
     New(ClassRef),
     /// `[array class pointer, length]` a zeroed array. The length is not negative, but may be too large.
     NewArray(MemoryKind),
@@ -108,7 +108,8 @@ pub enum Op {
     /// `[reference]` a use that emits no code.
     KeepAlive,
     /// `[]` holds the state before a loop, for guards that are hoisted out of it. The optimiser removes it.
-    LoopEntry,
+    /// The flags allow guards for [`Reason::Predicate`] and [`Reason::LoopLimit`].
+    LoopEntry { predicates: bool, limits: bool },
 }
 
 impl Op {
@@ -140,7 +141,7 @@ impl Op {
 
     /// Whether objects may move, and the stack be walked, while the node runs. Such a node has a site.
     pub fn may_safepoint(self) -> bool {
-        self.may_throw() || matches!(self, Op::Call(_) | Op::MonitorEnter | Op::MonitorExit | Op::Poll)
+        self.may_throw() || matches!(self, Op::Call(_) | Op::MonitorEnter | Op::Poll)
     }
 
     pub fn may_throw(self) -> bool {
@@ -245,6 +246,8 @@ pub enum MemoryKind {
     Ref,
     /// A plain 64-bit address outside the heap, as in an interpreter frame. No barrier.
     PlainRef,
+    /// A strong global slot, such as a class's mirror. It is only loaded, through the collector's barrier.
+    GlobalRef,
 }
 
 impl MemoryKind {
@@ -254,13 +257,13 @@ impl MemoryKind {
             Self::I64 => Type::I64,
             Self::F32 => Type::F32,
             Self::F64 => Type::F64,
-            Self::Ref | Self::PlainRef => Type::Ref,
+            Self::Ref | Self::PlainRef | Self::GlobalRef => Type::Ref,
         }
     }
 }
 
-/// A memory access, at `base + offset + (index << shift)`. The base is a non-null `Ref` or an `I64`
-/// address. The index is an `I64`, or an `I32` that is not negative.
+/// A memory access, at `base + offset + (index << shift)`. The base is a `Ref` or an `I64` address; a `Ref` is not
+/// null, except in a primitive access to `Alias::Any`. The index is an `I64`, or an `I32` that is not negative.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Access {
     pub kind: MemoryKind,
@@ -353,11 +356,9 @@ pub enum Runtime {
     NewException(Fault),
     /// `[class pointer]` initialises the class, or returns at once if this thread is doing so.
     Initialize,
-    /// `[class pointer]` an instance, for a class that may not be initialised yet.
-    NewInstance,
     /// `[array class pointer, int[] of lengths]` as `multianewarray`, which may find a length negative.
     NewMultiArray,
-    /// `[object]` as `Object.<init>` does for a class with a finalizer.
+    /// `[object]` as `Object.<init>` does for a class whose instances are listed, as for finalization.
     RegisterFinalizer,
 }
 

@@ -1,4 +1,4 @@
-//! What ties compiled code back to bytecode: sites, frame states, traps and assumptions.
+//! What ties compiled code back to bytecode: sites, frame states and traps.
 
 use super::{ClassRef, MemoryKind, MethodRef, SiteId, StateId, Value};
 
@@ -117,14 +117,4 @@ impl Reason {
     pub fn recompiles(self) -> bool {
         !matches!(self, Reason::Invalidated | Reason::Unsupported)
     }
-}
-
-/// A fact about the loaded classes. It must be checked when the code is installed; a class that breaks it
-/// later invalidates the code, and every running thread must pass a safepoint before that class is used.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Assumption {
-    /// No class overrides the method.
-    NotOverridden(MethodRef),
-    /// The class has no subclass.
-    NoSubclass(ClassRef),
 }

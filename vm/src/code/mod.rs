@@ -22,6 +22,18 @@ pub trait Compiler: Send + Sync {
 #[derive(Default)]
 pub struct Compilations {}
 
+impl Compilations {
+    pub fn compile_count(&self) -> u32 {
+        0
+    }
+    pub fn graph_size(&self) -> u32 {
+        0
+    }
+    pub fn has_trapped(&self, bci: u16, reason: u8) -> bool {
+        false
+    }
+}
+
 /// The stub by which compiled code calls a method that is not compiled.
 pub fn interpreter_entry() -> usize {
     0

@@ -41,6 +41,11 @@ pub fn class_of_mirror(mirror: Obj<'_>) -> ClassRef {
     unsafe { ClassRef::from_address(address) }
 }
 
+/// Where a mirror holds its class pointer, for compiled code.
+pub fn mirror_class_offset() -> usize {
+    VM_CLASS.get().offset()
+}
+
 /// A blank mirror; `None` for the first few classes, which come before `Class` itself.
 pub(super) fn allocate(t: &mut Thread) -> Result<Option<Local>> {
     if !CAN_ALLOCATE.load(Relaxed) {

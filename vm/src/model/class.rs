@@ -117,6 +117,9 @@ pub struct Class {
 }
 
 impl Class {
+    /// Where compiled code finds the [`ClassState`].
+    pub const STATE_OFFSET: usize = std::mem::offset_of!(Class, state);
+
     pub fn this(&self) -> ClassRef {
         // SAFETY: a class is only ever built in its final place.
         unsafe { Meta::new(self) }

@@ -1,0 +1,189 @@
+//! A method's basic blocks and loops, in the order in which they are parsed.
+
+use molt_classfile::{Bci, Code, Handler, Instruction};
+use molt_vm::interp::Profile;
+use smallvec::SmallVec;
+
+/// The iterations that a loop without a profile is taken to make.
+const GUESSED_TRIPS: f32 = 4.0;
+
+/// Blocks in reverse postorder. A block is known by its position.
+pub struct BlockMap {
+    pub blocks: Vec<BytecodeBlock>,
+    /// Each block's start and position, by start.
+    starts: Vec<(Bci, usize)>,
+}
+
+#[derive(Default)]
+pub struct BytecodeBlock {
+    pub start: Bci,
+    pub end: Bci,
+    /// If there are any, the block has no bytecode: it chooses among these for an exception thrown at
+    /// `start`, or anywhere else that they alone cover.
+    pub handlers: Vec<Handler>,
+    /// The block that chooses a handler for this block's exceptions.
+    pub dispatch: Option<usize>,
+    /// Present if the block is a loop's header.
+    pub cycle: Option<Cycle>,
+    successors: SmallVec<[usize; 3]>,
+    /// The index of the conditional branch that ends the block.
+    branch: Option<Bci>,
+    stores: SmallVec<[u16; 4]>,
+}
+
+pub struct Cycle {
+    /// The position of the loop's last block.
+    pub last: usize,
+    /// Whether the loop writes each local.
+    pub assigned: Vec<bool>,
+    /// The estimated iterations for each entry.
+    pub trips: f32,
+}
+
+impl BlockMap {
+    pub fn new(code: Code, profile: Option<Profile>) -> Self {
+        let mut blocks = split(code);
+        add_dispatch_blocks(code, &mut blocks);
+        let mut map = Self::in_reverse_postorder(blocks);
+        map.find_cycles(code, profile);
+        map
+    }
+
+    /// The block that starts at a reachable index.
+    pub fn at(&self, bci: Bci) -> usize {
+        self.starts[self.starts.partition_point(|&(start, _)| start < bci)].1
+    }
+
+    fn in_reverse_postorder(mut unordered: Vec<BytecodeBlock>) -> Self {
+        let mut seen = vec![false; unordered.len()];
+        let mut postorder = Vec::new();
+        let mut path = vec![(0, unordered[0].successors.clone())];
+        seen[0] = true;
+        while let Some((block, successors)) = path.last_mut() {
+            match successors.pop() {
+                Some(next) if !std::mem::replace(&mut seen[next], true) => {
+                    path.push((next, unordered[next].successors.clone()));
+                }
+                Some(_) => {}
+                None => {
+                    postorder.push(*block);
+                    path.pop();
+                }
+            }
+        }
+        let mut position = vec![usize::MAX; unordered.len()];
+        postorder.iter().rev().enumerate().for_each(|(at, &block)| position[block] = at);
+        let with_bytecode =
+            (0..unordered.len()).filter(|&block| seen[block] && unordered[block].handlers.is_empty());
+        let starts = with_bytecode.map(|block| (unordered[block].start, position[block])).collect();
+        let mut blocks: Vec<_> =
+            postorder.iter().rev().map(|&block| std::mem::take(&mut unordered[block])).collect();
+        for block in &mut blocks {
+            block.successors.iter_mut().chain(&mut block.dispatch).for_each(|next| *next = position[*next]);
+        }
+        BlockMap { blocks, starts }
+    }
+
+    fn find_cycles(&mut self, code: Code, profile: Option<Profile>) {
+        let mut predecessors = vec![SmallVec::<[usize; 4]>::new(); self.blocks.len()];
+        for (from, block) in self.blocks.iter().enumerate() {
+            block.successors.iter().for_each(|&to| predecessors[to].push(from));
+        }
+        for header in 0..self.blocks.len() {
+            let mut pending: Vec<usize> =
+                predecessors[header].iter().copied().filter(|&from| from >= header).collect();
+            if pending.is_empty() {
+                continue;
+            }
+            let mut inside = vec![false; self.blocks.len()];
+            inside[header] = true;
+            while let Some(block) = pending.pop() {
+                if !std::mem::replace(&mut inside[block], true) {
+                    pending.extend(predecessors[block].iter().copied());
+                }
+            }
+            let members =
+                || self.blocks.iter().zip(&inside).filter_map(|(block, &inside)| inside.then_some(block));
+            let mut assigned = vec![false; code.max_locals.into()];
+            members().flat_map(|block| &block.stores).for_each(|&local| assigned[usize::from(local)] = true);
+            let trips = profile.and_then(|profile| estimate_trips(members(), &inside, profile));
+            let last = inside.iter().rposition(|&inside| inside).unwrap_or(header);
+            self.blocks[header].cycle = Some(Cycle { last, assigned, trips: trips.unwrap_or(GUESSED_TRIPS) });
+        }
+    }
+}
+
+/// How often the loop's first test ran for each time that the loop was left.
+fn estimate_trips<'a>(
+    members: impl Iterator<Item = &'a BytecodeBlock>,
+    inside: &[bool],
+    profile: Profile,
+) -> Option<f32> {
+    let (mut tests, mut exits) = (None, 0.0);
+    for block in members {
+        let Some(bci) = block.branch else { continue };
+        let (taken, not_taken) = profile.branch(bci);
+        tests.get_or_insert(taken as f32 + not_taken as f32);
+        let edges = block.successors.iter().zip([not_taken, taken]);
+        exits += edges.filter(|&(&next, _)| !inside[next]).map(|(_, count)| count as f32).sum::<f32>();
+    }
+    tests.filter(|&tests| tests > 0.0).map(|tests| (tests / f32::max(exits, 0.5)).max(1.0))
+}
+
+/// The blocks in bytecode order. The successor that a block falls into comes first.
+fn split(code: Code) -> Vec<BytecodeBlock> {
+    let mut starts = vec![0];
+    starts.extend(code.handlers().flat_map(|handler| [handler.start, handler.end, handler.target]));
+    let mut instructions = code.instructions();
+    while let Some((_, instruction)) = instructions.next() {
+        let known = starts.len();
+        starts.extend(instruction.targets());
+        if starts.len() > known || !instruction.falls_through() {
+            starts.push(instructions.next_bci());
+        }
+    }
+    starts.push(code.bytecode.len() as Bci);
+    starts.sort_unstable();
+    starts.dedup();
+
+    let block = |pair: &[Bci]| BytecodeBlock { start: pair[0], end: pair[1], ..BytecodeBlock::default() };
+    let mut blocks: Vec<_> = starts.windows(2).map(block).collect();
+    let (mut instructions, mut index, count) = (code.instructions(), 0, blocks.len());
+    while let Some((bci, instruction)) = instructions.next() {
+        let block = &mut blocks[index];
+        match instruction {
+            Instruction::Store(_, local) | Instruction::Increment { local, .. } => block.stores.push(local),
+            Instruction::If { .. } => block.branch = Some(bci),
+            _ => {}
+        }
+        if instructions.next_bci() == block.end {
+            index += 1;
+            block.successors.extend((instruction.falls_through() && index < count).then_some(index));
+            block
+                .successors
+                .extend(instruction.targets().map(|target| starts.partition_point(|&start| start < target)));
+        }
+    }
+    blocks
+}
+
+fn add_dispatch_blocks(code: Code, blocks: &mut Vec<BytecodeBlock>) {
+    let count = blocks.len();
+    for index in 0..count {
+        let start = blocks[index].start;
+        let handlers: Vec<Handler> = code.handlers().filter(|handler| handler.covers(start)).collect();
+        if handlers.is_empty() {
+            continue;
+        }
+        let dispatch =
+            (count..blocks.len()).find(|&other| blocks[other].handlers == handlers).unwrap_or_else(|| {
+                let target =
+                    |handler: &Handler| blocks[..count].partition_point(|block| block.start < handler.target);
+                let successors = handlers.iter().map(target).collect();
+                blocks.push(BytecodeBlock { start, handlers, successors, ..BytecodeBlock::default() });
+                blocks.len() - 1
+            });
+        blocks[index].dispatch = Some(dispatch);
+        blocks[index].successors.push(dispatch);
+    }
+}

@@ -1,0 +1,185 @@
+//! Finds what a call runs: from the receiver's known class, from the loaded class hierarchy, from the
+//! profile, or from a constant method handle. Each function here leaves the result on the stack.
+
+use molt_classfile::{InvokeKind, Kind, MethodDescriptor};
+use molt_vm::link::{self, CallTarget};
+use molt_vm::model::{Body, Polymorphic};
+use molt_vm::{ClassRef, MethodRef, Obj};
+
+use super::types::{Receivers, declared_info};
+use super::{Builder, Step, type_of};
+use crate::mir::{Callee, OnNull, Op, Reason, TypeTest, Value};
+
+/// A class with less of a site's receivers than this is not tested for while others remain.
+const WORTH_TESTING: f32 = 0.3;
+
+impl Builder<'_> {
+    pub(super) fn invoke(&mut self, kind: InvokeKind, index: u16) -> Step {
+        let from = self.scope.method;
+        let target = self.linked(match kind {
+            InvokeKind::Dynamic => link::resolved_call_site(from, self.scope.bci as u16),
+            _ => link::resolved_call(from.class, kind, index),
+        })?;
+        let (CallTarget::Direct(method)
+        | CallTarget::Virtual { declared: method, .. }
+        | CallTarget::Interface { declared: method, .. }
+        | CallTarget::Adapted { adapter: method, .. }) = target;
+        if let CallTarget::Adapted { appendix: Some(appendix), .. } = target {
+            let appendix = self.object(appendix.get(self.t).map(Obj::local));
+            self.push(appendix);
+        }
+        let args = self.pop_many(method.argument_count.into());
+        if kind.has_receiver() {
+            self.check_not_null(args[0])?;
+        }
+        match target {
+            CallTarget::Direct(_) if method.is_static() => self.initialize(method.class)?,
+            CallTarget::Virtual { .. } => return self.call_dispatched(method, &args),
+            CallTarget::Interface { interface, .. } => {
+                return self.call_through_interface(interface, method, &args);
+            }
+            _ => {}
+        }
+        self.call_direct(method, &args)
+    }
+
+    /// Calls this very method, by an intrinsic or by inlining if it can.
+    pub(super) fn call_direct(&mut self, method: MethodRef, args: &[Value]) -> Step {
+        self.keep_loaded(method.class);
+        if let Body::Polymorphic(sort) = method.body
+            && let Some(step) = self.call_constant_handle(sort, method, args)
+        {
+            return step;
+        }
+        if let Some(step) = self.try_intrinsic(method, args) {
+            return step;
+        }
+        if self.should_inline(method) {
+            return self.inline(method, args);
+        }
+        self.emit_call(Callee::Direct(method), method, args);
+        Ok(())
+    }
+
+    pub(super) fn emit_call(&mut self, callee: Callee, method: MethodRef, args: &[Value]) {
+        let result = self.effect(Op::Call(callee), type_of(method.result), args);
+        // A polymorphic method's descriptor is shared by calls that agree only in their basic types.
+        if method.result != Kind::Void && !matches!(method.body, Body::Polymorphic(_)) {
+            self.asm.graph[result].info =
+                declared_info(method.class, MethodDescriptor::new(method.descriptor()).result());
+        }
+        self.push(result);
+    }
+
+    fn call_through_interface(&mut self, interface: ClassRef, declared: MethodRef, args: &[Value]) -> Step {
+        // Dispatch checks only for the interface that declares the method.
+        let is_checked = interface == declared.class && declared.dispatch_index().is_some();
+        self.dispatch((!is_checked).then_some(interface), declared, args)
+    }
+
+    fn call_dispatched(&mut self, declared: MethodRef, args: &[Value]) -> Step {
+        self.dispatch(None, declared, args)
+    }
+
+    /// Calls what the non-null receiver selects. The receiver must also implement `interface`.
+    fn dispatch(&mut self, interface: Option<ClassRef>, declared: MethodRef, args: &[Value]) -> Step {
+        let receiver = args[0];
+        let select = |class: ClassRef| {
+            let fits = class.is_subtype_of(declared.class)
+                && interface.is_none_or(|interface| class.is_subtype_of(interface));
+            fits.then(|| class.select(declared))?
+        };
+        let known = self.asm.reference(receiver);
+        if let Some(target) = known.exact_class().and_then(select) {
+            return self.call_direct(target, args);
+        }
+        let bound = known.class.filter(|class| class.is_subtype_of(declared.class) && !class.is_interface());
+        let bound = bound.or(Some(declared.class).filter(|class| !class.is_interface()));
+        if let Some((target, assumption)) =
+            bound.and_then(|bound| link::unique_target(self.t, bound, declared))
+        {
+            self.check_interface(receiver, interface)?;
+            assumption.into_iter().for_each(|assumption| self.assume(assumption));
+            return self.call_direct(target, args);
+        }
+
+        let Receivers { classes, is_complete } = self.profiled_classes(receiver);
+        let mut guesses: Vec<_> =
+            classes.iter().filter_map(|&(class, share)| Some((class, select(class)?, share))).collect();
+        // A direct call is no cheaper than one through the vtable, but it does save searching for an interface.
+        let pays = |target: MethodRef| {
+            declared.class.is_interface() || self.should_inline(target) || self.is_intrinsic(target)
+        };
+        let is_complete = is_complete
+            && guesses.len() == classes.len()
+            && guesses.iter().all(|guess| self.should_inline(guess.1));
+        guesses.retain(|&(_, target, share)| is_complete || share >= WORTH_TESTING && pays(target));
+
+        let (mut results, mut remaining) = (Vec::new(), 1.0);
+        for (position, &(class, target, share)) in guesses.iter().enumerate() {
+            let is_class = self.test(receiver, TypeTest { class, exact: true, null: OnNull::Impossible });
+            if is_complete && position + 1 == guesses.len() {
+                let step =
+                    self.guard(is_class, Reason::ClassCheck).and_then(|()| self.call_direct(target, args));
+                results.extend(step.ok().map(|()| self.suspend()));
+                return self.join(results);
+            }
+            let [matched, other] = self.split(is_class, f32::min(share / remaining, 0.99));
+            remaining -= share;
+            results.extend(self.along(matched, |this| this.call_direct(target, args)));
+            let Some(other) = other else { return self.join(results) };
+            self.resume(other);
+        }
+        if self.check_interface(receiver, interface).is_ok() {
+            let callee = match declared.dispatch_index() {
+                None => Callee::Direct(declared),
+                Some(_) if declared.class.is_interface() => Callee::Interface(declared),
+                Some(_) => Callee::Virtual(declared),
+            };
+            self.emit_call(callee, declared, args);
+            results.push(self.suspend());
+        }
+        self.join(results)
+    }
+
+    fn check_interface(&mut self, receiver: Value, interface: Option<ClassRef>) -> Step {
+        let Some(interface) = interface else { return Ok(()) };
+        let implements = self.test_type(receiver, interface, OnNull::Impossible);
+        self.guard(implements, Reason::Unsupported)
+    }
+
+    /// `invokeBasic` on a constant handle, or `linkTo*` with a constant member, is an ordinary call.
+    fn call_constant_handle(&mut self, sort: Polymorphic, linker: MethodRef, args: &[Value]) -> Option<Step> {
+        let (target, args) = match (sort, args) {
+            (Polymorphic::InvokeBasic, [handle, ..]) => {
+                (link::method_handle_target(self.as_object(*handle)?), args)
+            }
+            (_, [rest @ .., member]) => (link::member_target(self.as_object(*member)?), rest),
+            _ => return None,
+        };
+        // Lambda forms may hold calls, never executed, whose types do not match.
+        let types = args.iter().map(|&arg| self.asm.graph[arg].ty);
+        if !target.argument_kinds().map(type_of).eq(types) || type_of(target.result) != type_of(linker.result)
+        {
+            return None;
+        }
+        self.keep_loaded(target.class);
+        if sort != Polymorphic::InvokeBasic {
+            // The handle has cast its arguments, though the bytecode no longer shows it.
+            for (&arg, info) in args.iter().zip(super::types::argument_infos(target)) {
+                let class = info.reference();
+                if class.class.is_some() {
+                    self.asm
+                        .learn(arg, crate::mir::Info::Ref(crate::mir::RefInfo { non_null: false, ..class }));
+                }
+            }
+        }
+        if !target.is_static() && self.check_not_null(args[0]).is_err() {
+            return Some(Err(super::Ended));
+        }
+        Some(match sort {
+            Polymorphic::LinkToVirtual | Polymorphic::LinkToInterface => self.call_dispatched(target, args),
+            _ => self.call_direct(target, args),
+        })
+    }
+}

@@ -1,0 +1,117 @@
+//! Decides what to inline, and parses it in place.
+
+use molt_vm::MethodRef;
+use molt_vm::interp::Profile;
+use molt_vm::model::{Body, MethodTraits};
+
+use super::frame::Frame;
+use super::objects::field_access;
+use super::parse::Scope;
+use super::{Builder, Step};
+use crate::mir::{Info, RefInfo, Resume, Value};
+
+/// Sizes in bytes of bytecode: no bigger than the call itself, worth it on most paths, and worth it if hot.
+const TRIVIAL: usize = 10;
+const SMALL: usize = 40;
+const LARGE: usize = 325;
+/// Frequencies, for each entry to the compiled code, from which small and large methods are inlined.
+const WARM: f32 = 0.02;
+const HOT: f32 = 0.3;
+/// The graph's sizes, in nodes, up to which large, small and forced methods are inlined.
+const LARGE_BUDGET: usize = 1500;
+const SMALL_BUDGET: usize = 3000;
+const FORCED_BUDGET: usize = 20_000;
+/// A method whose own compilation had more nodes than this is called instead.
+const COMPILED_SIZE: u32 = 400;
+const MAX_DEPTH: usize = 15;
+const MAX_FORCED_DEPTH: usize = 100;
+/// How many times a method may be inlined into itself.
+const MAX_RECURSION: usize = 1;
+
+const BOXES: [&str; 6] = [
+    "java/lang/Integer",
+    "java/lang/Long",
+    "java/lang/Character",
+    "java/lang/Short",
+    "java/lang/Byte",
+    "java/lang/Boolean",
+];
+
+fn is_forced(method: MethodRef) -> bool {
+    method.traits.intersects(MethodTraits::FORCE_INLINE | MethodTraits::LAMBDA_FORM)
+}
+
+impl Builder<'_> {
+    /// The methods being parsed, outermost first.
+    pub(super) fn active_methods(&self) -> impl Iterator<Item = MethodRef> {
+        self.callers.iter().chain([&self.scope]).map(|scope| scope.method)
+    }
+
+    pub(super) fn should_inline(&self, method: MethodRef) -> bool {
+        let refuses =
+            method.traits.intersects(MethodTraits::DONT_INLINE | MethodTraits::CHANGES_CURRENT_THREAD);
+        let Some(code) = method.code().filter(|_| method.body == Body::Bytecode && !refuses) else {
+            return false;
+        };
+        let (size, nodes) = (code.bytecode.len(), self.asm.graph.nodes.len());
+        if is_forced(method) {
+            return nodes < FORCED_BUDGET && self.callers.len() < MAX_FORCED_DEPTH;
+        }
+        if self.active_methods().filter(|&active| !is_forced(active)).count() > MAX_DEPTH
+            || self.active_methods().filter(|&active| active == method).count() > MAX_RECURSION
+        {
+            return false;
+        }
+        if size <= TRIVIAL && !method.is_synchronized() {
+            return nodes < FORCED_BUDGET;
+        }
+        let is_exception = method.is_constructor()
+            && molt_vm::known::THROWABLE
+                .if_loaded()
+                .is_some_and(|throwable| method.class.is_subtype_of(throwable));
+        if is_exception || Profile::of(method).is_none() || method.compilations.graph_size() > COMPILED_SIZE {
+            return false;
+        }
+        let frequency = self.frequency();
+        size <= SMALL && frequency >= WARM && nodes < SMALL_BUDGET
+            || size <= LARGE && frequency >= HOT && nodes < LARGE_BUDGET
+    }
+
+    pub(super) fn inline(&mut self, method: MethodRef, args: &[Value]) -> Step {
+        // Until the callee does something visible, its guards can go back to before the call.
+        self.state();
+        let during_call = self.snapshot(Resume::AfterCall, self.frame.stack.clone());
+        let frame = std::mem::take(&mut self.frame);
+        self.callers.push(std::mem::replace(&mut self.scope, Scope::new(method, Some(during_call))));
+        self.enter_method(args);
+        self.parse_scope();
+        let caller = self.callers.pop().expect("it was pushed above");
+        let callee = std::mem::replace(&mut self.scope, caller);
+
+        if self.join(callee.escaping).is_ok() {
+            let exception = self.pop();
+            self.frame = frame.clone();
+            self.throw(exception);
+        }
+        self.join(callee.returns)?;
+        let Frame { stack: result, .. } = std::mem::replace(&mut self.frame, frame);
+        if let ([Some(boxed)], &[value]) = (&result[..], args) {
+            self.note_boxing(method, value, *boxed);
+        }
+        self.frame.stack.extend(result);
+        Ok(())
+    }
+
+    /// A box holds its value whether it is new or comes from the cache, so unboxing it needs no load.
+    fn note_boxing(&mut self, method: MethodRef, value: Value, boxed: Value) {
+        let class = method.class;
+        if method.name() == "valueOf"
+            && BOXES.iter().any(|&name| &*class.name == name)
+            && let Some(field) = class.fields.iter().find(|field| field.name() == "value")
+            && method.argument_kinds().eq([field.kind])
+        {
+            self.asm.learn(boxed, Info::Ref(RefInfo::exactly(class)));
+            self.asm.memory.remember(field_access(field.this()), boxed, None, value);
+        }
+    }
+}

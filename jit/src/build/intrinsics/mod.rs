@@ -1,0 +1,106 @@
+//! Methods of the class library that the compiler knows, because they are native or can be done better.
+//!
+//! An intrinsic may cover only the usual arguments. It traps on the others, and once it has, branches to
+//! a call of the real method instead.
+
+mod bulk;
+mod math;
+mod object;
+mod unsafe_access;
+
+use molt_vm::MethodRef;
+
+use super::frame::Path;
+use super::speculate::RARE;
+use super::{Builder, Ended, Step};
+use crate::mir::{Callee, Leaf, Op, Reason, Value};
+use crate::opt::Test;
+
+#[derive(Clone, Copy)]
+enum Intrinsic {
+    /// One operation on the arguments.
+    Operation(Op),
+    /// A Rust function, which may decline.
+    Bulk(&'static Leaf),
+    Unsafe(unsafe_access::Operation),
+    Custom(fn(&mut Expansion) -> Step<Option<Value>>),
+}
+
+fn find(method: MethodRef) -> Option<Intrinsic> {
+    if !method.class.loader.is_boot() {
+        return None;
+    }
+    let (class, name, descriptor) =
+        (method.class.name.to_str(), method.name().to_str(), method.descriptor().to_str());
+    match &*class {
+        "jdk/internal/misc/Unsafe" => unsafe_access::find(&name, &descriptor),
+        _ => math::find(&class, &name, method)
+            .map(Intrinsic::Operation)
+            .or_else(|| bulk::find(&class, &name, &descriptor).map(Intrinsic::Bulk))
+            .or_else(|| object::find(&class, &name, &descriptor).map(Intrinsic::Custom)),
+    }
+}
+
+/// One use of an intrinsic. A receiver is among the arguments, and is not null.
+struct Expansion<'b, 't> {
+    b: &'b mut Builder<'t>,
+    method: MethodRef,
+    args: &'b [Value],
+    /// The paths that are left to the real method.
+    declined: Vec<Path>,
+}
+
+impl Expansion<'_, '_> {
+    /// Leaves the call to the real method unless a test holds, which it nearly always does.
+    fn require(&mut self, test: Test) -> Step {
+        if self.b.asm.decide(test).is_none() && self.b.may_speculate(Reason::Intrinsic) {
+            return self.b.guard(test, Reason::Intrinsic);
+        }
+        self.decline_unless(test)
+    }
+
+    fn decline_unless(&mut self, test: Test) -> Step {
+        let [holds, fails] = self.b.split(test, 1.0 - RARE);
+        self.declined.extend(fails);
+        self.b.join(holds.into_iter().collect())
+    }
+
+    fn decline(&mut self) -> Ended {
+        self.declined.push(self.b.suspend());
+        Ended
+    }
+
+    fn require_not_null(&mut self, object: Value) -> Step {
+        let is_null = self.b.asm.is_zero(object);
+        self.require(!is_null)
+    }
+}
+
+impl Builder<'_> {
+    pub(super) fn is_intrinsic(&self, method: MethodRef) -> bool {
+        find(method).is_some()
+    }
+
+    /// Expands a call if its method is an intrinsic.
+    pub(super) fn try_intrinsic(&mut self, method: MethodRef, args: &[Value]) -> Option<Step> {
+        let intrinsic = find(method)?;
+        let mut expansion = Expansion { b: self, method, args, declined: Vec::new() };
+        let step = match intrinsic {
+            Intrinsic::Operation(op) => Ok(Some(math::expand(&mut expansion, op))),
+            Intrinsic::Bulk(leaf) => bulk::expand(&mut expansion, leaf),
+            Intrinsic::Unsafe(operation) => unsafe_access::expand(&mut expansion, operation),
+            Intrinsic::Custom(expand) => expand(&mut expansion),
+        };
+        let declined = expansion.declined;
+        let mut results = Vec::new();
+        if let Ok(result) = step {
+            result.into_iter().for_each(|result| self.push(result));
+            results.push(self.suspend());
+        }
+        if self.join(declined).is_ok() {
+            self.emit_call(Callee::Direct(method), method, args);
+            results.push(self.suspend());
+        }
+        Some(self.join(results))
+    }
+}

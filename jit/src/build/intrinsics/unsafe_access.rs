@@ -1,0 +1,147 @@
+//! `jdk.internal.misc.Unsafe`, on which variable handles and `java.util.concurrent` are built.
+
+use molt_classfile::Kind;
+use molt_vm::FieldRef;
+
+use super::{Expansion, Intrinsic};
+use crate::build::objects::field_access;
+use crate::build::{Builder, Step, memory_kind};
+use crate::mir::{Access, Alias, AtomicOp, Condition, Op, Order, Type, Value};
+
+#[derive(Clone, Copy)]
+pub struct Operation {
+    action: Action,
+    kind: Kind,
+    order: Order,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Action {
+    Get,
+    Put,
+    CompareAndSet,
+    Atomic(AtomicOp),
+}
+
+/// A name is an action, a kind and an order. Longer prefixes come first.
+const ACTIONS: [(&str, Action); 7] = [
+    ("getAndAdd", Action::Atomic(AtomicOp::Add)),
+    ("getAndSet", Action::Atomic(AtomicOp::Swap)),
+    ("compareAndExchange", Action::Atomic(AtomicOp::CompareExchange)),
+    ("compareAndSet", Action::CompareAndSet),
+    ("weakCompareAndSet", Action::CompareAndSet),
+    ("get", Action::Get),
+    ("put", Action::Put),
+];
+
+const KINDS: [(&str, Kind); 9] = [
+    ("Boolean", Kind::Boolean),
+    ("Byte", Kind::Byte),
+    ("Char", Kind::Char),
+    ("Short", Kind::Short),
+    ("Int", Kind::Int),
+    ("Long", Kind::Long),
+    ("Float", Kind::Float),
+    ("Double", Kind::Double),
+    ("Reference", Kind::Reference),
+];
+
+pub fn find(name: &str, descriptor: &str) -> Option<Intrinsic> {
+    Some(Intrinsic::Custom(match name {
+        "loadFence" => |call| fence(call, Order::Acquire),
+        "storeFence" | "storeStoreFence" => |call| fence(call, Order::Release),
+        "fullFence" => |call| fence(call, Order::Volatile),
+        "allocateInstance" => allocate_instance,
+        _ => return parse(name, descriptor).map(Intrinsic::Unsafe),
+    }))
+}
+
+fn parse(name: &str, descriptor: &str) -> Option<Operation> {
+    let (action, rest) =
+        ACTIONS.iter().find_map(|&(prefix, action)| Some((action, name.strip_prefix(prefix)?)))?;
+    let (kind, rest) = KINDS.iter().find_map(|&(prefix, kind)| Some((kind, rest.strip_prefix(prefix)?)))?;
+    let order = match (rest, action) {
+        ("" | "Plain" | "Unaligned", _) => Order::Plain,
+        ("Volatile", _) => Order::Volatile,
+        ("Acquire", _) | ("Opaque", Action::Get) => Order::Acquire,
+        ("Release" | "Opaque", _) => Order::Release,
+        _ => return None,
+    };
+    let has_base = descriptor.starts_with("(Ljava/lang/Object;J");
+    let picks_byte_order = rest == "Unaligned" && descriptor.contains("Z)");
+    let is_supported = matches!(action, Action::Get | Action::Put)
+        || matches!(kind, Kind::Int | Kind::Long | Kind::Reference);
+    (has_base && !picks_byte_order && is_supported).then_some(Operation { action, kind, order })
+}
+
+pub fn expand(call: &mut Expansion, Operation { action, kind, order }: Operation) -> Step<Option<Value>> {
+    let (mut base, offset, operands) = (call.args[1], call.args[2], &call.args[3..]);
+    let field = call.b.field_at(base, offset).filter(|field| field.kind == kind);
+    if kind == Kind::Reference || field.is_some() {
+        call.require_not_null(base)?;
+    }
+    let b = &mut *call.b;
+    let (access, mut args) = match field {
+        Some(field) => (Access { order, ..field_access(field) }, vec![base]),
+        None => {
+            // A null base makes the offset an address, and adding null's bits to it changes nothing.
+            if b.asm.is_null(base) {
+                base = b.asm.long(0);
+            }
+            (Access { order, ..Access::new(memory_kind(kind), Alias::Any, 0) }, vec![base, offset])
+        }
+    };
+    args.extend(operands);
+    let ty = access.kind.value_type();
+    let atomic = |op| Op::Atomic(op, Access { order: Order::Volatile, ..access });
+    Ok(match (action, field) {
+        (Action::Get, Some(field)) => Some(b.read_field(Some(base), field, access)),
+        (Action::Get, None) if kind == Kind::Boolean => {
+            let byte = b.load(access, &args);
+            let is_false = b.asm.is_zero(byte);
+            Some(b.asm.truth(!is_false))
+        }
+        (Action::Get, None) => Some(b.load(access, &args)),
+        (Action::Put, _) => {
+            b.store(access, &args);
+            None
+        }
+        (Action::Atomic(op), _) => Some(b.effect(atomic(op), ty, &args)),
+        (Action::CompareAndSet, _) => {
+            let found = b.effect(atomic(AtomicOp::CompareExchange), ty, &args);
+            let was_expected = b.asm.compare(Condition::Equal, found, operands[0]);
+            Some(b.asm.truth(was_expected))
+        }
+    })
+}
+
+impl Builder<'_> {
+    /// The field that a constant offset names in an object of a known class.
+    fn field_at(&self, base: Value, offset: Value) -> Option<FieldRef> {
+        let (class, offset) = (self.asm.reference(base).class?, self.asm.graph.as_constant(offset)?);
+        class.ancestry().find_map(|class| {
+            let mut fields =
+                class.fields.iter().filter(|field| !field.is_static() && field.injected.is_none());
+            fields.find(|field| field.offset() as i64 == offset).map(|field| field.this())
+        })
+    }
+}
+
+fn fence(call: &mut Expansion, order: Order) -> Step<Option<Value>> {
+    call.b.asm.op(Op::Fence(order), Type::Void, &[]);
+    Ok(None)
+}
+
+fn allocate_instance(call: &mut Expansion) -> Step<Option<Value>> {
+    let is_ordinary = |class: &molt_vm::ClassRef| {
+        class.file().is_some()
+            && !class.flags.is_abstract()
+            && Some(*class) != molt_vm::known::CLASS.if_loaded()
+    };
+    let Some(class) =
+        call.b.as_class(call.args[1]).filter(|class| class.is_initialized()).filter(is_ordinary)
+    else {
+        return Err(call.decline());
+    };
+    Ok(Some(call.b.emit_at_site(Op::New(class), Type::Ref, &[])))
+}

@@ -1,0 +1,118 @@
+//! Guards and traps, and the history that says where they may be used.
+
+use molt_vm::link::Assumption;
+
+use super::frame::Path;
+use super::{Builder, Ended, Step};
+use crate::mir::{Callee, Fault, Op, Reason, Runtime, StateId, Terminator, Trap, Type, Value};
+use crate::opt::Test;
+
+/// A method that has been compiled this often has its untaken branches compiled too.
+const COMPILES_WITH_PRUNING: u32 = 8;
+/// After this many, an unlinked site is taken to be one that never links.
+const COMPILES_WITH_RELINKING: u32 = 50;
+/// The probability of what speculation would have ruled out, had it not happened before.
+pub const RARE: f32 = 0.01;
+
+impl Builder<'_> {
+    /// Whether the current bytecode has never trapped for a reason.
+    pub(super) fn may_speculate(&self, reason: Reason) -> bool {
+        let is_exhausted =
+            reason == Reason::Unreached && self.root.compilations.compile_count() >= COMPILES_WITH_PRUNING;
+        !is_exhausted && !self.scope.method.compilations.has_trapped(self.scope.bci as u16, reason as u8)
+    }
+
+    /// The reason for trapping at a site that is not linked.
+    pub(super) fn unresolved(&self) -> Reason {
+        let is_hopeless = self.root.compilations.compile_count() >= COMPILES_WITH_RELINKING;
+        if is_hopeless { Reason::Unsupported } else { Reason::Unresolved }
+    }
+
+    /// Unwraps what the linker has resolved, or traps.
+    pub(super) fn linked<T>(&mut self, resolved: Option<T>) -> Step<T> {
+        resolved.ok_or_else(|| self.trap(self.unresolved()))
+    }
+
+    pub(super) fn trap(&mut self, reason: Reason) -> Ended {
+        let state = self.state();
+        self.trap_to(reason, state)
+    }
+
+    pub(super) fn trap_to(&mut self, reason: Reason, state: StateId) -> Ended {
+        let trap = Trap { reason, site: self.site(), state };
+        self.asm.close(Terminator::Deoptimize(trap));
+        Ended
+    }
+
+    /// Deoptimises unless a test holds.
+    pub(super) fn guard(&mut self, test: Test, reason: Reason) -> Step {
+        match self.asm.decide(test) {
+            Some(true) => {}
+            Some(false) => return Err(self.trap(reason)),
+            None => self.emit_with_state(Op::Guard { expect: test.expect, reason }, &[test.value]),
+        }
+        Ok(())
+    }
+
+    /// Ends the block with a branch. Returns the paths on which the test holds and fails, if it can.
+    pub(super) fn split(&mut self, test: Test, probability: f32) -> [Option<Path>; 2] {
+        match self.asm.decide(test) {
+            Some(true) => return [Some(self.suspend()), None],
+            Some(false) => return [None, Some(self.suspend())],
+            None => {}
+        }
+        let frequency = self.frequency();
+        let [holds, fails] =
+            [probability, 1.0 - probability].map(|share| self.asm.graph.add_block(frequency * share));
+        let (if_true, if_false) = if test.expect { (holds, fails) } else { (fails, holds) };
+        let mut paths =
+            self.fork(Terminator::Branch { condition: test.value, if_true, if_false }, &[fails, holds]);
+        [paths.pop(), paths.pop()]
+    }
+
+    /// Runs `rest` on a path, if there is one, and returns the path if it has not ended.
+    pub(super) fn along(&mut self, path: Option<Path>, rest: impl FnOnce(&mut Self) -> Step) -> Option<Path> {
+        self.resume(path?);
+        rest(self).ok().map(|()| self.suspend())
+    }
+
+    /// Runs `otherwise` where a test fails, and carries on with both paths.
+    pub(super) fn unless(
+        &mut self,
+        test: Test,
+        probability: f32,
+        otherwise: impl FnOnce(&mut Self) -> Step,
+    ) -> Step {
+        let [holds, fails] = self.split(test, probability);
+        let fails = self.along(fails, otherwise);
+        self.join(holds.into_iter().chain(fails).collect())
+    }
+
+    /// Raises an exception unless a test holds. The interpreter does that, until it has happened here.
+    pub(super) fn check(&mut self, test: Test, fault: Fault, details: &[Value]) -> Step {
+        if self.asm.decide(test) == Some(true) {
+            return Ok(());
+        }
+        if self.may_speculate(Reason::Fault) {
+            return self.guard(test, Reason::Fault);
+        }
+        self.unless(test, 1.0 - RARE * RARE, |this| {
+            let exception =
+                this.effect(Op::Call(Callee::Runtime(Runtime::NewException(fault))), Type::Ref, details);
+            Err(this.throw(exception))
+        })
+    }
+
+    pub(super) fn check_not_null(&mut self, object: Value) -> Step {
+        let is_null = self.asm.is_zero(object);
+        self.check(!is_null, Fault::NullPointer, &[])
+    }
+
+    /// Relies on an assumption from here until the next call.
+    pub(super) fn assume(&mut self, assumption: Assumption) {
+        if !self.asm.graph.assumptions.contains(&assumption) {
+            self.asm.graph.assumptions.push(assumption);
+        }
+        self.emit_with_state(Op::CheckAssumptions, &[]);
+    }
+}

@@ -1,0 +1,68 @@
+//! The optimiser: passes over MIR, each linear in the size of the graph.
+//!
+//! Local reasoning (folding, value numbering, facts from checks, load elimination) lives in the
+//! [`Assembler`], which the parser builds the graph with and which `simplify` runs the graph through again.
+//! Loops are optimised by speculation: a check moves in front of the loop and deoptimises there, and a
+//! loop at which that has failed is left alone. No pass reads the heap.
+
+mod assembler;
+mod branches;
+mod counted;
+mod dead;
+mod escape;
+mod finish;
+mod fold;
+mod hoist;
+mod infer;
+mod memory;
+mod range_checks;
+mod simplify;
+mod substitution;
+#[cfg(test)]
+mod tests;
+mod unroll;
+
+pub use assembler::{Assembler, Test};
+pub use fold::has_no_subtypes;
+
+use crate::mir::{Cfg, Graph};
+
+/// Objects nested deeper than this inside one another are not replaced.
+const ESCAPE_ROUNDS: usize = 4;
+
+pub fn optimize(graph: &mut Graph) {
+    dead::remove(graph);
+    branches::thread_jumps(graph);
+    clean_up(graph);
+    for _ in 0..ESCAPE_ROUNDS {
+        if !escape::replace_objects(graph) {
+            break;
+        }
+        clean_up(graph);
+    }
+    branches::convert_to_selects(graph);
+    branches::merge_blocks(graph);
+    optimize_loops(graph);
+    finish::run(graph);
+    dead::remove(graph);
+    branches::merge_blocks(graph);
+}
+
+fn optimize_loops(graph: &mut Graph) {
+    let cfg = Cfg::new(graph);
+    if cfg.loops.is_empty() {
+        return;
+    }
+    hoist::run(graph, &cfg);
+    clean_up(graph);
+    let cfg = Cfg::new(graph);
+    let removed_checks = range_checks::remove(graph, &cfg);
+    if unroll::run(graph, &cfg) || removed_checks {
+        simplify::run(graph);
+    }
+}
+
+fn clean_up(graph: &mut Graph) {
+    simplify::run(graph);
+    dead::remove(graph);
+}
