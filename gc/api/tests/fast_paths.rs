@@ -23,6 +23,7 @@ fn every_shape_is_valid_and_is_recognised() {
         Shapes::with_plain_loads(bump(Some(7)), cards),
         guarded(Guard::Flag(3)),
         guarded(Guard::Mask(3)),
+        guarded(Guard::Card { base: 0x1000, shift: 9, word: 3 }),
     ];
     for encoding in [Encoding::NARROW, Encoding::SHIFTED, Encoding::WIDE, COLOURED] {
         for shapes in all {

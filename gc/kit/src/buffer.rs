@@ -3,6 +3,8 @@
 //! A buffer is small on purpose. It is zeroed when it is taken, and is still in the cache when the
 //! thread fills it with objects; one compare-and-swap per buffer is noise beside that.
 
+use std::ops::Range;
+
 use molt_gc_api::fast_path::{AllocationShape, Bump};
 use molt_gc_api::{Allocation, Mutator, Object};
 
@@ -27,18 +29,35 @@ pub const SHAPE: AllocationShape = AllocationShape::Bump(Bump { top: TOP, limit:
 /// `mutator` is the calling thread's, and only this module writes the words that it uses.
 #[inline]
 pub unsafe fn allocate(mutator: &Mutator, space: &Space, request: Allocation) -> Option<Object> {
+    // SAFETY: the caller's promise, and a space's claims are zeroed.
+    unsafe { allocate_with(mutator, request, 1 << 63, |needed, wanted| space.claim(needed, wanted)) }
+}
+
+/// As [`allocate`], with memory from `claim(needed, wanted)`. No object crosses a multiple of
+/// `boundary`, a power of two, unless one claim does.
+///
+/// # Safety
+/// As for [`allocate`]. `claim` gives away zeroed heap memory of at least `needed` bytes, and of no
+/// more than `wanted`.
+#[inline]
+pub unsafe fn allocate_with(
+    mutator: &Mutator,
+    request: Allocation,
+    boundary: usize,
+    claim: impl FnOnce(usize, usize) -> Option<Range<usize>>,
+) -> Option<Object> {
     // SAFETY: the words delimit a zeroed buffer, or are both zero.
     unsafe {
         if let Some(object) = SHAPE.try_allocate(mutator, request) {
             return Some(object);
         }
         if request.size > LARGEST / 4 {
-            return space.allocate(request);
+            return claim(request.size, request.size).map(|memory| request.place(memory.start));
         }
         let size = (mutator.word(SIZE) * 2).clamp(SMALLEST, LARGEST);
-        let fresh = space.claim(request.size, size.max(request.size))?;
+        let fresh = claim(request.size, size.max(request.size))?;
         // A thread that allocates alone gets adjoining buffers, and wastes nothing between them.
-        if fresh.start != mutator.word(LIMIT) {
+        if fresh.start != mutator.word(LIMIT) || fresh.start & (boundary - 1) == 0 {
             retire(mutator);
             mutator.set_word(TOP, fresh.start);
         }

@@ -4,7 +4,8 @@
 //! runtime. A program has a shape exactly when it equals the one that the shape generates, so
 //! classifying can lose speed but never change meaning.
 
-use std::sync::atomic::{AtomicU8, Ordering::Release};
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::{
     BinaryOp, Builder, Condition, EXPECTED, FastPaths, HEADER, Label, Op, Program, Register, SIZE, SLOT,
@@ -54,30 +55,60 @@ pub enum Guard {
     Flag(u8),
     /// This thread word shares a bit with the slot's bits.
     Mask(u8),
+    /// The slot's card, the byte at `base + (slot >> shift)`, is at most this thread word.
+    Card {
+        /// Where the card of address zero would be.
+        base: usize,
+        /// Log2 of the bytes that a card covers.
+        shift: u8,
+        /// The thread word.
+        word: u8,
+    },
 }
 
 impl Guard {
+    /// # Safety
+    /// The slot is in the heap that the guard was made for.
     #[inline]
-    fn trips(self, mutator: &Mutator, bits: impl FnOnce() -> u64) -> bool {
+    unsafe fn trips(self, mutator: &Mutator, slot: HeapSlot, bits: impl FnOnce() -> u64) -> bool {
         match self {
             Self::Flag(word) => mutator.word(word) != 0,
             Self::Mask(word) => mutator.word(word) as u64 & bits() != 0,
+            Self::Card { base, shift, word } => {
+                let card = base.wrapping_add(slot.address() >> shift);
+                // SAFETY: every heap address has a card.
+                usize::from(unsafe { AtomicU8::from_ptr(card as *mut u8) }.load(Relaxed))
+                    <= mutator.word(word)
+            }
         }
     }
 
     fn emit(self, code: &mut Builder, bits: impl FnOnce(&mut Builder) -> Register) -> Label {
-        let (Self::Flag(word) | Self::Mask(word)) = self;
+        let (Self::Flag(word) | Self::Mask(word) | Self::Card { word, .. }) = self;
         let mut tested = code.word(word);
-        if matches!(self, Self::Mask(_)) {
-            let bits = bits(code);
-            tested = code.binary(BinaryOp::And, tested, bits);
+        match self {
+            Self::Flag(_) => {}
+            Self::Mask(_) => {
+                let bits = bits(code);
+                tested = code.binary(BinaryOp::And, tested, bits);
+            }
+            Self::Card { base, shift, .. } => {
+                let address = card_address(code, base, shift);
+                let card = code.load(Width::U8, address);
+                return code.branch(Condition::AtMost, card, tested);
+            }
         }
         let zero = code.constant(0);
         code.branch(Condition::NotEqual, tested, zero)
     }
 
     fn candidates(program: &Program) -> impl Iterator<Item = Self> {
-        words_read(program).take(1).flat_map(|word| [Self::Flag(word), Self::Mask(word)])
+        words_read(program).take(1).flat_map(|word| {
+            let mut constants = constants(program);
+            let card = constants.next().zip(constants.next());
+            let card = card.map(|(shift, base)| Self::Card { base: base as usize, shift: shift as u8, word });
+            [Self::Flag(word), Self::Mask(word)].into_iter().chain(card)
+        })
     }
 }
 
@@ -154,7 +185,8 @@ impl LoadShape {
         let bits = unsafe { slot.bits(encoding) };
         let plain = match self {
             Self::Plain => true,
-            Self::Guarded(guard) => !guard.trips(mutator, || bits),
+            // SAFETY: the caller's promise.
+            Self::Guarded(guard) => !unsafe { guard.trips(mutator, slot, || bits) },
             Self::Call => false,
         };
         plain.then(|| encoding.decode(bits))
@@ -210,7 +242,7 @@ impl StoreShape {
         unsafe {
             match self {
                 Self::Call => return false,
-                Self::Guarded(guard) if guard.trips(mutator, || slot.bits(encoding)) => return false,
+                Self::Guarded(guard) if guard.trips(mutator, slot, || slot.bits(encoding)) => return false,
                 Self::Plain | Self::Guarded(_) => slot.write(encoding, value),
                 Self::CardMark(cards) => {
                     slot.write(encoding, value);
@@ -251,8 +283,7 @@ impl StoreShape {
         let value = code.encode(encoding, VALUE);
         let result = write(&mut code, value);
         if let Self::CardMark(cards) = self {
-            let index = code.binary_constant(BinaryOp::ShiftRight, SLOT, cards.shift.into());
-            let card = code.binary_constant(BinaryOp::Add, index, cards.base as u64);
+            let card = card_address(&mut code, cards.base, cards.shift);
             let dirty = code.constant(cards.dirty.into());
             code.store(Width::U8, card, dirty);
         }
@@ -260,8 +291,7 @@ impl StoreShape {
     }
 
     fn of(program: &Program, generate: impl Fn(Self) -> Program) -> Self {
-        let constant = |op: &Op| if let Op::Constant { value, .. } = *op { Some(value) } else { None };
-        let card_mark = match program.0.iter().filter_map(constant).collect::<Vec<_>>()[..] {
+        let card_mark = match constants(program).collect::<Vec<_>>()[..] {
             [.., shift, base, dirty] => {
                 Some(CardMark { base: base as usize, shift: shift as u8, dirty: dirty as u8 })
             }
@@ -328,4 +358,13 @@ impl FastPaths {
 
 fn words_read(program: &Program) -> impl Iterator<Item = u8> {
     program.0.iter().filter_map(|op| if let Op::ReadWord { word, .. } = *op { Some(word) } else { None })
+}
+
+fn constants(program: &Program) -> impl Iterator<Item = u64> {
+    program.0.iter().filter_map(|op| if let Op::Constant { value, .. } = *op { Some(value) } else { None })
+}
+
+fn card_address(code: &mut Builder, base: usize, shift: u8) -> Register {
+    let index = code.binary_constant(BinaryOp::ShiftRight, SLOT, shift.into());
+    code.binary_constant(BinaryOp::Add, index, base as u64)
 }
