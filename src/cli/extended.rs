@@ -24,6 +24,7 @@ impl CommandLine {
             ("-Xint", "") => self.vm.execution = Execution::Interpreted,
             ("-Xcomp", "") => self.vm.execution = Execution::Compiled,
             ("-Xmixed", "") => self.vm.execution = Execution::Mixed,
+            ("-Xbatch", "") => self.vm.foreground_compilation = true,
             ("-Xnoclassgc", "") => self.vm.unload_policy = UnloadPolicy::Never,
             ("-Xdiag", "") => self.set_property("sun.java.launcher.diag", "true"),
             ("-Xlog", configuration) => self.read_log(flag, configuration),
@@ -36,7 +37,7 @@ impl CommandLine {
             ("-XX", setting) => self.read_xx(flag, setting)?,
             // These ask for what Molt does anyway.
             ("-Xshare", "off" | "auto") | ("-Xverify", "remote") => {}
-            ("-Xshare" | "-Xverify" | "-Xcheck" | "-Xbatch" | "-Xrs" | "-XshowSettings", _) => {
+            ("-Xshare" | "-Xverify" | "-Xcheck" | "-Xrs" | "-XshowSettings", _) => {
                 self.notes.push(ignored(flag));
             }
             _ => return Err(UsageError::UnknownOption(flag.to_owned())),
@@ -72,6 +73,8 @@ impl CommandLine {
             "ClassUnloading" => self.vm.unload_policy = UnloadPolicy::Never,
             "PrintGC" | "PrintGCDetails" => self.vm.verbose_gc = on,
             "PrintCompilation" => self.vm.print_compilation = on,
+            "BackgroundCompilation" => self.vm.foreground_compilation = !on,
+            "CompileThreshold" => self.vm.compile_threshold = Some(value.count()?),
             // Nothing is locked.
             "UnlockExperimentalVMOptions" | "UnlockDiagnosticVMOptions" => {}
             _ => self.collector.push(CollectorSetting::Foreign(value.flag.to_owned())),

@@ -28,6 +28,8 @@ enum Valued {
     GcStress,
     GcLog,
     PrintBytecode,
+    PrintCode,
+    DeoptStress,
     ClassUnloading,
     DeadMetadataLimit,
 }
@@ -54,6 +56,8 @@ impl Valued {
             "--gc-stress" => Self::GcStress,
             "--gc-log" => Self::GcLog,
             "--print-bytecode" => Self::PrintBytecode,
+            "--print-code" => Self::PrintCode,
+            "--deopt-stress" => Self::DeoptStress,
             "--class-unloading" => Self::ClassUnloading,
             "--dead-metadata-limit" => Self::DeadMetadataLimit,
             _ => return None,
@@ -104,6 +108,8 @@ impl CommandLine {
             Valued::GcStress => self.vm.gc_stress = Some(value.count()?.into()),
             Valued::GcLog => self.vm.gc_log = Some(value.text.into()),
             Valued::PrintBytecode => self.vm.print_bytecode = Some(value.text.into()),
+            Valued::PrintCode => self.vm.print_code = Some(value.text.into()),
+            Valued::DeoptStress => self.vm.deopt_stress = Some(value.count()?),
             Valued::ClassUnloading => self.vm.unload_policy = value.unload_policy()?,
             Valued::DeadMetadataLimit => self.vm.dead_metadata_limit = value.size()?,
         }

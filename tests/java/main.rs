@@ -1,6 +1,8 @@
 //! Runs Java on the real `molt` binary. `tests/README.md` says how to add a test.
 
+mod generator;
 mod launcher;
+mod random_programs;
 mod suites;
 mod support;
 
@@ -14,6 +16,7 @@ fn main() -> ExitCode {
         suites::examples(&collectors),
         suites::programs(&collectors),
         suites::workloads(&collectors),
+        random_programs::trials(&collectors),
     ];
     libtest_mimic::run(&arguments, trials.into_iter().flatten().collect()).exit_code()
 }

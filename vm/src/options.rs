@@ -47,6 +47,14 @@ pub struct Options {
     /// `Class.method` or `method`: print it when it first runs.
     pub print_bytecode: Option<String>,
     pub print_compilation: bool,
+    /// `Class.method` or `method`: print its MIR, Cranelift IR and machine code when it is compiled.
+    pub print_code: Option<String>,
+    /// `-Xbatch`: a thread that finds a method hot waits until it is compiled.
+    pub foreground_compilation: bool,
+    /// How many calls make a method hot, if not the compiler's own choice.
+    pub compile_threshold: Option<u32>,
+    /// Compiled code deoptimises at one in so many of its chances.
+    pub deopt_stress: Option<u32>,
 }
 
 impl Default for Options {
@@ -67,6 +75,10 @@ impl Default for Options {
             ignore_fast_paths: false,
             print_bytecode: None,
             print_compilation: false,
+            print_code: None,
+            foreground_compilation: false,
+            compile_threshold: None,
+            deopt_stress: None,
         }
     }
 }

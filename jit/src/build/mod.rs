@@ -26,7 +26,7 @@ mod types;
 
 use hashbrown::HashMap;
 use molt_classfile::{Bci, Kind, SlotKind};
-use molt_vm::{MethodRef, Thread};
+use molt_vm::{MethodRef, Thread, vm};
 
 use self::frame::Frame;
 use self::parse::Scope;
@@ -55,6 +55,9 @@ impl std::fmt::Display for Bailout {
 pub fn compile_graph(t: &mut Thread, method: MethodRef, osr_bci: Option<Bci>) -> Result<Graph, Bailout> {
     let mut graph = Builder::build(t, method, osr_bci)?;
     t.blocking(|| opt::optimize(&mut graph));
+    if let Some(period) = vm().options.deopt_stress {
+        opt::add_failing_guards(&mut graph, period);
+    }
     Ok(graph)
 }
 

@@ -110,11 +110,13 @@ pub enum Reason {
     Invalidated,
     /// Something that is always left to the interpreter.
     Unsupported,
+    /// `--deopt-stress` asked for it.
+    Stress,
 }
 
 impl Reason {
     /// Whether the code should be discarded, because compiling again will avoid the trap.
     pub fn recompiles(self) -> bool {
-        !matches!(self, Reason::Invalidated | Reason::Unsupported)
+        !matches!(self, Reason::Invalidated | Reason::Unsupported | Reason::Stress)
     }
 }

@@ -17,6 +17,7 @@ mod infer;
 mod memory;
 mod range_checks;
 mod simplify;
+mod stress;
 mod substitution;
 #[cfg(test)]
 mod tests;
@@ -24,6 +25,7 @@ mod unroll;
 
 pub use assembler::{Assembler, Test};
 pub use fold::has_no_subtypes;
+pub use stress::add_failing_guards;
 
 use crate::mir::{Cfg, Graph};
 
