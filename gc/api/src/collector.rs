@@ -118,8 +118,9 @@ pub trait Collector: Send + Sync {
     /// null only after a collection that began after the request and cleared soft references.
     fn allocate(&self, mutator: &Mutator, request: Allocation) -> Object;
 
-    /// Collects. If the cause [demands it](Cause::demands_full_collection), the call returns only
-    /// after a cycle over the whole heap that began after the request.
+    /// Collects, over the whole heap if the cause [demands it](Cause::demands_full_collection). If the
+    /// cause [is awaited](Cause::is_awaited), the call returns only after a cycle that began after the
+    /// request. Otherwise a concurrent collector need only see to it that a cycle runs.
     fn collect(&self, mutator: &Mutator, cause: Cause);
 
     /// Reads a reference field or element.

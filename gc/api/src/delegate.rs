@@ -100,7 +100,14 @@ pub trait Delegate: Send + Sync {
     fn report(&self, event: &Event<'_>);
 
     /// Marks a named point of a concurrent cycle, where a test may hold the calling collector thread.
+    /// The world is running, and the caller holds no lock that a mutator's accesses need.
     fn breakpoint(&self, name: &str) {
         let _ = name;
+    }
+
+    /// Whether a test waits at this breakpoint, so that a pause which would run past it must end there.
+    fn wants_breakpoint(&self, name: &str) -> bool {
+        let _ = name;
+        false
     }
 }

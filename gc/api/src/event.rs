@@ -32,9 +32,14 @@ pub enum Cause {
 }
 
 impl Cause {
-    /// Whether the cycle must cover the whole heap, and be complete when the request returns.
+    /// Whether the cycle must cover the whole heap.
     pub const fn demands_full_collection(self) -> bool {
         !matches!(self, Self::AllocationFailure | Self::Stress | Self::Heuristic)
+    }
+
+    /// Whether the cycle must be complete when the request returns.
+    pub const fn is_awaited(self) -> bool {
+        matches!(self, Self::Explicit | Self::LastResort)
     }
 
     /// The name used in logs.

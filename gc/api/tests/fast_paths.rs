@@ -2,7 +2,7 @@
 
 use molt_gc_api::fast_path::{
     AllocationShape, Bump, CardMark, Condition, Guard, HOLDER, LoadShape, Op, Program, Register, SLOT,
-    Shapes, StoreShape, Width,
+    Shapes, SizeClasses, StoreShape, Width,
 };
 use molt_gc_api::{Encoding, FastPaths};
 
@@ -21,6 +21,7 @@ fn every_shape_is_valid_and_is_recognised() {
         Shapes::CALLS,
         Shapes::with_plain_loads(bump(None), StoreShape::Plain),
         Shapes::with_plain_loads(bump(Some(7)), cards),
+        Shapes::with_plain_loads(AllocationShape::SizeClasses(SizeClasses { table: 2, largest: 256 }), cards),
         guarded(Guard::Flag(3)),
         guarded(Guard::Mask(3)),
         guarded(Guard::Card { base: 0x1000, shift: 9, word: 3 }),

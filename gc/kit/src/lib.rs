@@ -6,6 +6,7 @@
 //! | Side metadata | [`SideTable`], [`Bitmap`], [`CardTable`], [`ObjectStarts`] |
 //! | Running a cycle | [`Cycle`], [`Drain`], [`PinGate`], [`lock_safely`] |
 //! | Tracing | [`Slots`], [`MarkStack`], [`ArraySlice`], [`MarkCompact`] |
+//! | Marking while threads run | [`Snapshot`] |
 //!
 //! The kit has no statics, so several heaps can share a process.
 
@@ -23,6 +24,7 @@ mod marker;
 mod memory;
 mod regions;
 mod slots;
+mod snapshot;
 mod space;
 mod work;
 
@@ -36,5 +38,6 @@ pub use machine::{HUGE_PAGE, prefetch};
 pub use memory::{Reservation, SideTable};
 pub use regions::{Region, Regions};
 pub use slots::{Narrow, Shifted, Slots, Wide, update_global, update_plain};
+pub use snapshot::Snapshot;
 pub use space::{Space, fill};
 pub use work::{ArraySlice, MarkStack};

@@ -116,7 +116,7 @@ impl History<'_> {
 
     fn check_nothing_died_early(&self, found: &Findings, queued: &[Id]) -> Outcome {
         let model = &self.model;
-        let strong = model.reach(&[], |_, _| false);
+        let strong = &model.reach(&[], |_, _| false) - &self.revived;
         let resurrectable = model.reach(&[], |_, class| class == Class::Final);
         for &(reference, referent) in &found.cleared {
             let class = model.nodes[reference].class;

@@ -10,6 +10,7 @@ use molt_gc_api::{
 };
 use parking_lot::Mutex;
 
+use crate::breakpoints::Breakpoints;
 use crate::classes::{Class, Classes, PAYLOAD};
 use crate::realm::{self, LOCALS, REALM_SHIFT, Realm};
 use crate::steps::OpenTrace;
@@ -18,6 +19,7 @@ use crate::{CycleRecord, verify};
 
 pub struct MockDelegate {
     pub world: World,
+    pub breakpoints: Breakpoints,
     pub realms: Box<[Realm]>,
     pub classes: Classes,
     pub cycles: Mutex<BTreeMap<u64, CycleRecord>>,
@@ -46,6 +48,7 @@ impl MockDelegate {
     pub fn new(threads: usize) -> Self {
         Self {
             world: World::default(),
+            breakpoints: Breakpoints::default(),
             realms: (0..threads).map(|_| Realm::default()).collect(),
             classes: Classes::new(threads),
             cycles: Mutex::default(),
@@ -187,6 +190,7 @@ impl Delegate for MockDelegate {
             Event::CycleBegin { cycle, name, cause, .. } => {
                 let record = CycleRecord { name: name.to_string(), cause, counters: HashMap::new() };
                 assert!(cycles.insert(cycle, record).is_none(), "cycle {cycle} began twice");
+                self.breakpoints.note_cycle(1);
             }
             Event::Counter { cycle, name, value } => {
                 cycles
@@ -195,7 +199,16 @@ impl Delegate for MockDelegate {
                     .counters
                     .insert(name.to_string(), value);
             }
-            Event::Phase { .. } | Event::Pause { .. } | Event::CycleEnd { .. } => {}
+            Event::CycleEnd { .. } => self.breakpoints.note_cycle(-1),
+            Event::Phase { .. } | Event::Pause { .. } => {}
         }
+    }
+
+    fn breakpoint(&self, name: &str) {
+        self.breakpoints.arrive(name);
+    }
+
+    fn wants_breakpoint(&self, name: &str) -> bool {
+        self.breakpoints.is_wanted(name)
     }
 }

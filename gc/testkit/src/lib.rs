@@ -7,10 +7,12 @@
 //! history replays exactly from its seed.
 //!
 //! For a particular scenario, drive a [`MockThread`] directly and read the [`CycleRecord`]s.
+//! [`MockThread::run_to`] holds a concurrent cycle at a named point.
 
 #![warn(missing_docs)]
 
 mod audit;
+mod breakpoints;
 mod classes;
 mod delegate;
 mod history;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use molt_gc_api::fast_path::{Outcome, Program};
 use molt_gc_api::{
-    ARRAY_BASE, Access, Allocation, Cause, Collector, Delegate, GlobalSlot, Header, HeapSlot, Mutator, Object,
+    ARRAY_BASE, Access, Allocation, Cause, Collector, GlobalSlot, Header, HeapSlot, Mutator, Object,
 };
 
 use crate::realm::{self, Realm};
@@ -76,15 +76,14 @@ impl<'a> MockThread<'a> {
 
     /// Pins the object in a local and runs `native` as native code, during which other threads may
     /// collect. Returns whether the collector granted the pin.
-    pub fn pinned(&self, local: usize, mut native: impl FnMut()) -> bool {
+    pub fn pinned(&self, local: usize, native: impl FnOnce()) -> bool {
         let object = self.local(local);
         // SAFETY: the local keeps the object alive.
         unsafe {
             if object.is_null() || !self.gc().pin(self.mutator(), object) {
                 return false;
             }
-            self.vm.delegate.block(self.mutator(), &mut native);
-            self.repair();
+            self.blocked(native);
             assert_eq!(self.local(local), object, "a pinned object moved");
             self.gc().unpin(self.mutator(), object);
         }
@@ -92,11 +91,10 @@ impl<'a> MockThread<'a> {
     }
 
     pub(crate) fn poll(&self) {
-        self.vm.delegate.block(self.mutator(), &mut || {});
-        self.repair();
+        self.blocked(|| {});
     }
 
-    fn repair(&self) {
+    pub(crate) fn repair(&self) {
         if self.realm.needs_repair.swap(false, Relaxed) {
             self.gc().repair_thread(self.mutator());
         }

@@ -86,6 +86,7 @@ impl MockVm {
 
 impl Drop for MockVm {
     fn drop(&mut self) {
+        self.delegate.breakpoints.want(None);
         self.collector.shut_down();
     }
 }

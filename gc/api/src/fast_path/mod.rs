@@ -26,7 +26,7 @@ mod shape;
 pub use builder::{Builder, Label};
 pub use evaluate::Outcome;
 pub use program::{BinaryOp, Condition, InvalidProgram, Op, Program, Register, Width};
-pub use shape::{AllocationShape, Bump, CardMark, Guard, LoadShape, Shapes, StoreShape};
+pub use shape::{AllocationShape, Bump, CardMark, Guard, LoadShape, Shapes, SizeClasses, StoreShape};
 
 use crate::Encoding;
 

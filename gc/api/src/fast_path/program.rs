@@ -142,6 +142,22 @@ impl fmt::Display for InvalidProgram {
 impl std::error::Error for InvalidProgram {}
 
 impl Program {
+    /// Whether both do the same up to their first `Return`, whatever follows a branch beyond it.
+    pub(super) fn starts_like(&self, other: &Self) -> bool {
+        self.common_path().eq(other.common_path())
+    }
+
+    fn common_path(&self) -> impl Iterator<Item = Op> {
+        let first_return = self.0.iter().position(|op| matches!(op, Op::Return { .. }));
+        let end = first_return.map_or(self.0.len(), |index| index + 1);
+        self.0[..end].iter().map(move |&op| match op {
+            Op::Branch { condition, left, right, target } => {
+                Op::Branch { condition, left, right, target: target.min(end as u16) }
+            }
+            _ => op,
+        })
+    }
+
     pub(super) fn validate(&self, path: &'static str, inputs: u32) -> Result<(), InvalidProgram> {
         let bit = |register: Register| 1u64.checked_shl(register.0.into()).unwrap_or(0);
         let mut written = (1u64 << inputs) - 1;

@@ -1,8 +1,9 @@
 //! The common fast paths, by name.
 //!
 //! Each shape is written once as a program and once as inline Rust for the interpreter and the
-//! runtime. A program has a shape exactly when it equals the one that the shape generates, so
-//! classifying can lose speed but never change meaning.
+//! runtime. A program has a shape when it equals the one that the shape generates, up to its first
+//! `Return`. Where it branches beyond that, the shape calls the collector, so classifying can lose speed
+//! but never change meaning.
 
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Relaxed, Release};
@@ -22,6 +23,46 @@ pub struct Bump {
     pub limit: u8,
     /// A word whose value is or-ed into each new header.
     pub header_bits: Option<u8>,
+}
+
+/// Allocation from one zeroed run for each size. A thread word points to a table in which the run for
+/// `size` bytes is the two words at byte offset `2 * size`: its next free address, and its end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SizeClasses {
+    /// The word that points to the table.
+    pub table: u8,
+    /// The largest size that the table covers.
+    pub largest: u16,
+}
+
+impl SizeClasses {
+    #[inline]
+    unsafe fn try_allocate(self, mutator: &Mutator, request: Allocation) -> Option<Object> {
+        if request.size > self.largest.into() {
+            return None;
+        }
+        // SAFETY: the table covers the size, and it and its zeroed runs are this thread's alone.
+        unsafe {
+            let [top, limit] = &mut *((mutator.word(self.table) + 2 * request.size) as *mut [usize; 2]);
+            (*top + request.size <= *limit)
+                .then(|| request.place(std::mem::replace(top, *top + request.size)))
+        }
+    }
+
+    fn program(self) -> Program {
+        let mut code = Builder::default();
+        let largest = code.constant(self.largest.into());
+        let large = code.branch(Condition::Above, SIZE, largest);
+        let (table, offset) = (code.word(self.table), code.binary(BinaryOp::Add, SIZE, SIZE));
+        let top_cell = code.binary(BinaryOp::Add, table, offset);
+        let limit_cell = code.binary_constant(BinaryOp::Add, top_cell, 8);
+        let (top, limit) = (code.load(Width::U64, top_cell), code.load(Width::U64, limit_cell));
+        let end = code.binary(BinaryOp::Add, top, SIZE);
+        let full = code.branch(Condition::Above, end, limit);
+        code.store(Width::U64, top_cell, end);
+        code.store(Width::U64, top, HEADER);
+        code.finish(top, [large, full])
+    }
 }
 
 /// A store barrier that writes `dirty` to the byte at `base + (slot >> shift)`.
@@ -117,6 +158,8 @@ impl Guard {
 pub enum AllocationShape {
     /// Bump a pointer, or else call.
     Bump(Bump),
+    /// Bump the pointer of the object's size, or else call.
+    SizeClasses(SizeClasses),
     /// Anything else.
     Call,
 }
@@ -128,7 +171,12 @@ impl AllocationShape {
     /// This is the shape of the collector that `mutator`, the calling thread's, is attached to.
     #[inline]
     pub unsafe fn try_allocate(self, mutator: &Mutator, mut request: Allocation) -> Option<Object> {
-        let Self::Bump(bump) = self else { return None };
+        let bump = match self {
+            Self::Bump(bump) => bump,
+            // SAFETY: the caller's promise.
+            Self::SizeClasses(classes) => return unsafe { classes.try_allocate(mutator, request) },
+            Self::Call => return None,
+        };
         let top = mutator.word(bump.top);
         if top + request.size > mutator.word(bump.limit) {
             return None;
@@ -143,7 +191,11 @@ impl AllocationShape {
 
     /// The program that does the same.
     pub fn program(self) -> Program {
-        let Self::Bump(bump) = self else { return Program(vec![Op::Slow]) };
+        let bump = match self {
+            Self::Bump(bump) => bump,
+            Self::SizeClasses(classes) => return classes.program(),
+            Self::Call => return Program(vec![Op::Slow]),
+        };
         let mut code = Builder::default();
         let (top, limit) = (code.word(bump.top), code.word(bump.limit));
         let end = code.binary(BinaryOp::Add, top, SIZE);
@@ -159,7 +211,10 @@ impl AllocationShape {
         let mut words = words_read(program);
         let bump =
             words.next().zip(words.next()).map(|(top, limit)| Bump { top, limit, header_bits: words.next() });
-        bump.map(Self::Bump).filter(|shape| shape.program() == *program).unwrap_or(Self::Call)
+        let classes = words_read(program).zip(constants(program)).next();
+        let classes = classes.map(|(table, largest)| SizeClasses { table, largest: largest as u16 });
+        let mut candidates = bump.map(Self::Bump).into_iter().chain(classes.map(Self::SizeClasses));
+        candidates.find(|shape| shape.program().starts_like(program)).unwrap_or(Self::Call)
     }
 }
 
@@ -207,7 +262,7 @@ impl LoadShape {
 
     fn of(program: &Program, encoding: Encoding) -> Self {
         let mut candidates = Guard::candidates(program).map(Self::Guarded).chain([Self::Plain]);
-        candidates.find(|shape| shape.program(encoding) == *program).unwrap_or(Self::Call)
+        candidates.find(|shape| shape.program(encoding).starts_like(program)).unwrap_or(Self::Call)
     }
 }
 
@@ -299,7 +354,7 @@ impl StoreShape {
         };
         let guarded = Guard::candidates(program).map(Self::Guarded);
         let mut candidates = guarded.chain(card_mark.map(Self::CardMark)).chain([Self::Plain]);
-        candidates.find(|&shape| generate(shape) == *program).unwrap_or(Self::Call)
+        candidates.find(|&shape| generate(shape).starts_like(program)).unwrap_or(Self::Call)
     }
 }
 

@@ -74,6 +74,9 @@ pub struct History<'a> {
     pub(crate) model: Model,
     /// The references that have been seen on the pending list.
     pub(crate) enqueued: HashSet<Id>,
+    /// Objects that a weak root brought back in mid-trace. As after a finalizer's resurrection, that
+    /// trace may still clear the soft and weak references to them, and finalize them.
+    pub(crate) revived: HashSet<Id>,
     /// What the last audit reached, and what has been allocated since.
     pub(crate) live_bytes: usize,
     live_target: usize,
@@ -88,6 +91,7 @@ impl<'a> History<'a> {
             thread: vm.attach(number),
             model: Model::default(),
             enqueued: HashSet::new(),
+            revived: HashSet::new(),
             live_bytes: 0,
             live_target: plan.live_bytes,
             number,

@@ -277,6 +277,17 @@ impl History<'_> {
         )
     }
 
+    /// Reads a weak root in order to keep its object.
+    fn revive(&mut self, root: WeakRoot) -> Value {
+        let id = *self.model.weak(root);
+        if !self.thread.vm.delegate.traces.lock().is_empty() {
+            let held = self.model.reach(&[], |_, _| false);
+            let regained = self.model.reach(id.as_slice(), |_, class| class != Class::Phantom);
+            self.revived.extend(regained.difference(&held));
+        }
+        (id, self.load_weak(root))
+    }
+
     /// Takes a strong hold of what a weak load gave. Whether null was right is for the audit to say.
     fn resurrect(&mut self, expected: Option<Id>, object: Object, place: &str) -> Outcome {
         if object.is_null() {
@@ -325,8 +336,8 @@ impl History<'_> {
             }
             choice => {
                 let root = if choice == 4 { WeakRoot::Handle(index) } else { WeakRoot::Constant(index) };
-                let expected = *self.model.weak(root);
-                return self.resurrect(expected, self.load_weak(root), "a weak root");
+                let (expected, object) = self.revive(root);
+                return self.resurrect(expected, object, "a weak root");
             }
         }
         Ok(())
@@ -344,7 +355,7 @@ impl History<'_> {
             *self.model.weak(root) = Some(id);
             classes.load(class);
         }
-        let mirror = (*self.model.weak(root), self.load_weak(root));
+        let mirror = self.revive(root);
         if !mirror.1.is_null() {
             self.set(HELD, mirror);
             let (id, object) = self.allocate(class, 0)?;
@@ -366,10 +377,8 @@ impl History<'_> {
             self.thread.store_global(&realm.stack_owners[root], owner, Access::PHANTOM);
             *self.model.weak(WeakRoot::StackOwner(root)) = Some(id);
         }
-        let owner = self.load_weak(WeakRoot::StackOwner(root));
-        let Some(id) = self.model.weak(WeakRoot::StackOwner(root)).filter(|_| !owner.is_null()) else {
-            return Ok(());
-        };
+        let (id, owner) = self.revive(WeakRoot::StackOwner(root));
+        let Some(id) = id.filter(|_| !owner.is_null()) else { return Ok(()) };
         self.set(HELD, (Some(id), owner));
         // SAFETY: see the type.
         unsafe { self.thread.gc().mount_continuation(self.thread.mutator(), owner) };
@@ -395,6 +404,6 @@ impl History<'_> {
         self.thread.collect(cause);
         self.note_traces();
         let reclaims = self.thread.gc().capabilities().contains(Capabilities::COLLECTS);
-        self.audit(Some(cause).filter(|cause| reclaims && cause.demands_full_collection()))
+        self.audit(Some(cause).filter(|cause| reclaims && cause.is_awaited()))
     }
 }

@@ -1,0 +1,168 @@
+//! The deletion barrier of snapshot-at-the-beginning marking.
+//!
+//! While marking runs, each store first records the reference that it overwrites, so no object that
+//! was reachable when marking began can hide from the marker. A thread records in a buffer of its
+//! own. When that is full, what is still unmarked moves to a shared list, which markers take from.
+
+use molt_gc_api::fast_path::{
+    BinaryOp, Builder, Condition, Guard, Op, Program, Register, SLOT, VALUE, Width,
+};
+use molt_gc_api::{Encoding, HeapSlot, Mutator, Object};
+use parking_lot::Mutex;
+
+const BUFFER_BYTES: usize = 4096;
+
+/// Aligned to its size and filled from its second entry, so that one word is enough: a cursor whose
+/// low bits are zero belongs to a full buffer, or to a thread that has none yet.
+#[repr(align(4096))]
+struct Buffer(#[expect(dead_code, reason = "reached through the cursor")] [Object; BUFFER_BYTES / 8]);
+
+/// The overwritten references that markers have yet to see.
+///
+/// # Safety of the `unsafe` methods
+/// The mutator is the calling thread's or is stopped, and only this type writes its cursor word.
+#[derive(Debug)]
+pub struct Snapshot {
+    state_word: u8,
+    cursor_word: u8,
+    batches: Mutex<Vec<Vec<Object>>>,
+}
+
+#[expect(clippy::missing_safety_doc, reason = "one contract, stated on the type, covers them all")]
+impl Snapshot {
+    /// The state of a thread whose stores are plain.
+    pub const OFF: usize = 0;
+    /// The state of a thread whose stores record inline. In any higher state they call the collector.
+    pub const RECORDING: usize = 1;
+
+    /// A barrier that uses these two thread words. The collector sets each thread's state.
+    pub fn new(state_word: u8, cursor_word: u8) -> Self {
+        Self { state_word, cursor_word, batches: Mutex::default() }
+    }
+
+    /// The test that sends an access to the collector in any state but [`OFF`](Self::OFF).
+    pub fn guard(&self) -> Guard {
+        Guard::Flag(self.state_word)
+    }
+
+    /// The fast path of a store that needs no other barrier.
+    pub fn store_program(&self, encoding: Encoding) -> Program {
+        self.program_around(encoding, |code| {
+            let bits = code.encode(encoding, VALUE);
+            code.store(Width::of_slot(encoding), SLOT, bits);
+            VALUE
+        })
+    }
+
+    /// Puts the barrier before `write`, which gives the program's result. It is emitted twice, so that
+    /// the path outside marking runs straight through.
+    pub fn program_around(&self, encoding: Encoding, write: impl Fn(&mut Builder) -> Register) -> Program {
+        let mut code = Builder::default();
+        let (state, zero) = (code.word(self.state_word), code.constant(0));
+        let marking = code.branch(Condition::NotEqual, state, zero);
+        let value = write(&mut code);
+        code.emit(Op::Return { value });
+
+        code.bind(marking);
+        let recording = code.constant(Self::RECORDING as u64);
+        let special = code.branch(Condition::NotEqual, state, recording);
+        let old = code.load(Width::of_slot(encoding), SLOT);
+        let was_null = code.branch(Condition::Equal, old, zero);
+        let cursor = code.word(self.cursor_word);
+        let offset = code.binary_constant(BinaryOp::And, cursor, BUFFER_BYTES as u64 - 1);
+        let full = code.branch(Condition::Equal, offset, zero);
+        let object = code.decode(encoding, old);
+        code.store(Width::U64, cursor, object);
+        let next = code.binary_constant(BinaryOp::Add, cursor, 8);
+        code.emit(Op::WriteWord { word: self.cursor_word, value: next });
+        code.bind(was_null);
+        let value = write(&mut code);
+        code.finish(value, [special, full])
+    }
+
+    /// Keeps `object` alive, unless it is null or `is_marked`. The test may err towards `false`.
+    #[inline]
+    pub unsafe fn record(&self, mutator: &Mutator, object: Object, is_marked: impl Fn(Object) -> bool) {
+        // SAFETY: the cursor is then inside the thread's buffer.
+        unsafe {
+            // Even if the object is marked, or else every later store would miss its fast path.
+            if mutator.word(self.cursor_word).is_multiple_of(BUFFER_BYTES) {
+                self.make_room(mutator, &is_marked);
+            }
+            if !object.is_null() && !is_marked(object) {
+                let cursor = mutator.word(self.cursor_word);
+                (cursor as *mut Object).write(object);
+                mutator.set_word(self.cursor_word, cursor + 8);
+            }
+        }
+    }
+
+    /// Records what `count` slots from `first` refer to, before a bulk copy overwrites them.
+    pub unsafe fn record_range(
+        &self,
+        mutator: &Mutator,
+        (first, count): (HeapSlot, usize),
+        encoding: Encoding,
+        is_marked: impl Fn(Object) -> bool,
+    ) {
+        for index in 0..count {
+            // SAFETY: the caller passes slots of one array.
+            unsafe { self.record(mutator, first.step(index, encoding).read(encoding), &is_marked) }
+        }
+    }
+
+    /// Hands objects straight to the markers, as a thread must that has no mutator.
+    pub fn publish(&self, batch: Vec<Object>) {
+        if !batch.is_empty() {
+            self.batches.lock().push(batch);
+        }
+    }
+
+    /// Hands the thread's records to the markers.
+    pub unsafe fn flush(&self, mutator: &Mutator, is_marked: impl Fn(Object) -> bool) {
+        let Some(buffer) = self.buffer(mutator) else { return };
+        let first = buffer as usize + 8;
+        let count = (mutator.word(self.cursor_word) - first) / 8;
+        // SAFETY: the entries below the cursor have been written.
+        let records = unsafe { std::slice::from_raw_parts(first as *const Object, count) };
+        self.publish(records.iter().copied().filter(|&object| !is_marked(object)).collect());
+        mutator.set_word(self.cursor_word, first);
+    }
+
+    /// Flushes and frees the buffer of a thread that is leaving.
+    pub unsafe fn detach(&self, mutator: &Mutator) {
+        // SAFETY: the type's contract, and the buffer came from a box.
+        unsafe {
+            self.flush(mutator, |_| false);
+            drop(self.buffer(mutator).map(|buffer| Box::from_raw(buffer)));
+        }
+        mutator.set_word(self.cursor_word, 0);
+    }
+
+    /// Takes some flushed records. Marking is complete when, with the world stopped and every thread
+    /// flushed, there are none and no other work is left.
+    pub fn take(&self) -> Option<Vec<Object>> {
+        self.batches.lock().pop()
+    }
+
+    /// Whether [`take`](Self::take) would find nothing.
+    pub fn is_empty(&self) -> bool {
+        self.batches.lock().is_empty()
+    }
+
+    fn buffer(&self, mutator: &Mutator) -> Option<*mut Buffer> {
+        let last = mutator.word(self.cursor_word).checked_sub(1)?;
+        Some((last & !(BUFFER_BYTES - 1)) as *mut Buffer)
+    }
+
+    #[cold]
+    unsafe fn make_room(&self, mutator: &Mutator, is_marked: impl Fn(Object) -> bool) {
+        if self.buffer(mutator).is_some() {
+            // SAFETY: the type's contract.
+            unsafe { self.flush(mutator, is_marked) }
+        } else {
+            let buffer = Box::into_raw(Box::new(Buffer([Object::NULL; _])));
+            mutator.set_word(self.cursor_word, buffer as usize + 8);
+        }
+    }
+}
