@@ -1,16 +1,18 @@
 //! One bit for each 8-byte word of the heap.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use molt_gc_api::ConfigError;
 
 use crate::SideTable;
+use crate::machine::count_ones;
 
-/// A bitmap for one thread at a time.
+/// A bitmap that threads can read and `claim` bits in at the same time.
 ///
 /// # Safety of the `unsafe` methods
-/// Addresses are aligned and lie in the heap that the bitmap was made for, and no other thread is
-/// using it.
+/// Addresses are aligned and lie in the heap that the bitmap was made for. The other methods that
+/// write have the blocks that they touch to themselves.
 #[derive(Debug)]
 pub struct Bitmap {
     blocks: SideTable<u64, 9>,
@@ -33,7 +35,49 @@ impl Bitmap {
     #[inline(always)]
     pub unsafe fn block(&self, address: usize) -> u64 {
         // SAFETY: the type's contract.
-        unsafe { self.blocks.get(address) }
+        unsafe { self.cell(address) }.load(Relaxed)
+    }
+
+    #[inline(always)]
+    unsafe fn cell(&self, address: usize) -> &AtomicU64 {
+        // SAFETY: the type's contract.
+        unsafe { AtomicU64::from_ptr(self.blocks.entry(address)) }
+    }
+
+    /// Sets the bit of `address` atomically, and returns whether it was clear.
+    #[inline(always)]
+    pub unsafe fn claim(&self, address: usize) -> bool {
+        // SAFETY: the type's contract.
+        unsafe {
+            !self.is_set(address) && self.cell(address).fetch_or(bit(address), Relaxed) & bit(address) == 0
+        }
+    }
+
+    /// Sets the bits of a range that is not empty, if its first is clear, and returns whether it was.
+    /// The update is atomic if the bitmap `is_shared`.
+    #[inline(always)]
+    pub unsafe fn claim_range(&self, range: Range<usize>, is_shared: bool) -> bool {
+        let (first, last) = (range.start, range.end - 8);
+        let (head, tail) = (!(bit(first) - 1), bit(last) | (bit(last) - 1));
+        let is_one_block = first ^ last < Self::BLOCK;
+        // SAFETY: the type's contract; the blocks between the ends belong to this range alone.
+        unsafe {
+            let add = |address: usize, bits: u64| {
+                let cell = self.cell(address);
+                if is_shared {
+                    return cell.fetch_or(bits, Relaxed);
+                }
+                let before = cell.load(Relaxed);
+                cell.store(before | bits, Relaxed);
+                before
+            };
+            let was_clear = add(first, if is_one_block { head & tail } else { head }) & bit(first) == 0;
+            if was_clear && !is_one_block {
+                self.blocks.fill((first | (Self::BLOCK - 1)) + 1..last & !(Self::BLOCK - 1), 0xff);
+                add(last, tail);
+            }
+            was_clear
+        }
     }
 
     /// Whether the bit of `address` is set.
@@ -66,17 +110,10 @@ impl Bitmap {
     /// Sets the bits of a range that is not empty.
     #[inline(always)]
     pub unsafe fn set_range(&self, range: Range<usize>) {
-        let last = range.end - 8;
-        let (head, tail) = (!(bit(range.start) - 1), bit(last) | (bit(last) - 1));
         // SAFETY: the type's contract.
         unsafe {
-            if range.start ^ last < Self::BLOCK {
-                *self.blocks.entry(range.start) |= head & tail;
-            } else {
-                *self.blocks.entry(range.start) |= head;
-                self.blocks.fill((range.start | (Self::BLOCK - 1)) + 1..last & !(Self::BLOCK - 1), 0xff);
-                *self.blocks.entry(last) |= tail;
-            }
+            self.clear(range.start);
+            self.claim_range(range, false);
         }
     }
 
@@ -90,7 +127,25 @@ impl Bitmap {
     #[inline(always)]
     pub unsafe fn bytes_set_before(&self, address: usize) -> usize {
         // SAFETY: the type's contract.
-        (unsafe { self.block(address) } & (bit(address) - 1)).count_ones() as usize * 8
+        count_ones(unsafe { self.block(address) } & (bit(address) - 1)) * 8
+    }
+
+    /// How many bytes of the block that contains `address` have their bits set.
+    #[inline(always)]
+    pub unsafe fn bytes_set_in_block(&self, address: usize) -> usize {
+        // SAFETY: the type's contract.
+        count_ones(unsafe { self.block(address) }) * 8
+    }
+
+    /// How many bytes of `range` have their bits set.
+    #[inline]
+    pub unsafe fn bytes_set(&self, range: Range<usize>) -> usize {
+        let blocks = (range.start & !(Self::BLOCK - 1)..range.end & !(Self::BLOCK - 1)).step_by(Self::BLOCK);
+        // SAFETY: the type's contract; the table covers the heap's end too.
+        unsafe {
+            let whole: usize = blocks.map(|block| self.bytes_set_in_block(block)).sum();
+            whole + self.bytes_set_before(range.end) - self.bytes_set_before(range.start)
+        }
     }
 
     /// The first address in `range` whose bit equals `value`, or else the end of the range.

@@ -1,54 +1,87 @@
-//! One collection: its events, its timing, and the order of its steps.
+//! One collection: its pauses and phases, and the events that report them.
 
 use std::cell::Cell;
 
-use molt_gc_api::{
-    Budget, Cause, Collector, Delegate, Event, List, Mutator, Progress, RootKind, RootMode, RootVisitor,
-    SpaceUsage, Step, Trace, TraceSpec, Tracer,
-};
+use molt_gc_api::{Cause, Collector, Delegate, Event, List, Mutator, Nanos, SpaceUsage, WorkItem};
 
-/// A tracer with a work list.
-pub trait Drain: Tracer {
-    /// Traces until everything reachable from what has been visited is live.
-    fn drain(&mut self);
-}
+use crate::{Gang, PhaseTimes, WorkerLog};
 
-/// A collection in progress, on the thread that leads it.
+/// A collection in progress, on the thread that leads it. A phase outside a pause is concurrent.
 pub struct Cycle<'a> {
+    collector: &'a dyn Collector,
     delegate: &'a dyn Delegate,
     id: u64,
     cause: Cause,
     depth: Cell<u32>,
+    is_paused: Cell<bool>,
 }
 
 impl<'a> Cycle<'a> {
-    /// Stops the world, runs `collect` as the whole of cycle `id`, resumes the world and reports.
+    /// Stops the world, runs `collect` as the whole of cycle `id`, reports and resumes the world.
     pub fn in_pause<R>(
-        collector: &dyn Collector,
+        collector: &'a dyn Collector,
         delegate: &'a dyn Delegate,
         requester: Option<&Mutator>,
         (id, name, cause): (u64, &str, Cause),
         collect: impl FnOnce(&Self) -> R,
     ) -> R {
-        let start = delegate.now();
+        let requested = delegate.now();
         delegate.stop_world(requester);
-        let time_to_safepoint = delegate.now() - start;
-        let (cycle, name, before) = (id, name.into(), collector.usage());
-        with_spaces(collector, |spaces| delegate.report(&Event::CycleBegin { cycle, name, cause, spaces }));
-        let result = collect(&Self { delegate, id, cause, depth: Cell::new(0) });
-        let (duration, after) = (delegate.now() - start, collector.usage());
-        delegate.report(&Event::Pause {
-            cycle,
-            name,
+        let cycle = Self::begin(collector, delegate, (id, name, cause));
+        let result = cycle.while_stopped(name, requested, || collect(&cycle));
+        cycle.end();
+        delegate.resume_world(requester);
+        result
+    }
+
+    /// Begins a cycle that has several [pauses](Self::pause), and must be [ended](Self::end).
+    pub fn begin(
+        collector: &'a dyn Collector,
+        delegate: &'a dyn Delegate,
+        (id, name, cause): (u64, &str, Cause),
+    ) -> Self {
+        let cycle = Self { collector, delegate, id, cause, depth: Cell::new(0), is_paused: Cell::new(false) };
+        let spaces = cycle.spaces();
+        delegate.report(&Event::CycleBegin {
+            cycle: id,
+            name: name.into(),
             cause,
-            start,
-            duration,
+            spaces: List::new(&spaces),
+        });
+        cycle
+    }
+
+    /// Ends a cycle from [`begin`](Self::begin).
+    pub fn end(self) {
+        self.delegate.report(&Event::CycleEnd { cycle: self.id, spaces: List::new(&self.spaces()) });
+    }
+
+    /// Runs `work` with the world stopped, and reports that as a pause.
+    pub fn pause<R>(&self, requester: Option<&Mutator>, name: &str, work: impl FnOnce() -> R) -> R {
+        let requested = self.delegate.now();
+        self.delegate.stop_world(requester);
+        let result = self.while_stopped(name, requested, work);
+        self.delegate.resume_world(requester);
+        result
+    }
+
+    /// Runs and reports a pause for which the caller stopped the world, having asked at `requested`.
+    pub fn while_stopped<R>(&self, name: &str, requested: Nanos, work: impl FnOnce() -> R) -> R {
+        let (time_to_safepoint, before) = (self.delegate.now() - requested, self.collector.usage());
+        let (depth, was_paused) = (self.depth.replace(0), self.is_paused.replace(true));
+        let result = work();
+        self.depth.set(depth);
+        self.is_paused.set(was_paused);
+        self.delegate.report(&Event::Pause {
+            cycle: self.id,
+            name: name.into(),
+            cause: self.cause,
+            start: requested,
+            duration: self.delegate.now() - requested,
             time_to_safepoint,
             before,
-            after,
+            after: self.collector.usage(),
         });
-        with_spaces(collector, |spaces| delegate.report(&Event::CycleEnd { cycle, spaces }));
-        delegate.resume_world(requester);
         result
     }
 
@@ -57,28 +90,14 @@ impl<'a> Cycle<'a> {
         self.delegate
     }
 
+    /// The cycle's number.
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
     /// Why the cycle runs.
     pub fn cause(&self) -> Cause {
         self.cause
-    }
-
-    /// Times and reports `work`. Phases nest.
-    pub fn phase<R>(&self, name: &str, work: impl FnOnce() -> R) -> R {
-        let (start, depth) = (self.delegate.now(), self.depth.get());
-        self.depth.set(depth + 1);
-        let result = work();
-        self.depth.set(depth);
-        self.delegate.report(&Event::Phase {
-            cycle: self.id,
-            name: name.into(),
-            depth,
-            concurrent: false,
-            start,
-            duration: self.delegate.now() - start,
-            worker_times: List::new(&[]),
-            items: List::new(&[]),
-        });
-        result
     }
 
     /// Reports a figure.
@@ -86,43 +105,76 @@ impl<'a> Cycle<'a> {
         self.delegate.report(&Event::Counter { cycle: self.id, name: name.into(), value });
     }
 
-    /// Runs `work` within a trace by one worker. See [`TraceSpec::free_bytes`].
-    pub fn trace<R>(&self, mode: RootMode, free_bytes: usize, work: impl FnOnce(Trace) -> R) -> R {
-        let spec = TraceSpec { cycle: self.id, cause: self.cause, mode, workers: 1, free_bytes };
-        let trace = self.delegate.begin_trace(&spec);
-        let result = work(trace);
-        self.delegate.end_trace(trace);
+    /// Times and reports `work`. Phases nest.
+    pub fn phase<R>(&self, name: &str, work: impl FnOnce() -> R) -> R {
+        let start = self.delegate.now();
+        let result = self.nested(work);
+        self.report_phase(name, start, self.delegate.now() - start, &[], &[]);
         result
     }
 
-    /// Visits all the roots of the given kinds, each kind as a phase.
-    pub fn walk_roots(&self, kinds: &[RootKind], mode: RootMode, visitor: &mut dyn RootVisitor) {
-        for &kind in kinds {
-            self.phase(kind.name(), || {
-                let walk = self.delegate.begin_roots(kind, mode);
-                to_completion(|budget| self.delegate.walk_roots(walk, visitor, budget));
-                self.delegate.end_roots(walk);
-            });
-        }
+    /// Runs `work` for each of `workers` as one phase, and reports the parts that they log within it.
+    pub fn parallel<W: Send>(
+        &self,
+        name: &str,
+        gang: &Gang,
+        workers: &mut [W],
+        work: impl Fn(&mut W, &mut WorkerLog) + Sync,
+    ) -> PhaseTimes {
+        let start = self.delegate.now();
+        let mut shares: Vec<_> = workers.iter_mut().map(|worker| (worker, WorkerLog::default())).collect();
+        gang.run_each(&mut shares, |number, (worker, log)| {
+            *log = WorkerLog::record(number, |log| work(worker, log));
+        });
+        let duration = self.delegate.now() - start;
+        let times = PhaseTimes(shares.into_iter().map(|(_, log)| log).collect());
+        self.nested(|| times.part_names().into_iter().for_each(|part| self.report_part(&times, part, start)));
+        self.report_phase(name, start, duration, &times.totals(), &[]);
+        times
     }
 
-    /// Runs the given steps in order, each as a phase, and traces whatever they keep alive.
-    pub fn run_steps(&self, trace: Trace, steps: &[Step], tracer: &mut impl Drain) {
-        for &step in steps {
-            self.phase(step.name(), || {
-                to_completion(|budget| self.delegate.run_step(trace, step, tracer, budget));
-                tracer.drain();
-            });
-        }
+    /// A part lasts as long as its slowest worker spent in it.
+    fn report_part(&self, times: &PhaseTimes, part: &str, start: Nanos) {
+        let counts: Vec<_> =
+            times.item_names(part).into_iter().map(|item| (item, times.counts(part, item))).collect();
+        let items: Vec<_> = counts
+            .iter()
+            .map(|&(name, ref counts)| WorkItem { name: name.into(), counts: List::new(counts) })
+            .collect();
+        let times = times.times(part);
+        self.report_phase(part, start, times.iter().copied().max().unwrap_or(0), &times, &items);
     }
-}
 
-fn to_completion(mut work: impl FnMut(&mut Budget) -> Progress) {
-    while work(&mut { Budget::UNLIMITED }) == Progress::More {}
-}
+    fn report_phase(
+        &self,
+        name: &str,
+        start: Nanos,
+        duration: Nanos,
+        times: &[Nanos],
+        items: &[WorkItem<'_>],
+    ) {
+        self.delegate.report(&Event::Phase {
+            cycle: self.id,
+            name: name.into(),
+            depth: self.depth.get(),
+            concurrent: !self.is_paused.get(),
+            start,
+            duration,
+            worker_times: List::new(times),
+            items: List::new(items),
+        });
+    }
 
-fn with_spaces(collector: &dyn Collector, report: impl FnOnce(List<'_, SpaceUsage<'_>>)) {
-    let mut spaces = Vec::new();
-    collector.each_space(&mut |space| spaces.push(space));
-    report(List::new(&spaces));
+    fn nested<R>(&self, work: impl FnOnce() -> R) -> R {
+        let depth = self.depth.replace(self.depth.get() + 1);
+        let result = work();
+        self.depth.set(depth);
+        result
+    }
+
+    fn spaces(&self) -> Vec<SpaceUsage<'a>> {
+        let mut spaces = Vec::new();
+        self.collector.each_space(&mut |space| spaces.push(space));
+        spaces
+    }
 }

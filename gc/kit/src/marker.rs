@@ -1,153 +1,280 @@
-//! The marking half of [`MarkCompact`](crate::MarkCompact), on one thread with the world stopped.
+//! Marking, by one worker or many, in a pause or beside the mutators.
+//!
+//! An object is queued and prefetched when it is found unmarked, and marked when it leaves the queue.
+//! By then its size is known, so one atomic update can record all that a collector needs.
 
-use std::marker::PhantomData;
+use std::ops::Range;
 
 use molt_gc_api::{
-    ClassTable, Delegate, Fate, GlobalSlot, HeapSlot, Kind, Layout, Object, PlainSlot, RootMode, RootVisitor,
-    Trace, Tracer,
+    Budget, ClassTable, Delegate, Encoding, Fate, GlobalSlot, HeapSlot, Kind, Layout, Object, PlainSlot,
+    Progress, RootMode, RootVisitor, Trace, Tracer,
 };
 
-use crate::compact::Reach;
-use crate::{ArraySlice, Bitmap, Drain, MarkStack, Slots, prefetch, update_global, update_plain};
+use crate::{Drain, WorkQueue, prefetch};
 
-/// Sets the bit of each object's first word when it is reached, and the rest when it is scanned.
+/// One worker's access to a collector's marks, and to its slots.
 ///
-/// Every object that it meets is in the heap that its tables cover; that is the reason for each
-/// `unsafe` block that gives no other.
-pub(crate) struct Marker<'a, S> {
-    pub delegate: &'a dyn Delegate,
-    pub trace: Trace,
-    pub mode: RootMode,
-    pub classes: ClassTable,
-    pub live: &'a Bitmap,
-    pub reach: &'a Reach,
-    pub stack: &'a mut MarkStack,
-    pub slices: Vec<ArraySlice>,
-    pub live_bytes: usize,
-    pub slots: PhantomData<S>,
+/// # Safety of the `unsafe` methods
+/// Objects are in the heap and not null, and slots exist.
+#[expect(clippy::missing_safety_doc, reason = "one contract, stated above, covers them all")]
+#[expect(unused_variables, reason = "the defaults document their parameters by name")]
+pub trait Marks {
+    /// How slots are encoded. Marking is fastest if this is a constant.
+    fn encoding(&self) -> Encoding;
+
+    /// Whether `object` needs no marking: it is marked, newer than the snapshot, or not collected.
+    unsafe fn is_live(&self, object: Object) -> bool;
+
+    /// Marks an object of `size` bytes. Returns `true` to exactly one worker, which scans it.
+    unsafe fn mark(&mut self, object: Object, size: usize) -> bool;
+
+    /// The object or null that a slot of `holder` refers to. A collector may repair the slot here.
+    #[inline(always)]
+    unsafe fn read(&mut self, holder: Object, slot: HeapSlot) -> Object {
+        // SAFETY: the trait's contract.
+        unsafe { slot.read(self.encoding()) }
+    }
+
+    /// As [`read`](Self::read), for a global slot.
+    #[inline(always)]
+    unsafe fn read_global(&mut self, slot: GlobalSlot) -> Object {
+        // SAFETY: the trait's contract.
+        unsafe { slot.read(self.encoding()) }
+    }
+
+    /// As [`read`](Self::read), for a plain slot.
+    #[inline(always)]
+    unsafe fn read_plain(&mut self, slot: PlainSlot) -> Object {
+        // SAFETY: the trait's contract.
+        unsafe { slot.read() }
+    }
+
+    /// Serves [`Tracer::store_field`], with any barrier that the collector needs.
+    unsafe fn write(&mut self, holder: Object, slot: HeapSlot, value: Object) {
+        // SAFETY: the trait's contract.
+        unsafe { slot.write(self.encoding(), value) }
+    }
+
+    /// Serves [`Tracer::swap_global`].
+    unsafe fn swap_global(&mut self, slot: GlobalSlot, value: Object) -> Object {
+        // SAFETY: the trait's contract.
+        unsafe { slot.replace(self.encoding(), value) }
+    }
+
+    /// Hears the highest address that some scanned slots of `holder` refer to: `usize::MAX` for a
+    /// referent or a stack.
+    #[inline(always)]
+    unsafe fn note_reach(&mut self, holder: Object, highest: usize) {}
 }
 
-impl<S: Slots> Marker<'_, S> {
+/// An object to scan, or a later slice of a reference array, in one word.
+#[derive(Clone, Copy, Debug)]
+pub struct ScanTask(u64);
+
+impl ScanTask {
+    /// The elements in a slice. With this many, a slice's number fits beside an aligned 47-bit address.
+    pub const SLICE: usize = 1 << 11;
+    const SLICE_BITS: u32 = 20;
+
+    /// The task of scanning `object`, or the first slice of it.
     #[inline(always)]
-    unsafe fn mark(&mut self, object: Object) -> Object {
-        // SAFETY: see the type.
-        unsafe {
-            if !object.is_null() && self.live.set(object.address()) {
-                prefetch(object.address());
-                self.stack.push(object);
-            }
-        }
-        object
+    pub fn new(object: Object) -> Self {
+        Self((object.address() as u64) << (Self::SLICE_BITS - 3))
     }
 
-    /// Marks from `slots`, and notes how far `holder` reaches.
+    /// The object.
     #[inline(always)]
-    unsafe fn mark_from(&mut self, holder: Object, slots: impl Iterator<Item = HeapSlot>) {
+    pub fn object(self) -> Object {
+        Object::from_address((self.0 >> Self::SLICE_BITS << 3) as usize)
+    }
+
+    /// The number of the slice.
+    #[inline(always)]
+    pub fn slice(self) -> usize {
+        (self.0 % (1 << Self::SLICE_BITS)) as usize
+    }
+
+    /// The indices of this slice of an array of `length` elements, and the task for the rest.
+    #[inline(always)]
+    pub fn split(self, length: u32) -> (Range<usize>, Option<Self>) {
+        let (start, length) = (self.slice() * Self::SLICE, length as usize);
+        (start..length.min(start + Self::SLICE), (start + Self::SLICE < length).then_some(Self(self.0 + 1)))
+    }
+}
+
+/// What the markers of one trace have in common.
+#[derive(Clone, Copy)]
+pub struct MarkContext<'a> {
+    /// The VM.
+    pub delegate: &'a dyn Delegate,
+    /// The trace that discovers references.
+    pub trace: Trace,
+    /// The trace's mode.
+    pub mode: RootMode,
+    /// The layouts of the objects.
+    pub classes: ClassTable,
+}
+
+/// One worker of a marking trace. It follows fields, elements, class keepers and parked stacks, and
+/// offers references for discovery.
+///
+/// Whatever it has queued must stay in place, with its class loaded; that is the reason for each
+/// `unsafe` block that gives no other.
+pub struct Marker<'a, M> {
+    /// The collector's side.
+    pub marks: M,
+    /// What is yet to be scanned.
+    pub queue: WorkQueue<ScanTask>,
+    context: MarkContext<'a>,
+}
+
+impl<'a, M: Marks> Marker<'a, M> {
+    /// Markers for `workers` that steal from one another.
+    pub fn team(context: MarkContext<'a>, workers: usize, mut marks: impl FnMut() -> M) -> Vec<Self> {
+        WorkQueue::team(workers).into_iter().map(|queue| Self { marks: marks(), queue, context }).collect()
+    }
+
+    /// Queues `object`, unless it is null or live.
+    ///
+    /// # Safety
+    /// It is in the heap, and stays at this address until the queues are empty.
+    #[inline(always)]
+    pub unsafe fn reach(&mut self, object: Object) {
+        // SAFETY: the caller's promise.
+        if unsafe { self.fate(object) } == Fate::Dead {
+            prefetch(object.address());
+            self.queue.push(ScanTask::new(object));
+        }
+    }
+
+    /// Scans until this worker's queue is empty or the budget is spent. A unit is a slot or an object.
+    pub fn advance(&mut self, budget: &mut Budget) -> Progress {
+        while !budget.is_spent() {
+            let Some(task) = self.queue.pop() else { return Progress::Done };
+            // SAFETY: see the type.
+            budget.spend(1 + unsafe { self.scan(task) });
+        }
+        Progress::More
+    }
+
+    /// Returns how many slots it scanned.
+    #[inline(always)]
+    unsafe fn scan(&mut self, task: ScanTask) -> usize {
+        let object = task.object();
+        // SAFETY: see the type.
+        unsafe {
+            let layout = self.context.classes.layout_of(object);
+            if task.slice() == 0 {
+                if !self.marks.mark(object, layout.size_of(object)) {
+                    return 0;
+                }
+                if let Some(keeper) = layout.keeper() {
+                    let mirror = self.marks.read_global(keeper);
+                    self.reach(mirror);
+                }
+            }
+            if layout.kind == Kind::ReferenceArray {
+                let (indices, rest) = task.split(object.array_length());
+                rest.into_iter().for_each(|rest| self.queue.push(rest));
+                self.scan_slots(object, layout.elements(object, indices.clone()));
+                return indices.len();
+            }
+            // Backwards, so that the first field is scanned first, as it was when the objects were copied.
+            self.scan_slots(
+                object,
+                layout.references().iter().rev().map(|&offset| object.slot(offset as usize)),
+            );
+            if !matches!(layout.kind, Kind::Instance | Kind::PrimitiveArray) {
+                self.scan_hidden_edges(object, layout);
+            }
+            layout.references().len()
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn scan_slots(&mut self, holder: Object, slots: impl Iterator<Item = HeapSlot>) {
+        let mut highest = 0;
         // SAFETY: the slots are the holder's.
         unsafe {
-            let highest = slots.fold(Object::NULL, |highest, slot| highest.max(self.mark(S::read(slot))));
-            self.extend_reach(holder, highest.address());
+            for slot in slots {
+                let target = self.marks.read(holder, slot);
+                highest = target.address().max(highest);
+                self.reach(target);
+            }
+            self.marks.note_reach(holder, highest);
         }
     }
 
-    #[inline(always)]
-    unsafe fn extend_reach(&self, holder: Object, target: usize) {
-        // SAFETY: see the type.
-        unsafe { self.reach.set(holder.address(), self.reach.get(holder.address()).max(target)) }
-    }
-
-    #[inline(always)]
-    unsafe fn scan(&mut self, object: Object) {
-        // SAFETY: the object is live, so its class is loaded.
-        unsafe {
-            let layout = self.classes.layout_of(object);
-            let size = layout.size_of(object);
-            self.live.set_range(object.address()..object.address() + size);
-            self.live_bytes += size;
-            // Unless classes are unloading, the keeper is a root and is marked already.
-            if let Some(keeper) = layout.keeper() {
-                self.mark(keeper.read(S::ENCODING));
-            }
-            match layout.kind {
-                Kind::PrimitiveArray => {}
-                Kind::ReferenceArray => self.scan_slice(ArraySlice::whole(object, S::ENCODING)),
-                kind => {
-                    self.mark_from(
-                        object,
-                        layout.references().iter().map(|&offset| object.slot(offset as usize)),
-                    );
-                    if kind != Kind::Instance {
-                        self.scan_hidden_edges(object, layout);
-                    }
-                }
-            }
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn scan_slice(&mut self, slice: ArraySlice) {
-        let array = slice.array;
-        let slots = slice.split(S::ENCODING, &mut self.slices);
-        // SAFETY: the slots are the array's.
-        unsafe { self.mark_from(array, slots) }
-    }
-
-    /// Scans a referent or a stack. Either may be written later, so the holder may reach anywhere.
+    /// Scans a referent or a stack.
     #[inline(never)]
     unsafe fn scan_hidden_edges(&mut self, object: Object, layout: &Layout) {
+        let MarkContext { delegate, trace, mode, .. } = self.context;
         // SAFETY: the object is live and has this layout.
         unsafe {
-            self.extend_reach(object, usize::MAX);
-            match layout.referent(object) {
-                Some(slot) => {
-                    let referent = S::read(slot);
-                    if self.fate(referent) == Fate::Dead && !self.delegate.discover(self.trace, 0, object) {
-                        self.mark(referent);
-                    }
-                }
-                None => self.delegate.scan_continuation(object, self.mode, self),
+            self.marks.note_reach(object, usize::MAX);
+            let Some(slot) = layout.referent(object) else {
+                return delegate.scan_continuation(object, mode, self);
+            };
+            let referent = self.marks.read(object, slot);
+            if self.fate(referent) == Fate::Dead
+                && !delegate.discover(trace, self.queue.number() as u32, object)
+            {
+                self.reach(referent);
             }
         }
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn fate(&self, object: Object) -> Fate {
         if object.is_null() {
             return Fate::Empty;
         }
         // SAFETY: see the type.
-        if unsafe { self.live.is_set(object.address()) } { Fate::Live } else { Fate::Dead }
+        if unsafe { self.marks.is_live(object) } { Fate::Live } else { Fate::Dead }
     }
 }
 
-impl<S: Slots> Drain for Marker<'_, S> {
+impl<M: Marks> Drain for Marker<'_, M> {
+    #[inline(never)]
     fn drain(&mut self) {
-        // SAFETY: the work lists hold live objects.
-        unsafe {
-            loop {
-                while let Some(object) = self.stack.pop() {
-                    self.scan(object);
-                }
-                let Some(slice) = self.slices.pop() else { return };
-                self.scan_slice(slice);
+        while let Some(task) = self.queue.pop() {
+            // SAFETY: see the type.
+            unsafe { self.scan(task) };
+        }
+    }
+
+    fn enlist(&mut self) {
+        self.queue.enlist();
+    }
+
+    fn steal(&mut self) -> bool {
+        self.queue.steal(|| false)
+    }
+}
+
+impl<M: Marks> RootVisitor for Marker<'_, M> {
+    unsafe fn visit_plain(&mut self, slots: &[PlainSlot]) {
+        for &slot in slots {
+            // SAFETY: the trait's contract.
+            unsafe {
+                let object = self.marks.read_plain(slot);
+                self.reach(object);
+            }
+        }
+    }
+
+    unsafe fn visit_global(&mut self, slots: &[GlobalSlot]) {
+        for &slot in slots {
+            // SAFETY: the trait's contract.
+            unsafe {
+                let object = self.marks.read_global(slot);
+                self.reach(object);
             }
         }
     }
 }
 
-impl<S: Slots> RootVisitor for Marker<'_, S> {
-    unsafe fn visit_plain(&mut self, slots: &[PlainSlot]) {
-        // SAFETY: the trait's contract.
-        unsafe { update_plain(slots, |object| self.mark(object)) }
-    }
-
-    unsafe fn visit_global(&mut self, slots: &[GlobalSlot]) {
-        // SAFETY: the trait's contract.
-        unsafe { update_global(slots, |object| self.mark(object)) }
-    }
-}
-
-impl<S: Slots> Tracer for Marker<'_, S> {
+impl<M: Marks> Tracer for Marker<'_, M> {
     unsafe fn survivor(&mut self, object: Object) -> Object {
         // SAFETY: the trait's contract.
         if unsafe { self.fate(object) } == Fate::Live { object } else { Object::NULL }
@@ -155,29 +282,35 @@ impl<S: Slots> Tracer for Marker<'_, S> {
 
     unsafe fn refresh_global(&mut self, slot: GlobalSlot) -> Fate {
         // SAFETY: the trait's contract.
-        unsafe { self.fate(slot.read(S::ENCODING)) }
+        unsafe {
+            let object = self.marks.read_global(slot);
+            self.fate(object)
+        }
     }
 
-    unsafe fn refresh_field(&mut self, _holder: Object, slot: HeapSlot) -> Fate {
+    unsafe fn refresh_field(&mut self, holder: Object, slot: HeapSlot) -> Fate {
         // SAFETY: the trait's contract.
-        unsafe { self.fate(S::read(slot)) }
+        unsafe {
+            let object = self.marks.read(holder, slot);
+            self.fate(object)
+        }
     }
 
-    unsafe fn keep_field(&mut self, _holder: Object, slot: HeapSlot) {
+    unsafe fn keep_field(&mut self, holder: Object, slot: HeapSlot) {
         // SAFETY: the trait's contract.
-        unsafe { self.mark(S::read(slot)) };
+        unsafe { self.scan_slots(holder, std::iter::once(slot)) }
     }
 
     unsafe fn store_field(&mut self, holder: Object, slot: HeapSlot, value: Object) {
         // SAFETY: the trait's contract.
         unsafe {
-            S::write(slot, value);
-            self.extend_reach(holder, value.address());
+            self.marks.write(holder, slot, value);
+            self.marks.note_reach(holder, value.address());
         }
     }
 
     unsafe fn swap_global(&mut self, slot: GlobalSlot, value: Object) -> Object {
         // SAFETY: the trait's contract.
-        unsafe { slot.replace(S::ENCODING, value) }
+        unsafe { self.marks.swap_global(slot, value) }
     }
 }

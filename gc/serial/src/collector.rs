@@ -7,11 +7,10 @@ use molt_gc_api::{
     Allocation, Capabilities, Cause, ClassTable, Collector, ConfigError, Delegate, Encoding, FastPaths,
     HeapConfig, HeapDescription, HeapSlot, Mutator, Object, Options, SpaceUsage,
 };
-use molt_gc_kit::{Compaction, Cycle, MarkCompact, PinGate, Space, buffer, lock_safely, with_slots};
+use molt_gc_kit::{Area, Compaction, Cycle, Gang, MarkCompact, PinGate, buffer, lock_safely, with_slots};
 use parking_lot::Mutex;
 
 use crate::heap::Heap;
-use crate::options::MARK_STACK;
 use crate::scavenge;
 use crate::sizing::Sizing;
 use crate::tenuring::Tenuring;
@@ -52,7 +51,7 @@ pub fn create(
         tenuring: Tenuring::new(options),
         expected_promotion: 0,
         free_bytes: sizing.max_heap(),
-        compactor: MarkCompact::new(&heap.reserved(), options.get(&MARK_STACK) as usize)?,
+        compactor: MarkCompact::new(&heap.reserved())?,
     });
     let pins = PinGate::new(buffer::FIRST_FREE_WORD);
     Ok(Box::new(Serial { heap, sizing, pins, verify: config.verify, delegate, state }))
@@ -114,14 +113,23 @@ impl Serial {
             let [old, young @ ..] = heap.spaces();
             let job = Compaction {
                 classes: heap.classes,
-                ranges: &heap.spaces().map(Space::used),
-                starts: &heap.starts,
+                gang: &Gang::new("Serial", 1),
+                areas: &|_| {
+                    heap.spaces()
+                        .map(|space| Area {
+                            used: space.used(),
+                            limit: space.reserved().end,
+                            is_fixed: false,
+                        })
+                        .into()
+                },
+                starts: Some(&heap.starts),
                 free_bytes: state.free_bytes,
                 dead_allowance: &|live| sizing.dead_allowance(live + wanted, cause),
             };
             // SAFETY: `pause` has prepared the heap, and afterwards all that lives is old.
             unsafe {
-                let top = with_slots!(heap.encoding, S => state.compactor.collect::<S>(cycle, &job));
+                let top = with_slots!(heap.encoding, S => state.compactor.collect::<S>(cycle, &job))[0].end;
                 heap.cards.clean_range(old.used());
                 old.set_top(top);
                 young.into_iter().for_each(|space| space.clear());

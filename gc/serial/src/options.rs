@@ -6,7 +6,7 @@ use molt_gc_api::OptionSpec;
 use crate::tenuring::MAX_AGE;
 
 pub const ALL: &[OptionSpec] =
-    &[NEW_RATIO, SURVIVOR_RATIO, MAX_TENURING, TARGET_SURVIVOR, MIN_FREE, MAX_FREE, DEAD_RATIO, MARK_STACK];
+    &[NEW_RATIO, SURVIVOR_RATIO, MAX_TENURING, TARGET_SURVIVOR, MIN_FREE, MAX_FREE, DEAD_RATIO];
 
 pub const NEW_RATIO: OptionSpec = OptionSpec {
     name: "new-ratio",
@@ -62,12 +62,4 @@ pub const DEAD_RATIO: OptionSpec = OptionSpec {
     default: "5",
     help: "dead bytes that compaction may leave to avoid moving objects, in percent of live bytes",
     spellings: &["-XX:MarkSweepDeadRatio"],
-};
-
-pub const MARK_STACK: OptionSpec = OptionSpec {
-    name: "mark-stack",
-    kind: Integer(1, 1 << 32),
-    default: "1048576",
-    help: "entries in the mark stack; marking is slower when it overflows",
-    spellings: &["-XX:MarkStackSizeMax"],
 };

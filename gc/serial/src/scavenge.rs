@@ -34,7 +34,7 @@ pub unsafe fn collect<S: Slots>(
 ) -> usize {
     let (from, to) = heap.survivor_roles();
     let (old, eden) = (heap.old.used(), heap.eden.reserved());
-    let (old_top, to_top, ages) = cycle.trace(RootMode::Young, free_bytes, |trace| {
+    let (old_top, to_top, ages) = cycle.trace(RootMode::Young, 1, free_bytes, |trace| {
         let mut scavenger = Scavenger::<S> {
             heap,
             delegate: cycle.delegate(),

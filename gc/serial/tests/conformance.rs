@@ -61,12 +61,6 @@ fn promotion_fails() {
 }
 
 #[test]
-fn mark_stack_overflows() {
-    let cycles = run(&Setup { options: &[("mark-stack", "2")], ..Setup::new(&FACTORY, 3 * MB) });
-    assert!(total(&cycles, "mark_stack_overflows") > 0);
-}
-
-#[test]
 fn several_threads() {
     assert!(total(&run(&Setup { threads: 3, ..small_young(8 * MB) }), "promoted_bytes") > 0);
 }

@@ -105,3 +105,25 @@ fn impossible_sizes_are_refused() {
     assert!(refusal(HeapConfig { initial_bytes: Some(9 * MB), ..max(8 * MB) }).contains("-Xms"));
     assert!(refusal(HeapConfig { young_bytes: Some(8 * MB), ..max(8 * MB) }).contains("-Xmn"));
 }
+
+#[test]
+fn an_object_promoted_onto_the_last_dirty_card_keeps_its_card() {
+    let (first, padding, last, aging, newborn) = (0, 1, 2, 3, 4);
+    let vm =
+        MockVm::new(&Setup { options: &[("max-tenuring", "1")], ..Setup::new(&FACTORY, 8 * MB) }).unwrap();
+    let thread = vm.attach(0);
+    thread.allocate(first, Class::References, 100);
+    thread.allocate(padding, Class::Bytes, 2000);
+    thread.allocate(last, Class::References, 1);
+    thread.collect(Cause::Explicit);
+    thread.allocate(aging, Class::References, 1);
+    thread.collect(Cause::Stress);
+    thread.allocate(newborn, Class::Pair, 0);
+    thread.set_element(aging, 0, newborn);
+    thread.set_element(last, 0, newborn);
+    // Enough slots that copying starts before the scan has reached the last card.
+    (0..100).for_each(|index| thread.set_element(first, index, aging));
+    thread.collect(Cause::Stress);
+    let counters = &vm.cycles()[2].counters;
+    assert_eq!((counters["promoted_bytes"], counters["survived_bytes"]), (24, 32));
+}
