@@ -65,7 +65,7 @@ impl Default for Options {
             max_metaspace: None,
             unload_policy: UnloadPolicy::OnChange { threshold: 1 },
             defer_all_unloading: false,
-            dead_metadata_limit: 8 << 20,
+            dead_metadata_limit: 64 << 20,
             enable_preview: false,
             verbose_class: false,
             verbose_gc: false,

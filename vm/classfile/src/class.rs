@@ -255,5 +255,5 @@ fn check_version(major: u16, minor: u16) -> Result<(), FormatError> {
     } else {
         return Ok(());
     };
-    Err(FormatError::UnsupportedVersion(format!("The class {problem}")))
+    Err(FormatError::UnsupportedVersion(problem))
 }

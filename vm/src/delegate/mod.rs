@@ -26,6 +26,7 @@ pub use lists::{ownable_synchronizers, register};
 pub use log::{CollectionTotals, collections};
 pub use molt_gc_api::Cause;
 pub use references::{has_pending_references, take_pending_references, wait_for_pending_references};
+pub(crate) use unloading::free_deferred_units;
 
 use crate::thread::Thread;
 use crate::{Options, code, continuation, vm};
@@ -64,7 +65,7 @@ pub(crate) fn repair_thread(t: &Thread) {
 pub fn collect(t: &mut Thread, cause: Cause) {
     t.heap().collector.collect(t.mutator(), cause);
     if cause == Cause::LastResort {
-        unloading::finish_deferred(t);
+        free_deferred_units(t);
     }
 }
 

@@ -186,7 +186,7 @@ fn defer(unit: DeadUnit) {
         let unloader = |t: &mut Thread| {
             loop {
                 t.blocking(|| DEFERRED_ADDED.wait_while(&mut DEFERRED.lock(), |units| units.is_empty()));
-                finish_deferred(t);
+                free_deferred_units(t);
             }
         };
         // Without the thread, the units wait for the last collection before an `OutOfMemoryError`.
@@ -194,7 +194,8 @@ fn defer(unit: DeadUnit) {
     });
 }
 
-pub(super) fn finish_deferred(t: &mut Thread) {
+/// Frees the dead units that wait for the unloader thread.
+pub fn free_deferred_units(t: &mut Thread) {
     while let Some(unit) = { DEFERRED.lock().pop() } {
         // SAFETY: a unit is deferred at the point where it could have been freed.
         unsafe { unit.free() };

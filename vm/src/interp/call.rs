@@ -105,7 +105,10 @@ pub(super) unsafe fn begin(t: &mut Thread, mut method: MethodRef, arguments: *mu
         let code = match (method.body, method.interpreted.fused.get()) {
             (_, Some(code)) => &**code,
             (Body::Native, _) => return call_native(t, method, arguments).map(Callee::Returned),
-            (Body::Throws(error), _) => return Err(slow::throw_for_call(t, error, method)),
+            (Body::Throws(error), _) => {
+                let receiver = t.adopt(*arguments.cast()).map_or(method.class, |receiver| receiver.class());
+                return Err(slow::throw_for_call(t, error, receiver, method));
+            }
             _ if method.class.superclass.is_none() && method.is_constructor() => {
                 return construct_object(t, *arguments.cast()).map(|()| Callee::Returned(0));
             }

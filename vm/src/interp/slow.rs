@@ -41,8 +41,13 @@ pub fn throw_not_owner(t: &mut Thread) -> Thrown {
 }
 
 #[cold]
-pub(super) fn throw_for_call(t: &mut Thread, error: Throwable, method: MethodRef) -> Thrown {
-    t.throw(error, method)
+pub(super) fn throw_for_call(
+    t: &mut Thread,
+    error: Throwable,
+    receiver: ClassRef,
+    method: MethodRef,
+) -> Thrown {
+    t.throw(error, link::describe_failed_selection(receiver, method))
 }
 
 /// `multianewarray`.

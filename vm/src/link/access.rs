@@ -1,9 +1,11 @@
 //! Access control (JVMS 5.4.4): run-time packages, modules and nests.
 
+use std::fmt::Display;
+
 use molt_classfile::{AccessFlags, Utf8};
 
 use super::build::Blueprint;
-use super::describe::joint_whereabouts;
+use super::describe::{describe_module, joint_whereabouts};
 use super::{LoaderRef, Module, resolve_class};
 use crate::exception::{Result, Throwable, Thrown};
 use crate::known::KnownClass;
@@ -27,7 +29,7 @@ impl Accessor<'_> {
 }
 
 impl Class {
-    fn accessor(&self) -> Accessor<'_> {
+    pub(super) fn accessor(&self) -> Accessor<'_> {
         Accessor { loader: self.loader, package: self.package(), module: self.module() }
     }
 
@@ -45,14 +47,15 @@ pub(super) enum Denial {
 }
 
 impl Denial {
-    /// The reason, if it lies in the module graph.
-    pub fn explain(self, from: &Module, target: ClassRef) -> Option<String> {
-        let to = target.module();
-        match self {
-            Self::PackagePrivate => None,
-            Self::Unread => Some(format!("{from} does not read {to}")),
-            Self::Unexported => Some(format!("{to} does not export {} to {from}", target.package().dotted())),
-        }
+    /// The whole complaint, if the reason lies in the module graph.
+    pub fn explain(self, t: &Thread, name: impl Display, from: Accessor, target: ClassRef) -> Option<String> {
+        let (own, other) = (describe_module(t, from), describe_module(t, target.accessor()));
+        let reason = match self {
+            Self::PackagePrivate => return None,
+            Self::Unread => format!("{own} does not read {other}"),
+            Self::Unexported => format!("{other} does not export {} to {own}", target.package().dotted()),
+        };
+        Some(format!("class {name} (in {own}) cannot access class {target} (in {other}) because {reason}"))
     }
 }
 
@@ -72,17 +75,11 @@ pub(super) fn class_access(from: Accessor, target: ClassRef) -> std::result::Res
 
 pub(super) fn check_class(t: &mut Thread, from: ClassRef, target: ClassRef) -> Result<()> {
     class_access(from.accessor(), target).map_err(|denial| {
-        let (own, target) = (from.module(), target.innermost());
-        let message = match denial.explain(own, target) {
-            Some(reason) => {
-                let other = target.module();
-                format!("class {from} (in {own}) cannot access class {target} (in {other}) because {reason}")
-            }
-            None => {
-                let places = joint_whereabouts(t, target, from);
-                format!("failed to access class {target} from class {from} ({places})")
-            }
-        };
+        let target = target.innermost();
+        let message = denial.explain(t, from, from.accessor(), target).unwrap_or_else(|| {
+            let places = joint_whereabouts(t, target, target.accessor(), from);
+            format!("failed to access class {target} from class {from} ({places})")
+        });
         t.throw(Throwable::IllegalAccessError, message)
     })
 }
@@ -106,7 +103,7 @@ impl Member {
             flags if flags.is_protected() => "protected ",
             _ => "",
         };
-        let places = joint_whereabouts(t, from, self.declarer);
+        let places = joint_whereabouts(t, from, from.accessor(), self.declarer);
         let message = format!("class {from} tried to access {visibility}{} ({places})", describe());
         Err(t.throw(Throwable::IllegalAccessError, message))
     }

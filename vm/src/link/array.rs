@@ -6,10 +6,10 @@ use molt_classfile::{AccessFlags, Kind, Utf8};
 
 use super::build::{self, Blueprint};
 use super::mirror::{self, Attachments};
-use super::{Loader, LoaderRef, boot_loader, dispatch, hierarchy, load, module};
+use super::{Loader, LoaderRef, boot_loader, dispatch, hierarchy, load, module, registry};
 use crate::exception::{Result, Throwable};
 use crate::known::{KnownClass, OBJECT};
-use crate::model::{ClassRef, ClassState, Shape};
+use crate::model::{ClassRef, ClassState, DISPLAY_DEPTH, Shape};
 use crate::thread::Thread;
 
 const MAX_DIMENSIONS: usize = 255;
@@ -44,7 +44,7 @@ pub(super) fn make_primitives(t: &mut Thread) -> Result<()> {
             module: module::java_base(),
             superclass: None,
             interfaces: Box::default(),
-            direct_supertypes: Vec::new(),
+            primary_supertype: None,
             hidden: false,
             trusted: true,
             vm_annotations: false,
@@ -82,7 +82,7 @@ fn make_array(t: &mut Thread, component: ClassRef) -> Result<ClassRef> {
         module: component.linkage.module.clone(),
         superclass: Some(object),
         interfaces: Box::new([CLONEABLE.load(t)?, SERIALIZABLE.load(t)?]),
-        direct_supertypes: supertypes_of_array(t, component)?,
+        primary_supertype: Some(primary_supertype_of_array(t, component)?),
         hidden: false,
         trusted: true,
         vm_annotations: false,
@@ -95,16 +95,13 @@ fn make_array(t: &mut Thread, component: ClassRef) -> Result<ClassRef> {
     Ok(*component.linkage.array.get_or_init(|| class))
 }
 
-/// The direct supertypes of `component[]` (JLS 4.10.3).
-fn supertypes_of_array(t: &mut Thread, component: ClassRef) -> Result<Vec<ClassRef>> {
-    let of_component = match (component.component(), component.superclass) {
-        (Some(inner), _) => supertypes_of_array(t, inner)?,
-        (None, Some(superclass)) => component.interfaces.iter().copied().chain([superclass]).collect(),
-        (None, None) => {
-            return [&OBJECT, &CLONEABLE, &SERIALIZABLE].iter().map(|class| class.load(t)).collect();
-        }
-    };
-    of_component.into_iter().map(|supertype| array_of(t, supertype)).collect()
+/// The nearest proper supertype of `component[]` that has a place in the display.
+fn primary_supertype_of_array(t: &mut Thread, component: ClassRef) -> Result<ClassRef> {
+    let depths = (component.depth as usize).min(DISPLAY_DEPTH - 1);
+    match component.display[..depths].iter().rfind(|&&index| index != 0) {
+        Some(&index) => array_of(t, registry::supertype_by_index(index)),
+        None => OBJECT.load(t),
+    }
 }
 
 fn dimensions(name: &Utf8) -> usize {

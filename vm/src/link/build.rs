@@ -27,8 +27,8 @@ pub(super) struct Blueprint {
     pub module: Arc<Module>,
     pub superclass: Option<ClassRef>,
     pub interfaces: Box<[ClassRef]>,
-    /// For an array class these are more than its superclass and interfaces.
-    pub direct_supertypes: Vec<ClassRef>,
+    /// The type whose display this one's extends: the superclass, except for an array of references.
+    pub primary_supertype: Option<ClassRef>,
     pub hidden: bool,
     pub trusted: bool,
     pub vm_annotations: bool,
@@ -77,7 +77,11 @@ pub(super) fn build(t: &mut Thread, blueprint: Blueprint) -> Result<ClassRef> {
     let this = unsafe { ClassRef::from_address(place.as_ptr() as usize) };
 
     let depth = blueprint.depth();
-    let (display, secondary_supers) = supertype_tables(&blueprint.direct_supertypes, depth, index);
+    let mut display = blueprint.primary_supertype.map_or([0; DISPLAY_DEPTH], |supertype| supertype.display);
+    if let Some(place) = display.get_mut(depth as usize) {
+        *place = index;
+    }
+    let all_interfaces = all_interfaces(&blueprint);
     let Fields { fields, instance, static_cells, has_static_references } = layout::lay_out(this, &blueprint);
     let methods = blueprint.file().map(|file| methods(this, file, &blueprint)).unwrap_or_default();
     let listing = listing(&blueprint);
@@ -96,7 +100,7 @@ pub(super) fn build(t: &mut Thread, blueprint: Blueprint) -> Result<ClassRef> {
         }
         Shape::Primitive(_) => (instance.for_collector(), size_of::<Class>(), None),
     };
-    unit.charge(bytes + size_of_val(&*secondary_supers));
+    unit.charge(bytes + size_of_val(&*all_interfaces));
     let class = Class {
         layout: Layout { keeper: if unit.is_unloadable() { mirror.address() } else { 0 }, ..layout },
         vtable: Default::default(),
@@ -110,7 +114,7 @@ pub(super) fn build(t: &mut Thread, blueprint: Blueprint) -> Result<ClassRef> {
         element_class,
         mirror,
         statics: if has_static_references { unit.reserve_handle() } else { *NO_STATICS },
-        secondary_supers,
+        all_interfaces,
         name: if hidden { with_suffix(&name, serial) } else { name },
         flags,
         shape,
@@ -146,23 +150,16 @@ fn with_suffix(name: &Utf8, serial: u64) -> Box<Utf8> {
     Utf8::boxed([name.as_bytes(), format!("+0x{serial:016x}").as_bytes()].concat())
 }
 
-/// Every supertype, split into those that have a place in the display and the rest.
-fn supertype_tables(direct: &[ClassRef], depth: u32, index: u32) -> ([u32; DISPLAY_DEPTH], Box<[ClassRef]>) {
-    let mut display = [0; DISPLAY_DEPTH];
-    let mut secondary = Vec::new();
-    for &supertype in direct {
-        for (place, inherited) in display.iter_mut().zip(supertype.display) {
-            *place = inherited.max(*place);
-        }
-        secondary.extend(&supertype.secondary_supers);
-        secondary.extend((supertype.depth as usize == DISPLAY_DEPTH).then_some(supertype));
+/// In the order in which they were loaded, so an interface comes after those that it extends.
+fn all_interfaces(class: &Blueprint) -> Box<[ClassRef]> {
+    let direct = class.superclass.iter().chain(&class.interfaces);
+    let inherited = direct.flat_map(|supertype| &supertype.all_interfaces);
+    let mut all: Vec<_> = inherited.chain(&class.interfaces).copied().collect();
+    if !class.interfaces.is_empty() {
+        all.sort_by_key(|interface| interface.linkage.serial);
+        all.dedup();
     }
-    if let Some(place) = display.get_mut(depth as usize) {
-        *place = index;
-    }
-    secondary.sort_unstable_by_key(|class: &ClassRef| class.linkage.serial);
-    secondary.dedup();
-    (display, secondary.into())
+    all.into()
 }
 
 fn methods(class: ClassRef, file: &ClassFile, blueprint: &Blueprint) -> Box<[Method]> {

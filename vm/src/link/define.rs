@@ -1,11 +1,12 @@
 //! Deriving a class from its bytes (JVMS 5.3.5): the checks on its name and supertypes.
 
 use std::borrow::Cow;
+use std::io::Write;
 
 use molt_classfile::{Checks, ClassFile, FormatError, Utf8};
 
 use super::build::{self, Blueprint};
-use super::describe::{describe_loader, describe_method, whereabouts};
+use super::describe::{describe_loader, joint_whereabouts, whereabouts, whereabouts_with_parent};
 use super::lookup::package_of;
 use super::mirror::{self, Attachments};
 use super::{LoaderRef, Unit, access, boot_loader, constraint, load_class, metaspace, module, nest_host};
@@ -83,14 +84,20 @@ pub(super) fn define_boot_class(
 
 fn parse(t: &mut Thread, bytes: Cow<'static, [u8]>, trusted: bool, name: Option<&Utf8>) -> Result<ClassFile> {
     let name = name.unwrap_or(Utf8::from_ascii("<Unknown>"));
-    let file = ClassFile::parse(bytes, if trusted { Checks::Off } else { Checks::On }).map_err(|error| {
-        let kind = match error {
-            FormatError::ClassFormat(_) => Throwable::ClassFormatError,
-            FormatError::UnsupportedVersion(_) => Throwable::UnsupportedClassVersionError,
-            FormatError::NoClassDefFound(_) => Throwable::NoClassDefFoundError,
-        };
-        t.throw(kind, format_args!("{error} in class file {name}"))
-    })?;
+    let file =
+        ClassFile::parse(bytes, if trusted { Checks::Off } else { Checks::On }).map_err(
+            |error| match &error {
+                FormatError::ClassFormat(_) => {
+                    t.throw(Throwable::ClassFormatError, format_args!("{error} in class file {name}"))
+                }
+                FormatError::UnsupportedVersion(_) => {
+                    t.throw(Throwable::UnsupportedClassVersionError, format_args!("{name} {error}"))
+                }
+                FormatError::NoClassDefFound(_) => {
+                    t.throw(Throwable::NoClassDefFoundError, format_args!("{error} in class file {name}"))
+                }
+            },
+        )?;
     if file.uses_preview() && !vm().options.enable_preview {
         let (name, major, minor) = (file.name(), file.major_version, file.minor_version);
         let message = format!(
@@ -127,7 +134,7 @@ fn derive(
         loader,
         unit: loader.unit(),
         module: module::owner(&loader, package_of(name)),
-        direct_supertypes: superclass.iter().chain(&interfaces).copied().collect(),
+        primary_supertype: superclass,
         superclass,
         interfaces,
         hidden,
@@ -200,7 +207,7 @@ fn check_supertypes(t: &mut Thread, class: &Blueprint) -> Result<()> {
     let name = || class.name.dotted();
     let incompatible =
         |t: &mut Thread, message: String| Err(t.throw(Throwable::IncompatibleClassChangeError, message));
-    for &supertype in &class.direct_supertypes {
+    for &supertype in class.superclass.iter().chain(&class.interfaces) {
         let is_superclass = class.superclass == Some(supertype) && !class.interfaces.contains(&supertype);
         let role = if is_superclass { "superclass" } else { "superinterface" };
         if supertype.is_interface() && class.superclass == Some(supertype) {
@@ -220,16 +227,19 @@ fn check_supertypes(t: &mut Thread, class: &Blueprint) -> Result<()> {
             return incompatible(t, format!("class {} cannot {relation} {supertype}", name()));
         }
         if let Err(denial) = access::class_access(class.accessor(), supertype) {
-            let reason =
-                denial.explain(&class.module, supertype).unwrap_or_else(|| whereabouts(t, supertype));
-            let message = format!("class {} cannot access its {role} {supertype} ({reason})", name());
+            let check = if is_superclass { "superclass access check" } else { "superinterface check" };
+            let message = match denial.explain(t, name(), class.accessor(), supertype) {
+                Some(complaint) => format!("{check} failed: {complaint}"),
+                None => {
+                    let places = joint_whereabouts(t, name(), class.accessor(), supertype);
+                    format!("class {} cannot access its {role} {supertype} ({places})", name())
+                }
+            };
             return Err(t.throw(Throwable::IllegalAccessError, message));
         }
     }
     match access::overridden_final_method(class) {
-        Some(method) => {
-            incompatible(t, format!("class {} overrides final method {}", name(), describe_method(method)))
-        }
+        Some(method) => incompatible(t, format!("class {} overrides final method {method}", name())),
         None => Ok(()),
     }
 }
@@ -253,14 +263,14 @@ pub(super) fn bind_name(t: &mut Thread, loader: LoaderRef, class: ClassRef) -> R
              same name was previously loaded by {}. ({})",
             describe_loader(t, loader),
             describe_loader(t, demanded.loader),
-            whereabouts(t, demanded)
+            whereabouts_with_parent(t, demanded)
         );
         t.throw(Throwable::LinkageError, message)
     })
 }
 
 fn throw_duplicate(t: &mut Thread, loader: LoaderRef, earlier: ClassRef) -> Thrown {
-    let (loader, place) = (describe_loader(t, loader), whereabouts(t, earlier));
+    let (loader, place) = (describe_loader(t, loader), whereabouts_with_parent(t, earlier));
     let message = format!("loader {loader} attempted duplicate class definition for {earlier}. ({place})");
     t.throw(Throwable::LinkageError, message)
 }
@@ -269,6 +279,7 @@ fn announce(class: ClassRef, how: Definition) {
     if vm().options.verbose_class {
         let lookup = how.lookup.map(|lookup| lookup.to_string());
         let source = how.source.or(lookup.as_deref()).unwrap_or("__JVM_DefineClass__");
-        println!("[info][class,load] {class} source: {source}");
+        let _lost_with_a_closed_pipe =
+            writeln!(std::io::stdout(), "[info][class,load] {class} source: {source}");
     }
 }

@@ -104,7 +104,7 @@ impl Tables {
     fn build_itables(&mut self, t: &Thread, class: ClassRef) -> Result<(), Disagreement> {
         let mut entries = Vec::new();
         let mut starts = Vec::new();
-        for interface in class.all_interfaces() {
+        for &interface in &class.all_interfaces {
             let start = entries.len();
             for declared in interface.methods.iter().filter(|method| method.dispatch_index().is_some()) {
                 let selected = self.select(class, declared.this());

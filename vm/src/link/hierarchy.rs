@@ -91,7 +91,7 @@ pub fn unique_target(
 }
 
 fn supertypes_and_self(class: &ClassRef) -> impl Iterator<Item = ClassRef> {
-    class.ancestry().chain(class.all_interfaces())
+    class.ancestry().chain(class.all_interfaces.iter().copied())
 }
 
 /// Adds to `broken` the subjects of the watched assumptions that no longer hold.

@@ -104,7 +104,7 @@ fn initialize_interfaces(t: &mut Thread, class: ClassRef) -> Result<()> {
         !interface.is_initialized()
             && interface.methods.iter().any(|m| !m.is_static() && !m.flags.is_abstract())
     };
-    if !class.all_interfaces().any(is_due) {
+    if !class.all_interfaces.iter().copied().any(is_due) {
         return Ok(());
     }
     t.check_stack()?;

@@ -3,7 +3,7 @@
 use molt_classfile::{AlreadyThrown, ClassFile, Hierarchy, Utf8, VerifyFailure};
 use parking_lot::Mutex;
 
-use super::describe::{describe_loader, describe_method};
+use super::describe::{describe_disagreement, describe_method};
 use super::dispatch::{self, Disagreement};
 use super::{hierarchy, load_class};
 use crate::code;
@@ -29,17 +29,8 @@ fn link_now(t: &mut Thread, class: ClassRef) -> Result<()> {
         verify(t, class, file)?;
     }
     prepare(t, class).map_err(|Disagreement { method, overridden, class_name }| {
-        let message = format!(
-            "loader constraint violation for class {class}: when selecting overriding method {} the class \
-             loader {} of the selected method's type {} and the class loader {} for its super type {} have \
-             different Class objects for the type {} used in the signature",
-            describe_method(method),
-            describe_loader(t, method.class.loader),
-            method.class,
-            describe_loader(t, overridden.class.loader),
-            overridden.class,
-            class_name.dotted()
-        );
+        let action = format!("selecting overriding method {} for class {class}", describe_method(method));
+        let message = describe_disagreement(t, &action, [method.class, overridden.class], &class_name);
         t.throw(Throwable::LinkageError, message)
     })
 }

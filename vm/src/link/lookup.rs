@@ -38,11 +38,6 @@ impl Class {
         }
     }
 
-    /// Every interface that the class implements or extends, directly or not.
-    pub fn all_interfaces(&self) -> impl Iterator<Item = ClassRef> {
-        self.secondary_supers.iter().copied().filter(|supertype| supertype.is_interface())
-    }
-
     pub fn find_field(&self, name: &Utf8, descriptor: &Utf8) -> Option<FieldRef> {
         let declared_in = |class: ClassRef| {
             let mut fields = class.fields.iter().filter(|field| field.injected.is_none());
@@ -86,7 +81,8 @@ impl Class {
     /// The maximally specific superinterface methods (JVMS 5.4.3.3), boiled down.
     pub(super) fn inherited(&self, signature: Signature) -> Option<Inherited> {
         let candidates: SmallVec<[MethodRef; 4]> = self
-            .all_interfaces()
+            .all_interfaces
+            .iter()
             .filter_map(|interface| interface.method_with(signature))
             .filter(|method| method.is_virtual())
             .collect();

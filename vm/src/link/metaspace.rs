@@ -6,15 +6,17 @@ use molt_gc_api::Cause;
 
 use crate::exception::Result;
 use crate::thread::Thread;
-use crate::{delegate, vm};
+use crate::{UnloadPolicy, delegate, vm};
 
 const LOWEST_THRESHOLD: usize = 21 << 20;
 /// Other threads may take the room that a collection made, so one failure does not prove exhaustion.
 const ATTEMPTS: usize = 3;
 
 static USED: AtomicUsize = AtomicUsize::new(0);
-/// The part of `USED` that a collection could free.
+/// The part of `USED` that a collection could find dead.
 static UNLOADABLE: AtomicUsize = AtomicUsize::new(0);
+/// The part of `USED` that is dead, and waits until no walk of the heap needs it.
+static DEAD: AtomicUsize = AtomicUsize::new(0);
 /// The value of `UNLOADABLE` at which to ask for a collection.
 static THRESHOLD: AtomicUsize = AtomicUsize::new(LOWEST_THRESHOLD);
 
@@ -29,10 +31,15 @@ pub(super) fn charge(bytes: usize, unloadable: bool) {
     }
 }
 
-pub(super) fn refund(bytes: usize) {
-    USED.fetch_sub(bytes, Relaxed);
+pub(super) fn note_dead(bytes: usize) {
+    DEAD.fetch_add(bytes, Relaxed);
     let left = UNLOADABLE.fetch_sub(bytes, Relaxed) - bytes;
     THRESHOLD.fetch_min(threshold_above(left), Relaxed);
+}
+
+pub(super) fn note_freed(bytes: usize) {
+    DEAD.fetch_sub(bytes, Relaxed);
+    USED.fetch_sub(bytes, Relaxed);
 }
 
 fn threshold_above(bytes: usize) -> usize {
@@ -41,12 +48,18 @@ fn threshold_above(bytes: usize) -> usize {
 
 /// Collects if metadata has grown enough, and throws `OutOfMemoryError` if `bytes` more do not fit.
 pub(super) fn make_room(t: &mut Thread, bytes: usize) -> Result<()> {
+    let options = &vm().options;
+    let holds_too_much = || DEAD.load(Relaxed) > options.dead_metadata_limit;
+    if holds_too_much() {
+        delegate::free_deferred_units(t);
+    }
     let unloadable = UNLOADABLE.load(Relaxed);
     let raise = |threshold| (unloadable > threshold).then(|| threshold_above(unloadable));
-    if THRESHOLD.fetch_update(Relaxed, Relaxed, raise).is_ok() {
+    let has_grown = THRESHOLD.fetch_update(Relaxed, Relaxed, raise).is_ok();
+    if (has_grown && options.unload_policy != UnloadPolicy::Never) || holds_too_much() {
         delegate::collect(t, Cause::MetadataGrowth);
     }
-    let fits = || vm().options.max_metaspace.is_none_or(|limit| used() + bytes <= limit);
+    let fits = || options.max_metaspace.is_none_or(|limit| used() + bytes <= limit);
     for _ in 0..ATTEMPTS {
         if fits() {
             return Ok(());

@@ -89,7 +89,7 @@ pub(super) fn furnish(
 /// Classes that are loaded before their module has an object get it later.
 pub(super) fn set_module(t: &Thread, class: ClassRef) {
     if let Some(mirror) = class.mirror.get_weak(t) {
-        mirror.set_ref(&MODULE, module::object_for(t, &class));
+        mirror.set_ref(&MODULE, module::object_for(t, class.accessor()));
     }
 }
 

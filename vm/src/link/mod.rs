@@ -42,7 +42,7 @@ pub use access::{are_nestmates, nest_host, nest_members};
 pub use array::{array_of, primitive_array_class, primitive_class};
 pub use constant::{Loadable, resolve_constant, resolved_constant};
 pub use define::{DefineFlags, Definition, define_class};
-pub use describe::{describe_failed_cast, describe_method};
+pub use describe::{describe_failed_cast, describe_failed_selection, describe_method};
 pub use hierarchy::{Assumption, sole_subtype, unique_target};
 pub use initialize::initialize;
 pub use intern::{INTERN_SHARDS, intern, intern_utf8, sweep_interned};

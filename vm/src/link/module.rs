@@ -7,11 +7,12 @@ use hashbrown::HashMap;
 use molt_classfile::Utf8;
 use parking_lot::{Mutex, RwLock};
 
+use super::access::Accessor;
 use super::{Loader, boot_loader, loader_of, mirror};
 use crate::exception::{Result, Throwable};
 use crate::heap::{Global, Local, Obj};
 use crate::known::KnownField;
-use crate::model::Class;
+
 use crate::thread::Thread;
 use crate::vm;
 
@@ -148,8 +149,8 @@ pub(super) fn owner(loader: &Loader, package: &Utf8) -> Arc<Module> {
 }
 
 /// The `java.lang.Module` of a class; `None` early in boot.
-pub(super) fn object_for<'t>(t: &'t Thread, class: &Class) -> Option<Obj<'t>> {
-    match class.module().defined.get() {
+pub(super) fn object_for<'t>(t: &'t Thread, class: Accessor) -> Option<Obj<'t>> {
+    match class.module.defined.get() {
         Some(defined) => defined.object.get(t),
         None => class.loader.object(t)?.get_ref(&UNNAMED_MODULE),
     }

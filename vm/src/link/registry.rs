@@ -68,6 +68,11 @@ pub(super) fn release_index(index: u32) {
     REGISTRY.lock().free.push(index);
 }
 
+/// The class that an entry in a live class's display stands for.
+pub(super) fn supertype_by_index(index: u32) -> ClassRef {
+    REGISTRY.lock().classes[index as usize].expect("a supertype outlives its subtypes")
+}
+
 /// The class with this index, if there is one and it is not dead. Profiles hold such indices.
 pub fn class_by_index(t: &Thread, index: u32) -> Option<ClassRef> {
     let registry = REGISTRY.lock();

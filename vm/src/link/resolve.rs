@@ -7,7 +7,7 @@ use molt_classfile::{AccessFlags, ClassFile, Constant, InvokeKind, Utf8};
 
 use super::access::{self, Member};
 use super::cache::Site;
-use super::describe::{describe_loader, describe_method, describe_signature};
+use super::describe::{describe_conflict, describe_disagreement, describe_method, describe_signature};
 use super::lookup::Inherited;
 use super::{constraint, invoke, link, load_class};
 use crate::exception::{Result, Throwable};
@@ -106,7 +106,11 @@ impl<'a> Reference<'a> {
         let checked = Self { constrained: self.constrained.filter(|_| polymorphic.is_none()), ..self };
         checked.check_member(t, method.class, flags, || format!("method {}", describe_method(method)))?;
         if method.is_static() != (kind == InvokeKind::Static) {
-            let expected = if method.is_static() { "Expecting non-static" } else { "Expected static" };
+            let expected = match kind {
+                InvokeKind::Static => "Expected static",
+                InvokeKind::Virtual => "Expecting non-static",
+                _ => "Expected instance not static",
+            };
             let message = format!("{expected} method {}", describe_method(method));
             return Err(t.throw(Throwable::IncompatibleClassChangeError, message));
         }
@@ -130,14 +134,8 @@ impl<'a> Reference<'a> {
         }
         let Some(from) = self.constrained else { return Ok(()) };
         constraint::impose(t, [from.loader, declarer.loader], self.descriptor).map_err(|name| {
-            let message = format!(
-                "loader constraint violation: when resolving {} the class loader {} of the current class, {from}, \
-                 and the class loader {} for the defining class, {declarer}, have different Class objects for the \
-                 type {name} used in the signature",
-                describe(),
-                describe_loader(t, from.loader),
-                describe_loader(t, declarer.loader),
-            );
+            let message =
+                describe_disagreement(t, &format!("resolving {}", describe()), [from, declarer], name);
             t.throw(Throwable::LinkageError, message)
         })
     }
@@ -165,9 +163,10 @@ impl<'a> Reference<'a> {
             && method.class != start
             && let Some(Inherited::Conflict(first, second)) = start.inherited(method.signature())
         {
-            let (first, second, name) = (&first.class.name, &second.class.name, self.name);
-            let message = format!("Conflicting default methods: {first}.{name} {second}.{name}");
-            return Err(t.throw(Throwable::IncompatibleClassChangeError, message));
+            return Err(t.throw(Throwable::IncompatibleClassChangeError, describe_conflict(first, second)));
+        }
+        if method.flags.is_abstract() {
+            return Err(t.throw(Throwable::AbstractMethodError, describe_method(method)));
         }
         Ok(method)
     }

@@ -154,6 +154,7 @@ pub(super) fn units_created() -> usize {
 /// The unit's anchor must be dead. Every unit that died with it must be unlinked before any is freed.
 pub unsafe fn unlink(unit: UnitRef) -> DeadUnit {
     UNLOADABLE.lock().remove(&unit);
+    metaspace::note_dead(unit.bytes());
     for &class in &unit.owned.lock().classes {
         hierarchy::forget(class);
         registry::withdraw(class);
@@ -190,6 +191,6 @@ impl DeadUnit {
             // SAFETY: `adopt` took the class from a box, and the caller vouches that it is unused.
             drop(unsafe { class.into_box() });
         }
-        metaspace::refund(unit.bytes());
+        metaspace::note_freed(unit.bytes());
     }
 }

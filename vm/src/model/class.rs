@@ -80,8 +80,8 @@ pub struct Class {
     pub itables: AtomicPtr<InterfaceTable>,
     /// The index in object headers.
     pub index: u32,
-    /// This class's place in its subclasses' `display`, or [`DISPLAY_DEPTH`] if it is found in their
-    /// `secondary_supers`: interfaces, arrays of them, and deep classes.
+    /// This class's place in its subclasses' `display`, or [`DISPLAY_DEPTH`] if it is a secondary
+    /// supertype, which is searched for: an interface, an array of one, or a deep class.
     pub depth: u32,
     /// Indices of the primary supertypes by depth, this class included; zero beyond them.
     pub display: [u32; DISPLAY_DEPTH],
@@ -95,8 +95,8 @@ pub struct Class {
     /// The `Object[]` that holds the static reference fields.
     pub statics: Global,
 
-    /// Every supertype that is not in `display`.
-    pub secondary_supers: Box<[ClassRef]>,
+    /// Every interface that the class implements or extends, directly or not.
+    pub all_interfaces: Box<[ClassRef]>,
     /// In internal form: `java/lang/String`, `[I`, `int`.
     pub name: Box<Utf8>,
     pub flags: AccessFlags,
@@ -208,7 +208,11 @@ impl Class {
     }
 
     fn search_secondary_supers(&self, other: ClassRef) -> bool {
-        let found = self.secondary_supers.contains(&other);
+        let found = match (self.element_class, other.element_class) {
+            _ if other.is_interface() => self.all_interfaces.contains(&other),
+            (Some(component), Some(wanted)) => component.is_subtype_of(wanted),
+            _ => self.ancestry().any(|ancestor| ancestor == other),
+        };
         if found {
             self.secondary_cache.store(other.index, Ordering::Relaxed);
         }
