@@ -6,6 +6,8 @@ use super::values::Value;
 use super::{CollectorSetting, CommandLine, UsageError, ignored};
 
 const SMALLEST_HEAP: usize = 2 << 20;
+/// Calls within the cache have 32-bit displacements.
+const CODE_CACHE_SIZES: std::ops::RangeInclusive<usize> = 64 << 10..=2 << 30;
 const STACK_SIZES: std::ops::RangeInclusive<usize> = 128 << 10..=1 << 30;
 
 impl CommandLine {
@@ -75,6 +77,11 @@ impl CommandLine {
             "PrintCompilation" => self.vm.print_compilation = on,
             "BackgroundCompilation" => self.vm.foreground_compilation = !on,
             "CompileThreshold" => self.vm.compile_threshold = Some(value.count()?),
+            "DumpPerfMapAtExit" => self.vm.perf_map = on,
+            "ReservedCodeCacheSize" if !CODE_CACHE_SIZES.contains(&value.size()?) => {
+                return Err(value.invalid("a size from 64k to 2g"));
+            }
+            "ReservedCodeCacheSize" => self.vm.code_cache_size = value.size()?,
             // Nothing is locked.
             "UnlockExperimentalVMOptions" | "UnlockDiagnosticVMOptions" => {}
             _ => self.collector.push(CollectorSetting::Foreign(value.flag.to_owned())),

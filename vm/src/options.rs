@@ -47,6 +47,10 @@ pub struct Options {
     /// `Class.method` or `method`: print it when it first runs.
     pub print_bytecode: Option<String>,
     pub print_compilation: bool,
+    /// `-XX:ReservedCodeCacheSize`
+    pub code_cache_size: usize,
+    /// Name compiled code for `perf`, in `/tmp/perf-PID.map`.
+    pub perf_map: bool,
     /// `Class.method` or `method`: print its MIR, Cranelift IR and machine code when it is compiled.
     pub print_code: Option<String>,
     /// `-Xbatch`: a thread that finds a method hot waits until it is compiled.
@@ -75,6 +79,8 @@ impl Default for Options {
             ignore_fast_paths: false,
             print_bytecode: None,
             print_compilation: false,
+            code_cache_size: 240 << 20,
+            perf_map: false,
             print_code: None,
             foreground_compilation: false,
             compile_threshold: None,

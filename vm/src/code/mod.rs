@@ -1,11 +1,41 @@
-//! Compiled code as the VM sees it.
-#![allow(unused_variables)]
+//! Compiled code as the VM sees it: its memory, its frames and its lifetime.
+//!
+//! ```text
+//! Compiling ---> Installed ---> Retired ---> freed, once a whole trace has met no frame of it
+//!     |              |             |
+//!     +--------------+-------------+-------> Condemned ---> freed by the same trace
+//! ```
+//!
+//! Code is *retired* when it traps or an assumption breaks: it is never entered again, but its frames run
+//! on. It is *condemned* when one of its constants has died, and then it has no frames. The mirror of each
+//! class that it mentions is among those constants, so it never outlives their metadata.
 
-use molt_gc_api::Object;
+mod cache;
+mod compilations;
+mod frame;
+mod table;
+mod x64;
 
-use crate::exception::Result;
+use std::any::Any;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::*};
+use std::sync::{Arc, OnceLock};
+
+use molt_gc_api::{Capabilities, Object, PlainSlot};
+use parking_lot::Mutex;
+
+pub use cache::{Block, CacheUsage, cache_usage};
+pub use compilations::Compilations;
+pub use frame::{Activation, CallSite, CompiledFrame, FrameTables, ServiceCall, ServiceFn, frames_from};
+pub use table::{arm_entry_barriers, assumptions_broken, begin_cycle, capacity, sweep, visit, visit_young};
+pub use x64::{CALLEE_SAVED, enter, interface_dispatch, interpreter_entry, service_veneer};
+
+pub(crate) use table::epoch;
+
+use crate::heap::Local;
+use crate::link::Assumption;
 use crate::model::MethodRef;
 use crate::thread::Thread;
+use crate::vm;
 
 /// The JIT. The interpreter reports heat; the compiler decides what to do about it.
 pub trait Compiler: Send + Sync {
@@ -18,80 +48,178 @@ pub trait Compiler: Send + Sync {
     fn loop_iterated(&self, t: &mut Thread, method: MethodRef, bci: u16) -> Option<usize>;
 }
 
-/// The compiler's state for one method.
-#[derive(Default)]
-pub struct Compilations {}
+/// One compilation of a method.
+pub struct Code {
+    /// Set when an assumption has broken. The code reads it wherever it relies on one.
+    pub invalid: AtomicBool,
+    /// The epoch in which the constants were last repaired. The entry barrier compares it with the thread's.
+    pub epoch: AtomicU32,
+    method: MethodRef,
+    /// The loop header at which the code is entered, if it is for on-stack replacement.
+    osr_bci: Option<u16>,
+    cells: Box<[AtomicUsize]>,
+    constants: Box<[PlainSlot]>,
+    /// See [`Assumption::subject`].
+    subjects: Box<[usize]>,
+    body: OnceLock<Body>,
+    state: Mutex<State>,
+    /// The last cycle in which the code may have had a frame.
+    active_in: AtomicU32,
+}
 
-impl Compilations {
-    pub fn compile_count(&self) -> u32 {
-        0
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Compiling,
+    Installed,
+    Retired,
+    Condemned,
+}
+
+/// What a finished compilation adds.
+pub struct Body {
+    pub block: Block,
+    pub entry: usize,
+    pub frames: FrameTables,
+    /// The compiler's own record of the code.
+    pub notes: Box<dyn Any + Send + Sync>,
+}
+
+impl Code {
+    /// Lists a compilation in flight, which from then on holds its constants only weakly.
+    pub fn begin(
+        t: &Thread,
+        method: MethodRef,
+        osr_bci: Option<u16>,
+        constants: &[Local],
+        assumptions: &[Assumption],
+    ) -> Arc<Code> {
+        let cells: Box<[_]> = constants.iter().map(|it| AtomicUsize::new(it.get(t).address())).collect();
+        let code = Arc::new(Code {
+            invalid: AtomicBool::new(false),
+            epoch: AtomicU32::new(t.code_epoch.load(Relaxed)),
+            method,
+            osr_bci,
+            constants: cells.iter().map(|cell| PlainSlot::new(cell.as_ptr().cast())).collect(),
+            cells,
+            subjects: assumptions.iter().map(|assumption| assumption.subject()).collect(),
+            body: OnceLock::new(),
+            state: Mutex::new(State::Compiling),
+            active_in: AtomicU32::new(0),
+        });
+        // SAFETY: the cells hold current addresses, and last until they are unregistered.
+        unsafe { t.heap().collector.register_code(t.mutator(), &code.constants) };
+        table::insert(code.clone());
+        if !assumptions.iter().all(|assumption| assumption.watch()) {
+            code.retire();
+        }
+        code
     }
-    pub fn graph_size(&self) -> u32 {
-        0
+
+    /// The cells of its constant objects. They are null once it is condemned.
+    pub fn constants(&self) -> &[PlainSlot] {
+        &self.constants
     }
-    pub fn has_trapped(&self, bci: u16, reason: u8) -> bool {
+
+    pub fn osr_bci(&self) -> Option<u16> {
+        self.osr_bci
+    }
+
+    /// # Panics
+    /// If the code was never installed.
+    #[inline]
+    pub fn body(&self) -> &Body {
+        self.body.get().expect("code that runs has a body")
+    }
+
+    /// The compiled method, unless it may have been unloaded. It stays until the thread's next safepoint.
+    pub fn method(&self, _running: &Thread) -> Option<MethodRef> {
+        (*self.state.lock() != State::Condemned).then_some(self.method)
+    }
+
+    /// Whether the compilation is still wanted.
+    pub fn is_compiling(&self) -> bool {
+        *self.state.lock() == State::Compiling
+    }
+
+    /// Makes the code callable. False if it was retired or condemned meanwhile.
+    pub fn install(self: &Arc<Self>, _running: &Thread, body: Body) -> bool {
+        let mut state = self.state.lock();
+        if *state != State::Compiling {
+            return false;
+        }
+        let body = self.body.get_or_init(|| body);
+        body.block.set_owner(self);
+        self.method.compilations.add(self.clone());
+        if self.osr_bci.is_none() {
+            self.method.set_compiled_entry(Some(body.entry));
+        }
+        *state = State::Installed;
+        true
+    }
+
+    /// Sends later calls back to the interpreter. False if that had already happened.
+    pub fn retire(&self) -> bool {
+        self.withdraw(State::Retired) == State::Installed
+    }
+
+    /// Withdraws code that has a dead constant, and so no frames.
+    pub fn condemn(&self) {
+        if self.withdraw(State::Condemned) != State::Condemned {
+            // SAFETY: `begin` registered the cells, and this is the only change to the state.
+            unsafe { vm().heap.collector.unregister_code(&self.constants) };
+            self.cells.iter().for_each(|cell| cell.store(Object::NULL.address(), Relaxed));
+        }
+    }
+
+    /// Returns the state that the code was in.
+    fn withdraw(&self, to: State) -> State {
+        let mut state = self.state.lock();
+        if *state == State::Installed {
+            if self.osr_bci.is_none() {
+                self.method.set_compiled_entry(None);
+            }
+            self.method.compilations.remove(self);
+            self.note_active();
+        }
+        if *state == State::Condemned { State::Condemned } else { std::mem::replace(&mut *state, to) }
+    }
+
+    /// Keeps retired code through the current cycle's sweep.
+    #[inline]
+    pub fn note_active(&self) {
+        let cycle = table::cycle();
+        if self.active_in.load(Relaxed) != cycle {
+            self.active_in.store(cycle, Relaxed);
+        }
+    }
+
+    fn is_garbage(&self) -> bool {
+        match *self.state.lock() {
+            State::Compiling | State::Installed => false,
+            State::Retired => self.active_in.load(Relaxed) != table::cycle(),
+            State::Condemned => true,
+        }
+    }
+
+    /// Whether the code must pass [`Code::pass_entry_barrier`] once in each epoch.
+    pub fn has_entry_barrier(&self) -> bool {
+        !self.cells.is_empty() && vm().heap.capabilities.contains(Capabilities::CODE_ENTRY_BARRIER)
+    }
+
+    /// Lets the collector repair the constants, if it has asked to. False if the code must not run.
+    pub fn pass_entry_barrier(&self, t: &Thread) -> bool {
+        let epoch = t.code_epoch.load(Relaxed);
+        if !self.has_entry_barrier() || self.epoch.load(Acquire) == epoch {
+            return true;
+        }
+        // SAFETY: the cells last as long as the code.
+        let is_live = unsafe { t.heap().collector.repair_code(t.mutator(), &self.constants) };
+        // A concurrent condemnation may have emptied the cells before the collector saw them.
+        if is_live && *self.state.lock() != State::Condemned {
+            self.epoch.store(epoch, Release);
+            return true;
+        }
+        self.condemn();
         false
     }
 }
-
-/// The stub by which compiled code calls a method that is not compiled.
-pub fn interpreter_entry() -> usize {
-    0
-}
-
-/// Calls compiled code with one word for each argument. `Thread::exit_fp` is zero.
-///
-/// # Safety
-/// `entry` must be current code for `method`, and the arguments must fit it.
-pub unsafe fn enter(t: &mut Thread, entry: usize, method: MethodRef, arguments: &[u64]) -> Result<u64> {
-    todo!()
-}
-
-#[derive(Clone, Copy)]
-pub struct CompiledFrame {}
-
-pub struct Code {}
-
-impl Code {
-    pub fn constants(&self) -> &[molt_gc_api::PlainSlot] {
-        &[]
-    }
-    pub fn condemn(&self) {}
-    pub fn note_active(&self) {}
-}
-
-pub fn capacity() -> usize {
-    0
-}
-pub fn visit(range: std::ops::Range<usize>, visit: impl FnMut(&Code)) {}
-pub fn begin_cycle() {}
-pub fn arm_entry_barriers() {}
-/// Frees condemned code that no frame was seen in, and returns its size.
-///
-/// # Safety
-/// The trace must have seen every live stack.
-pub unsafe fn sweep(range: std::ops::Range<usize>) -> usize {
-    0
-}
-
-impl CompiledFrame {
-    pub fn code(&self) -> &Code {
-        &Code {}
-    }
-    /// The frame's methods and positions, innermost first.
-    pub fn activations(&self) -> impl Iterator<Item = (MethodRef, u16)> {
-        std::iter::empty()
-    }
-    pub fn visit_slots(&self, visit: &mut dyn FnMut(*mut Object)) {}
-}
-
-/// The run of compiled frames that recorded `exit_fp`, newest first.
-///
-/// # Safety
-/// Those frames must still be on their stack.
-pub unsafe fn frames_from(exit_fp: usize) -> impl Iterator<Item = CompiledFrame> {
-    std::iter::empty()
-}
-
-/// Invalidates the code that rests on assumptions about these subjects.
-pub fn assumptions_broken(t: &mut Thread, subjects: &[usize]) {}

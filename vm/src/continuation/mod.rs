@@ -16,6 +16,7 @@ use std::cell::Cell;
 use std::iter::successors;
 use std::ops::ControlFlow;
 use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
 
 use molt_gc_api::Object;
 
@@ -119,6 +120,7 @@ impl Thread {
     #[inline]
     fn take_carrier(&self, previous: &Thread) {
         self.mutator().copy_from(previous.mutator());
+        self.code_epoch.store(previous.code_epoch.load(Relaxed), Relaxed);
         self.scoped_value_cache.set(previous.scoped_value_cache.get(previous));
         previous.scoped_value_cache.set(None);
         previous.carrier().mount(self);

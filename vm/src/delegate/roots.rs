@@ -7,7 +7,7 @@ use molt_gc_api::{Budget, GlobalSlot, Object, PlainSlot, Progress, RootKind, Roo
 use smallvec::SmallVec;
 
 use super::claims::{Claims, progress};
-use crate::code::{self, CompiledFrame};
+use crate::code::{self, Code, CompiledFrame};
 use crate::heap::Chunk;
 use crate::model::ClassRef;
 use crate::thread::Carrier;
@@ -50,7 +50,9 @@ impl Walk {
                 return progress(self.claims.run(budget, || self.carriers.len(), scan));
             }
             (RootKind::Code, _) => {
-                return progress(self.claims.run(budget, code_blocks, |block| visit_code(block, visitor)));
+                return progress(
+                    self.claims.run(budget, code_blocks, |block| visit_code(block, self.mode, visitor)),
+                );
             }
             (RootKind::VmHandles, _) => &globals.strong,
             (RootKind::JniHandles, _) => &globals.jni,
@@ -73,13 +75,23 @@ fn visit_chunk(chunk: &Chunk, mode: RootMode, visitor: &mut dyn RootVisitor) -> 
     })
 }
 
-fn visit_code(block: usize, visitor: &mut dyn RootVisitor) -> usize {
+fn visit_code(block: usize, mode: RootMode, visitor: &mut dyn RootVisitor) -> usize {
     let mut slots = CODE_BLOCK;
-    code::visit(code_block(block), |code| {
+    let mut visit = |code: &Code, visitor: &mut dyn RootVisitor| {
         slots += code.constants().len();
         // SAFETY: the cells last as long as the code, which is not freed during a visit.
         unsafe { visitor.visit_plain(code.constants()) };
-    });
+    };
+    if mode == RootMode::Young {
+        code::visit_young(code_block(block), |code| {
+            visit(code, visitor);
+            // SAFETY: as above.
+            let mut constants = code.constants().iter().map(|cell| unsafe { cell.read() });
+            constants.any(|constant| !constant.is_null() && !visitor.is_tenured(constant))
+        });
+    } else {
+        code::visit(code_block(block), |code| visit(code, visitor));
+    }
     slots
 }
 
@@ -131,9 +143,7 @@ impl StackVisitor for Batches<'_> {
     }
 
     fn compiled(&mut self, frame: &CompiledFrame) {
-        if self.mode != RootMode::Young {
-            frame.code().note_active();
-        }
+        frame.code().note_active();
         if self.mode == RootMode::Unloading {
             // SAFETY: the cells last as long as the code, which has a frame.
             unsafe { self.visitor.visit_plain(frame.code().constants()) };

@@ -99,7 +99,8 @@ pub(super) unsafe fn begin(t: &mut Thread, mut method: MethodRef, arguments: *mu
         while let Body::Polymorphic(kind) = method.body {
             method = polymorphic_target(t, method, kind, arguments)?;
         }
-        if method.is_compiled() {
+        // Compiled code polls by coming back here, where the arguments can get a frame.
+        if method.is_compiled() && !t.should_stop() {
             return call_compiled(t, method, arguments).map(Callee::Returned);
         }
         let code = match (method.body, method.interpreted.fused.get()) {
@@ -139,18 +140,18 @@ pub(super) unsafe fn finish_entry(t: &mut Thread, calls: u32) -> Result<Callee> 
             && (calls == 1 || calls.is_multiple_of(CALLS_PER_REPORT))
         {
             compiler.method_called(t, method);
-            if method.is_compiled() {
-                let locked = std::mem::take(&mut t.top().extra);
-                if locked != 0 && !method.is_static() {
-                    *locals = locked as u64;
-                }
-                t.top().mark_replaced();
-                let result = call_compiled(t, method, locals);
-                t.frame.set(t.top().caller);
-                return result.map(Callee::Returned);
-            }
         }
         t.safepoint();
+        if method.is_compiled() {
+            let locked = std::mem::take(&mut t.top().extra);
+            if locked != 0 && !method.is_static() {
+                *locals = locked as u64;
+            }
+            t.top().mark_replaced();
+            let result = call_compiled(t, method, locals);
+            t.frame.set(t.top().caller);
+            return result.map(Callee::Returned);
+        }
         if method.is_synchronized() {
             slow::lock(t, Object::from_address(t.top().extra));
         }

@@ -44,7 +44,11 @@ pub(super) fn build(t: &Thread, class: ClassRef) -> Result<Tables, Disagreement>
 
 /// Gives an array class the methods of `Object`.
 pub(super) fn inherit(class: ClassRef, object: ClassRef) {
-    let dispatch = Dispatch { vtable: vtable_of(&object).into(), ..Dispatch::default() };
+    let dispatch = Dispatch {
+        vtable: vtable_of(&object).into(),
+        itables: [InterfaceTable::END].into(),
+        ..Dispatch::default()
+    };
     Tables { dispatch, overridden: Vec::new() }.install(class);
 }
 

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering::*};
 
 use parking_lot::Mutex;
 
-use super::{Thread, futex};
+use super::{STOP, Thread, futex};
 use crate::delegate;
 use crate::heap::PlainSlot;
 use crate::sync::Signals;
@@ -76,7 +76,7 @@ impl Carrier {
         thread.carrier.set(self);
         self.mounted.swap(ptr::from_ref(thread).cast_mut(), SeqCst);
         if self.state.load(SeqCst) >= ONE_SUSPENSION {
-            thread.poll.store(1, Relaxed);
+            thread.poll.store(STOP, Relaxed);
         }
     }
 
@@ -115,7 +115,7 @@ impl Carrier {
     pub(crate) fn request_stop(&self) {
         if self.state.fetch_add(ONE_SUSPENSION, SeqCst) & SAFE == 0 {
             // SAFETY: a context stays mapped for as long as a requester may have read its address.
-            unsafe { self.mounted().as_ref() }.poll.store(1, SeqCst);
+            unsafe { self.mounted().as_ref() }.poll.store(STOP, SeqCst);
         }
     }
 

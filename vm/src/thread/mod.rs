@@ -12,7 +12,7 @@ mod stack;
 use std::cell::{Cell, UnsafeCell};
 use std::marker::PhantomPinned;
 use std::ptr::{self, NonNull};
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use molt_gc_api::{Mutator, Object};
 
@@ -27,19 +27,25 @@ use crate::heap::{Obj, PlainSlot};
 use crate::interp::{Frame, RESERVED_SLOTS};
 use crate::sync::LockStack;
 
+/// Above every stack pointer, and negative.
+const STOP: usize = usize::MAX;
+
 /// Compiled code holds this in a register and reads the public fields by offset.
 #[repr(C)]
 pub struct Thread {
     /// The collector's. They move with the carrier when a continuation mounts.
     pub mutator: Mutator,
-    /// Not zero when the thread should stop at its next poll.
-    pub poll: AtomicU32,
+    /// A copy of `stack_limit`, or [`STOP`] when the thread should stop at its next poll. A compiled
+    /// method's prologue thus tests for both with one comparison.
+    pub poll: AtomicUsize,
     /// Compiled code whose epoch differs takes its entry barrier.
     pub code_epoch: AtomicU32,
     /// Java code throws `StackOverflowError` with the stack pointer below this.
     pub stack_limit: usize,
     /// The frame pointer with which compiled code last entered Rust; zero while interpreting.
     pub exit_fp: Cell<usize>,
+    /// What the runtime's last service to compiled code returned.
+    pub service_result: u64,
     /// The exception being thrown.
     pub pending: PlainSlot,
     /// `Thread.currentThread()`, which may be virtual.
@@ -64,10 +70,11 @@ impl Thread {
     pub(crate) fn new(bounds: StackBounds) -> Self {
         Self {
             mutator: Mutator::default(),
-            poll: AtomicU32::new(0),
+            poll: AtomicUsize::new(bounds.native_limit),
             code_epoch: AtomicU32::new(0),
             stack_limit: bounds.native_limit,
             exit_fp: Cell::new(0),
+            service_result: 0,
             pending: PlainSlot::default(),
             current_thread: PlainSlot::default(),
             scoped_value_cache: PlainSlot::default(),
@@ -109,7 +116,7 @@ impl Thread {
 
     #[inline(always)]
     pub fn should_stop(&self) -> bool {
-        self.poll.load(Ordering::Relaxed) != 0
+        self.poll.load(Ordering::Relaxed) == STOP
     }
 
     /// Stops here if a safepoint or a handshake waits for this thread.
@@ -122,7 +129,7 @@ impl Thread {
 
     #[cold]
     fn stop(&mut self) {
-        self.poll.swap(0, Ordering::SeqCst);
+        self.poll.swap(self.stack_limit, Ordering::SeqCst);
         self.blocking(|| ());
     }
 

@@ -10,7 +10,7 @@ use parking_lot::{Mutex, RawRwLock};
 use super::stack::{NATIVE_RESERVE, Reservation, SMALLEST_STACK, StackBounds};
 use super::{Carrier, Thread};
 use crate::sync::Signals;
-use crate::{delegate, vm};
+use crate::{code, delegate, vm};
 
 pub struct Threads {
     /// Held exclusively while the world is stopped, and shared by handshakes and by threads that join
@@ -80,6 +80,7 @@ impl Threads {
         carrier.mount(thread);
         Carrier::set_current(Some(&carrier));
         self.between_safepoints(|| {
+            thread.code_epoch = code::epoch().into();
             delegate::thread_attached(thread);
             self.carriers.lock().push(carrier.clone());
         });

@@ -1,0 +1,99 @@
+//! What a method remembers for the compiler.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::Code;
+
+/// Threads race on the counts, which are only hints.
+#[derive(Default)]
+pub struct Compilations {
+    /// The compiler's measure of the time spent interpreting the method since it last lost its code.
+    pub heat: AtomicU32,
+    history: OnceLock<Box<History>>,
+}
+
+/// Made when the method first becomes hot.
+#[derive(Default)]
+struct History {
+    serial: u32,
+    compile_count: AtomicU32,
+    graph_size: AtomicU32,
+    lists: Mutex<Lists>,
+}
+
+#[derive(Default)]
+struct Lists {
+    installed: Vec<Arc<Code>>,
+    /// Bytecode index and reason.
+    traps: Vec<(u16, u8)>,
+    /// The entries at which the compiler has given up.
+    refused: Vec<Option<u16>>,
+}
+
+impl Compilations {
+    fn history(&self) -> &History {
+        static SERIALS: AtomicU32 = AtomicU32::new(0);
+        self.history
+            .get_or_init(|| Box::new(History { serial: SERIALS.fetch_add(1, Relaxed), ..History::default() }))
+    }
+
+    fn lists(&self) -> Option<MutexGuard<'_, Lists>> {
+        self.history.get().map(|history| history.lists.lock())
+    }
+
+    /// Tells the method from one that takes its place after it is unloaded.
+    pub fn serial(&self) -> u32 {
+        self.history().serial
+    }
+
+    pub fn compile_count(&self) -> u32 {
+        self.history.get().map_or(0, |history| history.compile_count.load(Relaxed))
+    }
+
+    /// The number of nodes that the method's last compilation had, or zero.
+    pub fn graph_size(&self) -> u32 {
+        self.history.get().map_or(0, |history| history.graph_size.load(Relaxed))
+    }
+
+    pub fn record_compilation(&self, graph_size: u32) {
+        self.history().compile_count.fetch_add(1, Relaxed);
+        self.history().graph_size.store(graph_size, Relaxed);
+    }
+
+    pub fn has_trapped(&self, bci: u16, reason: u8) -> bool {
+        self.lists().is_some_and(|lists| lists.traps.contains(&(bci, reason)))
+    }
+
+    pub fn record_trap(&self, bci: u16, reason: u8) {
+        let traps = &mut self.history().lists.lock().traps;
+        if !traps.contains(&(bci, reason)) {
+            traps.push((bci, reason));
+        }
+    }
+
+    /// Leaves an entry, which is a loop header or else the method's start, to the interpreter for good.
+    pub fn refuse(&self, osr_bci: Option<u16>) {
+        self.history().lists.lock().refused.push(osr_bci);
+    }
+
+    pub fn is_refused(&self, osr_bci: Option<u16>) -> bool {
+        self.lists().is_some_and(|lists| lists.refused.contains(&osr_bci))
+    }
+
+    /// The code that is entered at a loop header, or else at the method's start.
+    pub fn installed(&self, osr_bci: Option<u16>) -> Option<Arc<Code>> {
+        self.lists()?.installed.iter().find(|code| code.osr_bci == osr_bci).cloned()
+    }
+
+    pub(super) fn add(&self, code: Arc<Code>) {
+        self.history().lists.lock().installed.push(code);
+    }
+
+    pub(super) fn remove(&self, code: &Code) {
+        self.history().lists.lock().installed.retain(|other| !std::ptr::eq(&**other, code));
+        self.heat.store(0, Relaxed);
+    }
+}

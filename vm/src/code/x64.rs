@@ -1,0 +1,177 @@
+//! The stubs between compiled code and Rust.
+//!
+//! Compiled methods follow the System V convention, with the method as the first argument, every value in
+//! an integer register or stack word, and the thread in `r15`. An exception is not returned: the unwinder
+//! changes a return address.
+
+use std::arch::naked_asm;
+use std::mem::offset_of;
+
+use molt_gc_api::Header;
+
+use super::frame::{ServiceCall, ServiceFn, serve};
+use crate::exception::{Result, Thrown};
+use crate::interp;
+use crate::model::{Class, InterfaceTable, Method, MethodRef};
+use crate::thread::Thread;
+use crate::vm::CLASS_TABLE;
+
+/// The numbers of the registers that a compiled method must preserve: `rbx`, `r12`, `r13` and `r14`.
+pub const CALLEE_SAVED: [u8; 4] = [3, 12, 13, 14];
+/// How many of a Java method's arguments travel in registers.
+const REGISTER_ARGUMENTS: usize = 5;
+
+/// Calls compiled code with one word for each argument. `Thread::exit_fp` is zero.
+///
+/// # Safety
+/// `entry` must be current code for `method`, and the arguments must fit it.
+#[inline]
+pub unsafe fn enter(t: &mut Thread, entry: usize, method: MethodRef, arguments: &[u64]) -> Result<u64> {
+    t.check_stack()?;
+    // SAFETY: as the caller promises.
+    let result = unsafe { enter_stub(method, t, arguments.as_ptr(), arguments.len(), entry) };
+    if t.pending.get(t).is_some() { Err(Thrown::already_pending(t)) } else { Ok(result) }
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn enter_stub(
+    _: MethodRef,
+    _: &mut Thread,
+    arguments: *const u64,
+    count: usize,
+    entry: usize,
+) -> u64 {
+    naked_asm!(
+        "push rbp; mov rbp, rsp; push r15; push r15",
+        "mov r15, rsi; mov r10, rdx; mov r11, rcx; mov rax, r8",
+        "cmp r11, 1; jb 3f; mov rsi, [r10]; je 3f",
+        "mov rdx, [r10 + 8]; cmp r11, 3; jb 3f; mov rcx, [r10 + 16]; je 3f",
+        "mov r8, [r10 + 24]; cmp r11, 5; jb 3f; mov r9, [r10 + 32]; je 3f",
+        // An odd number of stack arguments needs padding.
+        "test r11, 1; jnz 2f; push rax",
+        "2: push [r10 + r11 * 8 - 8]; dec r11; cmp r11, 5; ja 2b",
+        "3: call rax",
+        "mov r15, [rbp - 8]; leave; ret",
+    )
+}
+
+/// The stub by which compiled code calls a method that is not compiled. A compiled method's prologue also
+/// goes there, if the stack is full, the thread must stop, or its entry barrier is armed.
+pub fn interpreter_entry() -> usize {
+    interpreter_stub as *const () as usize
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn interpreter_stub() {
+    naked_asm!(
+        "push rbp; mov rbp, rsp",
+        "push r9; push r8; push rcx; push rdx; push rsi; push rsi",
+        "mov rsi, r15; mov rdx, rbp; call {call}",
+        "test dl, dl; jnz 2f",
+        "leave; ret",
+        "2: mov rsp, rbp; lea rax, [rip + {rethrow}]; push rax; jmp {service}",
+        call = sym call_interpreter,
+        rethrow = sym rethrow,
+        service = sym service_stub,
+    )
+}
+
+/// Returned in two registers.
+#[repr(C)]
+struct Outcome {
+    result: u64,
+    has_thrown: bool,
+}
+
+/// The register arguments lie just below `link`, and the others just above it.
+unsafe extern "C" fn call_interpreter(method: MethodRef, t: &mut Thread, link: *const u64) -> Outcome {
+    t.exit_fp.set(link as usize);
+    if method.is_compiled()
+        && let Some(code) = method.compilations.installed(None)
+    {
+        code.pass_entry_barrier(t);
+    }
+    let place = |index| link.wrapping_add(if index < REGISTER_ARGUMENTS { index } else { index + 2 });
+    // SAFETY: the caller passed one word for each of the method's arguments.
+    let outcome = unsafe {
+        let arguments = (0..method.argument_count.into()).map(|index| *place(index).sub(REGISTER_ARGUMENTS));
+        interp::call_from_compiled(t, method, arguments)
+    };
+    t.exit_fp.set(0);
+    Outcome { result: outcome.unwrap_or(0), has_thrown: outcome.is_err() }
+}
+
+fn rethrow(t: &mut Thread, _: &mut ServiceCall) -> Result<u64> {
+    Err(Thrown::already_pending(t))
+}
+
+/// The stub that is called in place of an interface's method, and goes on to what the receiver selects.
+pub fn interface_dispatch() -> usize {
+    interface_stub as *const () as usize
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn interface_stub() {
+    naked_asm!(
+        "mov rax, [rsi]; shr rax, {class_shift}",
+        "lea r10, [rip + {classes}]; mov rax, [r10 + rax * 8]",
+        "mov rax, [rax + {itables}]; mov r10, [rdi + {class}]",
+        "cmp r10, [rax]; jne 3f",
+        "2: mov r10d, [rdi + {index}]; mov rax, [rax + {methods}]",
+        "mov rdi, [rax + r10 * 8]; jmp [rdi + {entry}]",
+        "3: cmp qword ptr [rax], 0; je 4f",
+        "add rax, {table_size}; cmp r10, [rax]; jne 3b; jmp 2b",
+        "4: push rbp; mov rbp, rsp; lea rax, [rip + {missing}]; push rax; jmp {service}",
+        class_shift = const Header::CLASS_SHIFT,
+        classes = sym CLASS_TABLE,
+        itables = const offset_of!(Class, itables),
+        class = const offset_of!(Method, class),
+        index = const Method::DISPATCH_INDEX_OFFSET,
+        methods = const offset_of!(InterfaceTable, methods),
+        entry = const offset_of!(Method, entry),
+        table_size = const size_of::<InterfaceTable>(),
+        missing = sym throw_not_implemented,
+        service = sym service_stub,
+    )
+}
+
+unsafe fn throw_not_implemented(t: &mut Thread, call: &mut ServiceCall) -> Result<u64> {
+    let [declared, receiver, ..] = call.arguments.map(|word| word as usize);
+    // SAFETY: these are the arguments of an interface call, whose receiver is not null.
+    let (declared, class) = unsafe {
+        let receiver = t.adopt(molt_gc_api::Object::from_address(receiver)).unwrap_unchecked();
+        (MethodRef::from_address(declared), receiver.class())
+    };
+    Err(interp::throw_not_implemented(t, class, declared.class))
+}
+
+/// Position-independent code that calls a service. It preserves every register, unless the service throws.
+pub fn service_veneer(service: ServiceFn) -> [u8; 32] {
+    let mut veneer = [0; 32];
+    // push rbp; mov rbp, rsp; push [rip + 6]; jmp [rip + 8]
+    veneer[..16].copy_from_slice(&[0x55, 0x48, 0x89, 0xe5, 0xff, 0x35, 6, 0, 0, 0, 0xff, 0x25, 8, 0, 0, 0]);
+    veneer[16..24].copy_from_slice(&(service as usize).to_le_bytes());
+    veneer[24..].copy_from_slice(&(service_stub as *const () as usize).to_le_bytes());
+    veneer
+}
+
+/// Entered with a link and then the service on the stack. It lays a [`ServiceCall`] below the other registers.
+#[unsafe(naked)]
+unsafe extern "C" fn service_stub() {
+    naked_asm!(
+        "lea rsp, [rsp - 264]",
+        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15",
+        "movups [rsp + 16 * \\n], xmm\\n",
+        ".endr",
+        "push r11; push r10; push r14; push r13; push r12; push rbx",
+        "push r9; push r8; push rcx; push rdx; push rsi; push rdi; push rax; push rbp",
+        "mov rdi, r15; mov rsi, rsp; mov rdx, [rbp - 8]; call {serve}",
+        "pop rbp; pop rax; pop rdi; pop rsi; pop rdx; pop rcx; pop r8; pop r9",
+        "pop rbx; pop r12; pop r13; pop r14; pop r10; pop r11",
+        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15",
+        "movups xmm\\n, [rsp + 16 * \\n]",
+        ".endr",
+        "leave; ret",
+        serve = sym serve,
+    )
+}
