@@ -11,6 +11,7 @@ use std::process::ExitCode;
 
 use molt_classlib::jdk::{Jdk, JdkError};
 use molt_classlib::launch_options::LaunchOptions;
+use molt_jit::Jit;
 use molt_vm::{CollectorChoice, Vm};
 
 use cli::{Action, CommandLine};
@@ -56,6 +57,7 @@ fn run(line: CommandLine) -> Result<(), Box<dyn Error>> {
     let library =
         molt_classlib::open(LaunchOptions { jdk, properties, version, program, assertions, vm_arguments })?;
     let collector = CollectorChoice { factory: selection.factory, options: selection.options, heap };
-    Vm::create(vm, &collector, library, None)?;
+    let compiler = Jit::for_options(&vm).filter(|_| std::env::var_os("MOLT_JIT").is_some());
+    Vm::create(vm, &collector, library, compiler)?;
     molt_classlib::run()
 }

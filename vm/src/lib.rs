@@ -29,4 +29,4 @@ pub use model::{ClassRef, FieldRef, MethodRef};
 pub use options::{Execution, Options, UnloadPolicy};
 pub use thread::Thread;
 pub use value::Value;
-pub use vm::{CollectorChoice, Vm, vm};
+pub use vm::{CollectorChoice, Vm, class_table_address, vm};

@@ -19,6 +19,11 @@ static VM: OnceLock<Vm> = OnceLock::new();
 pub(crate) static CLASS_TABLE: [AtomicPtr<Layout>; ClassTable::CAPACITY] =
     [const { AtomicPtr::new(std::ptr::null_mut()) }; ClassTable::CAPACITY];
 
+/// Where compiled code finds a class by its index.
+pub fn class_table_address() -> usize {
+    CLASS_TABLE.as_ptr() as usize
+}
+
 pub struct Vm {
     pub heap: Heap,
     pub options: Options,

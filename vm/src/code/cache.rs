@@ -57,14 +57,16 @@ pub(super) unsafe fn owner_of<'a>(address: usize) -> Option<&'a Code> {
     unsafe { cache.owners.get(address.wrapping_sub(cache.start) / GRANULE)?.load(Relaxed).as_ref() }
 }
 
+#[derive(Default)]
 pub struct CacheUsage {
     pub used: usize,
-    pub capacity: usize,
+    /// The sum of all requests so far, granted or not.
+    pub requested: usize,
 }
 
 pub fn cache_usage() -> CacheUsage {
-    let used = Cache::get().map_or(0, |cache| cache.free.lock().used * GRANULE);
-    CacheUsage { used, capacity: vm().options.code_cache_size }
+    let Some(list) = Cache::get().map(|cache| cache.free.lock()) else { return CacheUsage::default() };
+    CacheUsage { used: list.used * GRANULE, requested: list.requested * GRANULE }
 }
 
 /// Executable memory, which returns to the cache when it is dropped.
@@ -105,6 +107,7 @@ struct FreeList {
     /// Length and start.
     by_length: BTreeSet<(usize, usize)>,
     used: usize,
+    requested: usize,
 }
 
 impl FreeList {
@@ -129,6 +132,7 @@ impl FreeList {
     }
 
     fn take(&mut self, wanted: usize) -> Option<Range<usize>> {
+        self.requested += wanted;
         let &(length, start) = self.by_length.range((wanted, 0)..).next()?;
         self.remove(start);
         self.insert(start + wanted, length - wanted);

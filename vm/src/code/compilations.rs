@@ -1,17 +1,21 @@
 //! What a method remembers for the compiler.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI32, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, MutexGuard};
 
 use super::Code;
 
+const POSTPONEMENT: i32 = 256;
+
 /// Threads race on the counts, which are only hints.
 #[derive(Default)]
 pub struct Compilations {
-    /// The compiler's measure of the time spent interpreting the method since it last lost its code.
-    pub heat: AtomicU32,
+    /// The interpreter's reports since the method last lost its code.
+    heat: AtomicI32,
+    /// The count of calls at the last report from a loop, above the number of such reports since it changed.
+    long_call: AtomicU32,
     history: OnceLock<Box<History>>,
 }
 
@@ -42,6 +46,26 @@ impl Compilations {
 
     fn lists(&self) -> Option<MutexGuard<'_, Lists>> {
         self.history.get().map(|history| history.lists.lock())
+    }
+
+    /// Counts a report, and returns the heat.
+    pub fn warm(&self) -> i32 {
+        let heat = self.heat.load(Relaxed).saturating_add(1);
+        self.heat.store(heat, Relaxed);
+        heat
+    }
+
+    /// Takes heat away, the more the more often the method has been compiled.
+    pub fn postpone(&self) {
+        self.heat.store(-(POSTPONEMENT << self.compile_count().min(16)), Relaxed);
+    }
+
+    /// Counts a report from a loop. Returns how many there have been since the method was last called.
+    pub fn count_loop_report(&self, calls: u32) -> u16 {
+        let last = self.long_call.load(Relaxed);
+        let reports = if last >> 16 == calls & 0xffff { (last as u16).saturating_add(1) } else { 1 };
+        self.long_call.store(calls << 16 | u32::from(reports), Relaxed);
+        reports
     }
 
     /// Tells the method from one that takes its place after it is unloaded.

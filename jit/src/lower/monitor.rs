@@ -1,0 +1,91 @@
+//! The uncontended paths of `monitorenter` and `monitorexit`.
+//!
+//! They work on the top of the thread's lock stack, whose entries are an object and a count of
+//! re-entries. The entry below the first is always readable, and never matches.
+
+use std::mem::offset_of;
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{self, InstBuilder};
+use molt_gc_api::{Header, LockState};
+use molt_vm::sync::LockStack;
+use molt_vm::thread::Thread;
+
+use super::control::Test;
+use super::{Lowering, TRUSTED, WORD};
+use crate::mir::Node;
+use crate::runtime::Service;
+
+const TOP: usize = offset_of!(Thread, lock_stack) + LockStack::TOP;
+const LIMIT: usize = offset_of!(Thread, lock_stack) + LockStack::LIMIT;
+const ENTRY_BYTES: i64 = 16;
+const REENTRIES: usize = 8;
+const LOCKED: u64 = Header(0).with_lock_state(LockState::Locked).0;
+
+impl Lowering<'_> {
+    pub(super) fn monitor_enter(&mut self, node: &Node) {
+        let [object] = self.operands(node);
+        self.prepare_cold_safepoint();
+        let (again, slow) = (self.new_block(), self.cold_block());
+        let (thread, top, newest, is_newest) = self.newest_lock(object);
+        self.divert(is_newest, true, again);
+
+        let limit = self.read(WORD, thread, LIMIT);
+        self.divert(Test::Int(IntCC::Equal, top, limit), true, slow);
+        self.change_lock_bits(object, true, slow);
+        let (zero, above) = (self.word(0), self.cursor.ins().iadd_imm_s(top, ENTRY_BYTES));
+        self.write(object, top, 0);
+        self.write(zero, top, REENTRIES);
+        self.write(above, thread, TOP);
+        let first = self.arrival(Vec::new(), 1.0);
+
+        self.switch_to(again);
+        let reentries = self.read(WORD, newest, REENTRIES);
+        let more = self.cursor.ins().iadd_imm_s(reentries, 1);
+        self.write(more, newest, REENTRIES);
+        let fast = vec![first, self.arrival(Vec::new(), 1.0)];
+        self.rejoin_after_safepoint(fast, slow, node, Service::MonitorEnter, &[object]);
+    }
+
+    pub(super) fn monitor_exit(&mut self, node: &Node) {
+        let [object] = self.operands(node);
+        let (again, done, slow) = (self.new_block(), self.new_block(), self.cold_block());
+        let (thread, _, newest, is_newest) = self.newest_lock(object);
+        self.divert(is_newest, false, slow);
+        let reentries = self.read(WORD, newest, REENTRIES);
+        let is_nested = self.against_constant(IntCC::NotEqual, reentries, 0);
+        self.divert(is_nested, true, again);
+
+        self.change_lock_bits(object, false, slow);
+        self.write(newest, thread, TOP);
+        self.jump(done, &[]);
+
+        self.switch_to(again);
+        let fewer = self.cursor.ins().iadd_imm_s(reentries, -1);
+        self.write(fewer, newest, REENTRIES);
+        self.jump(done, &[]);
+
+        self.switch_to(slow);
+        self.call_preserving(Service::MonitorExit, &[object]);
+        self.jump(done, &[]);
+        self.switch_to(done);
+    }
+
+    /// The thread, the top of its lock stack, the entry below that, and whether it is this object's.
+    fn newest_lock(&mut self, object: ir::Value) -> (ir::Value, ir::Value, ir::Value, Test) {
+        let thread = self.thread();
+        let top = self.read(WORD, thread, TOP);
+        let newest = self.cursor.ins().iadd_imm_s(top, -ENTRY_BYTES);
+        (thread, top, newest, Test::Int(IntCC::Equal, self.read(WORD, newest, 0), object))
+    }
+
+    /// Goes to `slow` unless the header was in the opposite state.
+    fn change_lock_bits(&mut self, object: ir::Value, to_locked: bool, slow: ir::Block) {
+        let header = self.read(WORD, object, 0);
+        let unlocked = self.cursor.ins().band_imm_s(header, !Header::LOCK_MASK as i64);
+        let locked = self.cursor.ins().bor_imm_u(unlocked, LOCKED as i64);
+        let (expected, new) = if to_locked { (unlocked, locked) } else { (locked, unlocked) };
+        let found = self.cursor.ins().atomic_cas(TRUSTED, object, expected, new);
+        self.divert(Test::Int(IntCC::Equal, found, expected), false, slow);
+    }
+}

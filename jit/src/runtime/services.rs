@@ -1,0 +1,146 @@
+//! The services, each with the arguments that it takes.
+
+use molt_gc_api::{Access, GlobalSlot, HeapSlot, Object};
+use molt_vm::code::{ServiceCall, ServiceFn};
+use molt_vm::{ClassRef, Local, Obj, Thread, Throwable, Thrown, delegate, interp, link, sync};
+
+use super::deoptimize::deoptimize;
+use crate::mir::Fault;
+
+/// An argument as it lies in a register.
+trait Argument {
+    /// # Safety
+    /// The word must be of this type. An object must not be null unless the type is `Object`.
+    unsafe fn from_word(t: &Thread, word: u64) -> Self;
+}
+
+macro_rules! arguments {
+    ($t:ident, $word:ident; $($type:ty => $value:expr,)*) => {$(
+        impl Argument for $type {
+            #[allow(unused_variables, unused_unsafe, reason = "only some of the types need them")]
+            unsafe fn from_word($t: &Thread, $word: u64) -> Self {
+                // SAFETY: as the caller promises.
+                unsafe { $value }
+            }
+        }
+    )*};
+}
+
+arguments! { t, word;
+    u64 => word,
+    i32 => word as i32,
+    Object => Object::from_address(word as usize),
+    HeapSlot => HeapSlot::from_address(word as usize),
+    GlobalSlot => GlobalSlot::from_address(word as usize),
+    ClassRef => ClassRef::from_address(word as usize),
+    Local => t.adopt(Object::from_address(word as usize)).unwrap_unchecked().local(),
+}
+
+/// What a service can return.
+trait Answer {
+    fn into_word(self) -> u64;
+}
+
+impl Answer for () {
+    fn into_word(self) -> u64 {
+        0
+    }
+}
+
+impl Answer for u64 {
+    fn into_word(self) -> u64 {
+        self
+    }
+}
+
+impl Answer for Object {
+    fn into_word(self) -> u64 {
+        self.address() as u64
+    }
+}
+
+macro_rules! services {
+    ($t:ident; $($(#[$doc:meta])* $name:ident($($argument:ident: $type:ty),*) => $body:expr;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Service {
+            /// Takes the index of an exit, and does not come back.
+            Deoptimize,
+            $($(#[$doc])* $name,)*
+        }
+
+        impl Service {
+            pub const ALL: &[Service] = &[Service::Deoptimize, $(Service::$name),*];
+
+            pub fn name(self) -> &'static str {
+                ["Deoptimize", $(stringify!($name)),*][self as usize]
+            }
+
+            #[allow(unused_variables, unused_unsafe, reason = "only some of the services need them")]
+            pub fn function(self) -> ServiceFn {
+                match self {
+                    Service::Deoptimize => deoptimize,
+                    // SAFETY: compiled code passes the arguments that are listed, and its objects are current.
+                    $(Service::$name => |t: &mut Thread, call: &mut ServiceCall| t.scope(|$t| unsafe {
+                        let [$($argument,)* ..] = call.arguments;
+                        $(let $argument = <$type>::from_word($t, $argument);)*
+                        Ok(Answer::into_word($body))
+                    }),)*
+                }
+            }
+        }
+    };
+}
+
+services! { t;
+    Poll() => t.safepoint();
+    Throw(exception: Local) => Err::<(), _>(t.throw_object(exception.get(t)))?;
+    New(class: ClassRef) => t.allocate_object(class)?.raw();
+    NewArray(class: ClassRef, length: i32) => t.allocate_array(class, length)?.raw();
+    NewMultiArray(class: ClassRef, lengths: Local) => {
+        let lengths = lengths.get(t).elements::<i32>().to_vec();
+        interp::new_multi_array(t, class, &lengths)?.get(t).raw()
+    };
+    Initialize(class: ClassRef) => link::initialize(t, class)?;
+    RegisterFinalizer(object: Local) => delegate::register(t, object)?;
+    MonitorEnter(object: Local) => sync::enter(t, object);
+
+    // These return an exception, without throwing it.
+    NullPointer() => made(t, Thread::throw_null_pointer);
+    IndexOutOfBounds(index: i32, length: i32) => made(t, |t| interp::throw_out_of_bounds(t, index, length));
+    DivisionByZero() => made(t, |t| t.throw(Throwable::ArithmeticException, "/ by zero"));
+    ClassCast(object: Local, to: ClassRef) => made(t, |t| interp::throw_failed_cast(t, object.get(t).class(), to));
+    ArrayStore(value: Local) => made(t, |t| interp::throw_array_store(t, value.get(t).class()));
+    NegativeArraySize(length: i32) => made(t, |t| t.throw(Throwable::NegativeArraySizeException, length));
+
+    // The rest reach no safepoint.
+    MonitorExit(object: Local) => _ = sync::exit(t, object.get(t));
+    IsSubtype(class: ClassRef, of: ClassRef) => u64::from(class.is_subtype_of(of));
+    Load(holder: Object, slot: HeapSlot) => t.heap().collector.load(t.mutator(), holder, slot, Access::STRONG);
+    LoadWeak(holder: Object, slot: HeapSlot) => t.heap().collector.load(t.mutator(), holder, slot, Access::WEAK);
+    LoadGlobal(slot: GlobalSlot) => t.heap().collector.load_global(t.mutator(), slot, Access::STRONG);
+    Store(holder: Object, slot: HeapSlot, value: Object) => t.heap().collector.store(t.mutator(), holder, slot, value);
+    Swap(holder: Object, slot: HeapSlot, value: Object) => t.heap().collector.swap(t.mutator(), holder, slot, value);
+    CompareExchange(holder: Object, slot: HeapSlot, value: Object, expected: Object) =>
+        t.heap().collector.compare_exchange(t.mutator(), holder, slot, expected, value);
+    BarrierCall(routine: i32, first: u64, second: u64) =>
+        t.heap().collector.barrier_call(t.mutator(), routine as u8, first, second);
+}
+
+impl Service {
+    pub fn for_fault(fault: Fault) -> Self {
+        match fault {
+            Fault::NullPointer => Service::NullPointer,
+            Fault::IndexOutOfBounds => Service::IndexOutOfBounds,
+            Fault::DivisionByZero => Service::DivisionByZero,
+            Fault::ClassCast => Service::ClassCast,
+            Fault::ArrayStore => Service::ArrayStore,
+            Fault::NegativeArraySize => Service::NegativeArraySize,
+        }
+    }
+}
+
+/// The exception that `throw` would leave pending.
+fn made(t: &mut Thread, throw: impl FnOnce(&mut Thread) -> Thrown) -> Object {
+    let thrown = throw(t);
+    Obj::raw(t.catch(thrown).get(t))
+}
