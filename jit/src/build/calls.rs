@@ -1,9 +1,9 @@
-//! Finds what a call runs: from the receiver's known class, from the loaded class hierarchy, from the
-//! profile, or from a constant method handle. Each function here leaves the result on the stack.
+//! Finds what a call runs: from the receiver's known class, from the loaded class hierarchy or from the
+//! profile. Each function here leaves the result on the stack.
 
 use molt_classfile::{InvokeKind, Kind, MethodDescriptor};
 use molt_vm::link::{self, CallTarget};
-use molt_vm::model::{Body, Polymorphic};
+use molt_vm::model::Body;
 use molt_vm::{ClassRef, MethodRef, Obj};
 
 use super::types::{Receivers, declared_info};
@@ -46,10 +46,8 @@ impl Builder<'_> {
     /// Calls this very method, by an intrinsic or by inlining if it can.
     pub(super) fn call_direct(&mut self, method: MethodRef, args: &[Value]) -> Step {
         self.keep_loaded(method.class);
-        if let Body::Polymorphic(sort) = method.body
-            && let Some(step) = self.call_constant_handle(sort, method, args)
-        {
-            return step;
+        if let Body::Polymorphic(sort) = method.body {
+            return self.call_polymorphic(sort, method, args);
         }
         if let Some(step) = self.try_intrinsic(method, args) {
             return step;
@@ -77,7 +75,7 @@ impl Builder<'_> {
         self.dispatch((!is_checked).then_some(interface), declared, args)
     }
 
-    fn call_dispatched(&mut self, declared: MethodRef, args: &[Value]) -> Step {
+    pub(super) fn call_dispatched(&mut self, declared: MethodRef, args: &[Value]) -> Step {
         self.dispatch(None, declared, args)
     }
 
@@ -99,7 +97,7 @@ impl Builder<'_> {
             bound.and_then(|bound| link::unique_target(self.t, bound, declared))
         {
             self.check_interface(receiver, interface)?;
-            assumption.into_iter().for_each(|assumption| self.assume(assumption));
+            assumption.into_iter().for_each(|assumption| self.assume(assumption, receiver));
             return self.call_direct(target, args);
         }
 
@@ -146,40 +144,5 @@ impl Builder<'_> {
         let Some(interface) = interface else { return Ok(()) };
         let implements = self.test_type(receiver, interface, OnNull::Impossible);
         self.guard(implements, Reason::Unsupported)
-    }
-
-    /// `invokeBasic` on a constant handle, or `linkTo*` with a constant member, is an ordinary call.
-    fn call_constant_handle(&mut self, sort: Polymorphic, linker: MethodRef, args: &[Value]) -> Option<Step> {
-        let (target, args) = match (sort, args) {
-            (Polymorphic::InvokeBasic, [handle, ..]) => {
-                (link::method_handle_target(self.as_object(*handle)?), args)
-            }
-            (_, [rest @ .., member]) => (link::member_target(self.as_object(*member)?), rest),
-            _ => return None,
-        };
-        // Lambda forms may hold calls, never executed, whose types do not match.
-        let types = args.iter().map(|&arg| self.asm.graph[arg].ty);
-        if !target.argument_kinds().map(type_of).eq(types) || type_of(target.result) != type_of(linker.result)
-        {
-            return None;
-        }
-        self.keep_loaded(target.class);
-        if sort != Polymorphic::InvokeBasic {
-            // The handle has cast its arguments, though the bytecode no longer shows it.
-            for (&arg, info) in args.iter().zip(super::types::argument_infos(target)) {
-                let class = info.reference();
-                if class.class.is_some() {
-                    self.asm
-                        .learn(arg, crate::mir::Info::Ref(crate::mir::RefInfo { non_null: false, ..class }));
-                }
-            }
-        }
-        if !target.is_static() && self.check_not_null(args[0]).is_err() {
-            return Some(Err(super::Ended));
-        }
-        Some(match sort {
-            Polymorphic::LinkToVirtual | Polymorphic::LinkToInterface => self.call_dispatched(target, args),
-            _ => self.call_direct(target, args),
-        })
     }
 }

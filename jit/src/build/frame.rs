@@ -172,6 +172,7 @@ impl Builder<'_> {
             monitors: self.frame.monitors.iter().flatten().copied().collect(),
             objects: Vec::new(),
         };
+        self.nodes_before_state.push(self.asm.graph.nodes.len());
         self.asm.graph.add_state(state)
     }
 

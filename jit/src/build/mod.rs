@@ -17,6 +17,7 @@ mod constants;
 mod control;
 mod exceptions;
 mod frame;
+mod handles;
 mod inline;
 mod intrinsics;
 mod objects;
@@ -77,6 +78,8 @@ struct Builder<'t> {
     frame: Frame,
     /// An earlier state that is still good to deoptimise to, because nothing visible has happened since.
     state: Option<StateId>,
+    /// For each state, how many nodes there were when it was taken.
+    nodes_before_state: Vec<usize>,
     /// For constant arrays with `@Stable` elements, how many dimensions are stable.
     stable_arrays: HashMap<Value, usize>,
     bailout: Option<Bailout>,
@@ -95,6 +98,7 @@ impl<'t> Builder<'t> {
             callers: Vec::new(),
             frame: Frame::default(),
             state: None,
+            nodes_before_state: Vec::new(),
             stable_arrays: HashMap::new(),
             bailout: None,
         };

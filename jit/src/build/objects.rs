@@ -14,6 +14,8 @@ use crate::mir::{
     Referent, Runtime, Type, TypeTest, Value,
 };
 
+const SHORT_ARRAY: i64 = 256;
+
 pub fn field_access(field: FieldRef) -> Access {
     // A static final is trusted only after its class's initialiser, and is then a constant.
     let alias = if !field.is_static() && is_trusted(field) {
@@ -24,6 +26,12 @@ pub fn field_access(field: FieldRef) -> Access {
     let offset = if let Location::StaticPrimitive(_) = field.location { 0 } else { field.offset() as i32 };
     let order = if field.is_volatile() { Order::Volatile } else { Order::Plain };
     Access { order, ..Access::new(memory_kind(field.kind), alias, offset) }
+}
+
+/// The fields of a class's instances, inherited ones included.
+pub fn instance_fields(class: ClassRef) -> impl Iterator<Item = FieldRef> {
+    let declared = |class: ClassRef| (0..class.fields.len()).map(move |index| class.fields[index].this());
+    class.ancestry().flat_map(declared).filter(|field| !field.is_static())
 }
 
 pub fn element_access(kind: Kind) -> Access {
@@ -40,7 +48,12 @@ pub fn element_access(kind: Kind) -> Access {
 
 impl Builder<'_> {
     pub(super) fn store(&mut self, access: Access, operands: &[Value]) {
-        self.effect(Op::Store { access, initializing: false }, Type::Void, operands);
+        // Going back to before an object's allocation undoes the stores into it.
+        let base = operands[0];
+        let is_new = matches!(self.asm.graph[base].op, Op::New(_) | Op::NewArray(_));
+        self.state =
+            self.state.filter(|state| is_new && base.index() >= self.nodes_before_state[state.index()]);
+        self.asm.op(Op::Store { access, initializing: false }, Type::Void, operands);
     }
 
     fn load_with_info(&mut self, access: Access, address: &[Value], info: Info) -> Value {
@@ -186,7 +199,13 @@ impl Builder<'_> {
             return Err(self.trap(Reason::Unsupported));
         }
         self.initialize(class)?;
-        Ok(self.emit_at_site(Op::New(class), Type::Ref, &[]))
+        Ok(self.allocate(class))
+    }
+
+    /// Takes a state first, which then serves until something other than the new object is written.
+    pub(super) fn allocate(&mut self, class: ClassRef) -> Value {
+        self.state();
+        self.emit_at_site(Op::New(class), Type::Ref, &[])
     }
 
     pub(super) fn new_primitive_array(&mut self, kind: Kind) -> Step<Value> {
@@ -208,6 +227,12 @@ impl Builder<'_> {
     }
 
     pub(super) fn allocate_array(&mut self, class: Value, element: Kind, length: Value) -> Value {
+        if self.asm.range(length).max > SHORT_ARRAY {
+            // An older state could keep alive the very garbage that has to make room.
+            self.state = None;
+        } else {
+            self.state();
+        }
         let array =
             self.emit_at_site(Op::NewArray(element_access(element).kind), Type::Ref, &[class, length]);
         self.asm.learn(length, Info::Int(crate::mir::Range::LENGTH));

@@ -4,7 +4,9 @@ use molt_vm::link::Assumption;
 
 use super::frame::Path;
 use super::{Builder, Ended, Step};
-use crate::mir::{Callee, Fault, Op, Reason, Runtime, StateId, Terminator, Trap, Type, Value};
+use crate::mir::{
+    Callee, Fault, Graph, Info, Op, Reason, RefInfo, Runtime, StateId, Terminator, Trap, Type, Value,
+};
 use crate::opt::Test;
 
 /// A method that has been compiled this often has its untaken branches compiled too.
@@ -108,11 +110,20 @@ impl Builder<'_> {
         self.check(!is_null, Fault::NullPointer, &[])
     }
 
-    /// Relies on an assumption from here until the next call.
-    pub(super) fn assume(&mut self, assumption: Assumption) {
+    /// Relies on an assumption about the class of `object`.
+    pub(super) fn assume(&mut self, assumption: Assumption, object: Value) {
+        if let Assumption::SoleSubtype { is, .. } = assumption {
+            self.keep_loaded(is);
+        }
         if !self.asm.graph.assumptions.contains(&assumption) {
             self.asm.graph.assumptions.push(assumption);
         }
-        self.emit_with_state(Op::CheckAssumptions, &[]);
+        // An argument is older than this activation, which began while the assumption held.
+        if !self.asm.graph[Graph::ENTRY].params.contains(&object) {
+            self.emit_with_state(Op::CheckAssumptions, &[]);
+        }
+        if let Assumption::SoleSubtype { is, .. } = assumption {
+            self.asm.learn(object, Info::Ref(RefInfo::exactly(is)));
+        }
     }
 }

@@ -103,11 +103,12 @@ impl Builder<'_> {
         Receivers { classes, is_complete }
     }
 
-    /// Guards that an object is null or of the one class that the profile shows, if it shows only one.
-    fn speculate_on_class(&mut self, object: Value) -> Step {
+    /// Guards that an object is null or of the one class that the profile shows, if that is a `wanted` one.
+    fn speculate_on_class(&mut self, object: Value, wanted: impl Fn(ClassRef) -> bool) -> Step {
         if !self.asm.reference(object).exact
             && let Receivers { classes, is_complete: true } = self.profiled_classes(object)
             && let [(class, _)] = classes[..]
+            && wanted(class)
         {
             let is_expected = self.test(object, TypeTest { class, exact: true, null: OnNull::Passes });
             self.guard(is_expected, Reason::ClassCheck)?;
@@ -140,26 +141,26 @@ impl Builder<'_> {
 
     /// The class of a `checkcast` or `instanceof`. If it is not resolved, only null gets past here.
     fn tested_class(&mut self, object: Value, index: u16) -> Step<Option<ClassRef>> {
-        let class = link::resolved_class(self.scope.method.class, index);
-        match class {
+        let Some(class) = link::resolved_class(self.scope.method.class, index) else {
+            let is_null = self.asm.is_zero(object);
+            return self.guard(is_null, self.unresolved()).map(|()| None);
+        };
+        let is_open = self.asm.reference(object).class.is_none_or(|known| !known.is_subtype_of(class));
+        if is_open && !has_no_subtypes(class) && class.depth as usize >= DISPLAY_DEPTH {
             // Without a place in the display the test is a search, which a guess can save.
-            Some(class) if class.depth as usize >= DISPLAY_DEPTH => {
-                if self.asm.reference(object).class.is_none_or(|known| !known.is_subtype_of(class)) {
-                    self.speculate_on_class(object)?;
-                }
-            }
-            Some(_) => {}
-            None => {
-                let is_null = self.asm.is_zero(object);
-                self.guard(is_null, self.unresolved())?;
-            }
+            self.speculate_on_class(object, |_| true)?;
         }
-        Ok(class)
+        Ok(Some(class))
     }
 
     pub(super) fn check_cast(&mut self, index: u16) -> Step<Value> {
         let object = self.pop();
         let Some(class) = self.tested_class(object, index)? else { return Ok(self.asm.null()) };
+        // While a class has no subclass the header alone decides, and the guess is as good as certain.
+        let is_leaf = link::sole_subtype(self.t, class).is_some_and(|(sole, _)| sole == class);
+        if is_leaf && !has_no_subtypes(class) && self.asm.reference(object).class != Some(class) {
+            self.speculate_on_class(object, |seen| seen == class)?;
+        }
         let (passes, pointer) = (self.test_type(object, class, OnNull::Passes), self.class_pointer(class));
         self.check(passes, Fault::ClassCast, &[object, pointer])?;
         Ok(object)
@@ -176,7 +177,7 @@ impl Builder<'_> {
         if self.asm.is_null(value) {
             return Ok(());
         }
-        self.speculate_on_class(array)?;
+        self.speculate_on_class(array, |_| true)?;
         if let Some(component) = self.asm.reference(array).exact_class().and_then(|class| class.component()) {
             let fits = self.test_type(value, component, OnNull::Passes);
             return self.check(fits, Fault::ArrayStore, &[value]);

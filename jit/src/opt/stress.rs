@@ -22,6 +22,10 @@ pub fn add_failing_guards(graph: &mut Graph, period: u32) {
         for value in std::mem::take(&mut graph[block].nodes) {
             graph[block].nodes.push(value);
             let Node { site, state: state @ Some(_), .. } = graph[value] else { continue };
+            // An intrinsic is repeated only if it has declined.
+            if matches!(graph[value].op, Op::Guard { reason: Reason::Intrinsic, .. }) {
+                continue;
+            }
             let is_due = graph.append(block, Node::new(Op::CallLeaf(&IS_DUE), Type::I32, &[period]));
             let guard = Op::Guard { expect: false, reason: Reason::Stress };
             graph.append(block, Node { site, state, ..Node::new(guard, Type::Void, &[is_due]) });

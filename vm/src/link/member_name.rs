@@ -44,6 +44,11 @@ pub fn method_handle_target(handle: Obj<'_>) -> MethodRef {
     member_target(entry.expect("a method handle's form is prepared"))
 }
 
+/// The offsets of the four fields that [`method_handle_target`] follows, for compiled code.
+pub fn offsets_to_target() -> [usize; 4] {
+    [&FORM, &ENTRY, &METHOD, &TARGET].map(|field| field.get().offset())
+}
+
 /// `member.method.vmtarget`. A virtual or interface call then uses `Class::select` on it.
 #[inline]
 pub fn member_target(member: Obj<'_>) -> MethodRef {

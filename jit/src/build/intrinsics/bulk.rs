@@ -1,45 +1,13 @@
 //! Copying, comparing, searching and hashing arrays, in Rust that its compiler vectorises.
-//!
-//! Each function takes the thread and then its Java method's arguments. It declines, having changed
-//! nothing, if the method would throw or the work would hold up a safepoint.
 
-use molt_gc_api::{ARRAY_BASE, Object};
+use molt_vm::Obj;
 use molt_vm::heap::Primitive;
-use molt_vm::{Obj, Thread};
 
-use super::Expansion;
-use crate::build::{Builder, Step};
-use crate::mir::{Condition, Leaf, LeafEffect, Op, Type, Value};
+use super::leaf::{MAX_ELEMENTS, leaf, part};
+use crate::mir::Leaf;
 
-const DECLINED: i64 = i64::MIN;
-const MAX_ELEMENTS: usize = 1 << 17;
 /// Each may need a barrier.
 pub const MAX_REFERENCES: usize = 1 << 13;
-
-/// Defines a [`Leaf`] from a body that gives an `Option<i32>`. A parameter marked `ref` is an object.
-macro_rules! leaf {
-    ($(#[$doc:meta])* $visibility:vis $name:ident, $effect:ident, |$($param:ident: $sort:tt),*| $body:expr) => {
-        $(#[$doc])*
-        $visibility static $name: Leaf = {
-            #[allow(clippy::redundant_closure_call, reason = "the closure is what `?` returns from")]
-            extern "C" fn run(t: &Thread, $($param: leaf!(@type $sort)),*) -> i64 {
-                let result: Option<i32> = (|| {
-                    $(let $param = leaf!(@value t, $param, $sort);)*
-                    $body
-                })();
-                result.map_or(DECLINED, i64::from)
-            }
-            Leaf { name: stringify!($name), address: || run as *const () as usize, effect: LeafEffect::$effect }
-        };
-    };
-    (@type ref) => { Object };
-    (@type index) => { i32 };
-    (@type $type:ty) => { $type };
-    // SAFETY: compiled code passes current addresses, and a leaf reaches no safepoint.
-    (@value $t:ident, $param:ident, ref) => { unsafe { $t.adopt($param) }? };
-    (@value $t:ident, $param:ident, index) => { usize::try_from($param).ok()? };
-    (@value $t:ident, $param:ident, $type:ty) => { $param };
-}
 
 pub fn find(class: &str, name: &str, descriptor: &str) -> Option<&'static Leaf> {
     Some(match (class, name, descriptor) {
@@ -47,40 +15,14 @@ pub fn find(class: &str, name: &str, descriptor: &str) -> Option<&'static Leaf> 
         ("java/lang/StringLatin1", "equals", "([B[B)Z") => &EQUALS,
         ("java/lang/StringLatin1", "compareTo", "([B[B)I") => &COMPARE,
         ("java/lang/StringLatin1", "indexOfChar", "([BIII)I") => &INDEX_OF_BYTE,
+        ("java/lang/StringLatin1", "indexOf", "([BI[BII)I") => &INDEX_OF_TEXT,
+        ("java/lang/StringUTF16", "indexOfChar", "([BIII)I") => &INDEX_OF_CHAR,
+        ("java/lang/StringCoding", "implEncodeAsciiArray", _) => &ENCODE_ASCII,
         ("java/lang/StringLatin1", "inflate", "([BI[CII)V" | "([BI[BII)V") => &INFLATE,
         ("java/lang/StringUTF16", "compress", "([CI[BII)I" | "([BI[BII)I") => &COMPRESS,
         ("java/lang/StringCoding", "countPositives", "([BII)I") => &COUNT_POSITIVES,
         ("jdk/internal/util/ArraysSupport", "vectorizedHashCode", _) => &HASH,
         _ => return None,
-    })
-}
-
-pub fn call(b: &mut Builder, leaf: &'static Leaf, args: &[Value]) -> Value {
-    let thread = b.asm.op(Op::Thread, Type::I64, &[]);
-    b.asm.op(Op::CallLeaf(leaf), Type::I64, &[&[thread], args].concat())
-}
-
-pub fn expand(expansion: &mut Expansion, leaf: &'static Leaf) -> Step<Option<Value>> {
-    let (result, declined) = (call(expansion.b, leaf, expansion.args), expansion.b.asm.long(DECLINED));
-    let has_declined = expansion.b.asm.compare(Condition::Equal, result, declined);
-    expansion.require(!has_declined)?;
-    let (b, kind) = (&mut *expansion.b, expansion.method.result);
-    if leaf.effect == LeafEffect::Writes {
-        b.state = None;
-    }
-    Ok((kind != molt_classfile::Kind::Void).then(|| {
-        let int = b.cast(Type::I32, result);
-        b.narrow(kind, int)
-    }))
-}
-
-/// Part of a primitive array, seen as elements of any width. Two parts must not overlap.
-fn part<T: Primitive>(array: Obj<'_>, start: usize, count: usize) -> Option<&mut [T]> {
-    let bytes = array.length() << array.class().layout.element_shift;
-    let fits = count <= MAX_ELEMENTS && (start + count) * size_of::<T>() <= bytes;
-    // SAFETY: the part lies within the array, whose elements start at an aligned address.
-    fits.then(|| unsafe {
-        std::slice::from_raw_parts_mut(((array.address() + ARRAY_BASE) as *mut T).add(start), count)
     })
 }
 
@@ -95,6 +37,22 @@ fn count_leading<T: Copy>(elements: &[T], passes: impl Fn(T) -> bool) -> usize {
     let whole = CHUNK
         * chunks.take_while(|chunk| chunk.iter().fold(true, |all, &element| all & passes(element))).count();
     whole + elements[whole..].iter().take_while(|&&element| passes(element)).count()
+}
+
+fn index_of<T: Primitive + PartialEq>(text: Obj<'_>, from: usize, end: usize, wanted: T) -> Option<i32> {
+    let count = end.saturating_sub(from);
+    let searched = part::<T>(text, from, count.min(MAX_ELEMENTS))?;
+    match count_leading(searched, |element| element != wanted) {
+        skipped if skipped < searched.len() => Some((from + skipped) as i32),
+        skipped => (skipped == count).then_some(-1),
+    }
+}
+
+/// Copies the leading chars that are at most `max` into bytes, and returns their number.
+fn narrow(source: &[u16], target: &mut [u8], max: u16) -> i32 {
+    let fitting = count_leading(source, |unit| unit <= max);
+    target.iter_mut().zip(&source[..fitting]).for_each(|(narrow, &wide)| *narrow = wide as u8);
+    fitting as i32
 }
 
 /// Java's polynomial hash, eight elements to each dependent multiplication.
@@ -138,12 +96,18 @@ leaf!(COMPARE, Reads, |first: ref, second: ref| {
 });
 
 leaf!(INDEX_OF_BYTE, Reads, |text: ref, wanted: i32, from: index, end: index| {
-    let rest = text.elements::<u8>().get(from..end)?;
-    let searched = &rest[..rest.len().min(MAX_ELEMENTS)];
-    match count_leading(searched, |byte| byte != wanted as u8) {
-        skipped if skipped < searched.len() => Some((from + skipped) as i32),
-        skipped => (skipped == rest.len()).then_some(-1),
-    }
+    index_of(text, from, end, wanted as u8)
+});
+
+leaf!(INDEX_OF_CHAR, Reads, |text: ref, wanted: i32, from: index, end: index| {
+    index_of(text, from, end, u16::try_from(wanted).ok()?)
+});
+
+leaf!(INDEX_OF_TEXT, Reads, |text: ref, end: index, wanted: ref, length: index, from: index| {
+    let (text, wanted) = (part::<u8>(text, from, end.checked_sub(from)?)?, part::<u8>(wanted, 0, length)?);
+    // SAFETY: both slices are readable.
+    let found = unsafe { libc::memmem(text.as_ptr().cast(), text.len(), wanted.as_ptr().cast(), wanted.len()) };
+    Some(if found.is_null() { -1 } else { (from + found.addr() - text.as_ptr().addr()) as i32 })
 });
 
 leaf!(INFLATE, Writes, |source: ref, from: index, target: ref, to: index, count: index| {
@@ -153,10 +117,11 @@ leaf!(INFLATE, Writes, |source: ref, from: index, target: ref, to: index, count:
 });
 
 leaf!(COMPRESS, Writes, |source: ref, from: index, target: ref, to: index, count: index| {
-    let (source, target) = (source != target).then(|| part::<u16>(source, from, count).zip(part::<u8>(target, to, count)))??;
-    let fitting = count_leading(source, |unit| unit <= 0xff);
-    target.iter_mut().zip(&source[..fitting]).for_each(|(narrow, &wide)| *narrow = wide as u8);
-    Some(fitting as i32)
+    (source != target).then(|| Some(narrow(part(source, from, count)?, part(target, to, count)?, 0xff)))?
+});
+
+leaf!(ENCODE_ASCII, Writes, |source: ref, from: index, target: ref, to: index, count: index| {
+    Some(narrow(part(source, from, count)?, part(target, to, count)?, 0x7f))
 });
 
 leaf!(COUNT_POSITIVES, Reads, |text: ref, from: index, count: index| {

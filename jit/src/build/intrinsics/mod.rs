@@ -3,7 +3,9 @@
 //! An intrinsic may cover only the usual arguments. It traps on the others, and once it has, branches to
 //! a call of the real method instead.
 
+mod big_integer;
 mod bulk;
+mod leaf;
 mod math;
 mod object;
 mod unsafe_access;
@@ -21,7 +23,7 @@ enum Intrinsic {
     /// One operation on the arguments.
     Operation(Op),
     /// A Rust function, which may decline.
-    Bulk(&'static Leaf),
+    Leaf(&'static Leaf),
     Unsafe(unsafe_access::Operation),
     Custom(fn(&mut Expansion) -> Step<Option<Value>>),
 }
@@ -36,7 +38,8 @@ fn find(method: MethodRef) -> Option<Intrinsic> {
         "jdk/internal/misc/Unsafe" => unsafe_access::find(&name, &descriptor),
         _ => math::find(&class, &name, method)
             .map(Intrinsic::Operation)
-            .or_else(|| bulk::find(&class, &name, &descriptor).map(Intrinsic::Bulk))
+            .or_else(|| bulk::find(&class, &name, &descriptor).map(Intrinsic::Leaf))
+            .or_else(|| big_integer::find(&class, &name).map(Intrinsic::Leaf))
             .or_else(|| object::find(&class, &name, &descriptor).map(Intrinsic::Custom)),
     }
 }
@@ -87,7 +90,7 @@ impl Builder<'_> {
         let mut expansion = Expansion { b: self, method, args, declined: Vec::new() };
         let step = match intrinsic {
             Intrinsic::Operation(op) => Ok(Some(math::expand(&mut expansion, op))),
-            Intrinsic::Bulk(leaf) => bulk::expand(&mut expansion, leaf),
+            Intrinsic::Leaf(leaf) => leaf::expand(&mut expansion, leaf),
             Intrinsic::Unsafe(operation) => unsafe_access::expand(&mut expansion, operation),
             Intrinsic::Custom(expand) => expand(&mut expansion),
         };

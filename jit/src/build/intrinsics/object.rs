@@ -4,18 +4,22 @@ use std::mem::offset_of;
 
 use molt_classfile::Kind;
 use molt_gc_api::Header;
+use molt_vm::known::{self, KnownClass};
 use molt_vm::model::Class;
-use molt_vm::{Thread, known, link};
+use molt_vm::{ClassRef, Thread, link};
 
+use super::leaf::{call as call_leaf, expand as expand_leaf, leaf};
 use super::{Expansion, bulk};
 use crate::build::constants::is_field;
-use crate::build::objects::element_access;
+use crate::build::objects::{element_access, field_access, instance_fields};
 use crate::build::types::instance_info;
 use crate::build::{Builder, Step};
 use crate::mir::{
-    Access, Alias, BinaryOp, Callee, Condition, Info, MemoryKind, OnNull, Op, Reason, RefInfo, Runtime, Type,
-    Value,
+    Access, Alias, BinaryOp, Callee, Condition, Info, Leaf, LeafEffect, MemoryKind, OnNull, Op, Order,
+    Reason, RefInfo, Runtime, Type, Value,
 };
+
+const MAX_CLONED_FIELDS: usize = 12;
 
 type Expanded = Step<Option<Value>>;
 
@@ -24,11 +28,15 @@ pub fn find(class: &str, name: &str, descriptor: &str) -> Option<fn(&mut Expansi
         ("java/lang/Object", "<init>") => construct,
         ("java/lang/Object", "getClass") => get_class,
         ("java/lang/Object", "hashCode") | ("java/lang/System", "identityHashCode") => identity_hash,
-        ("java/lang/Object", "clone") => clone_array,
+        ("java/lang/Object", "clone") => clone,
         ("java/lang/Class", "isInstance") => is_instance,
         ("java/lang/Class", "cast") => cast,
         ("java/lang/Class", "isAssignableFrom") => is_assignable_from,
         ("java/lang/reflect/Array", "newArray") => new_array,
+        ("java/lang/reflect/Array", "getLength") => |call| expand_leaf(call, &ARRAY_LENGTH),
+        ("java/lang/ref/Reference", "refersTo0") => |call| expand_leaf(call, &REFERS_TO),
+        ("java/lang/System", "nanoTime") => |call| Ok(Some(nanoseconds(call.b, libc::CLOCK_MONOTONIC))),
+        ("java/lang/System", "currentTimeMillis") => current_time_millis,
         ("java/lang/Thread", "currentThread") => current_thread,
         ("java/lang/Thread", "scopedValueCache") => {
             |call| Ok(Some(thread_slot(call.b, offset_of!(Thread, scoped_value_cache))))
@@ -93,15 +101,69 @@ impl Builder<'_> {
 }
 
 fn identity_hash(call: &mut Expansion) -> Expanded {
-    call.require_not_null(call.args[0])?;
+    let object = call.args[0];
+    call.require_not_null(object)?;
     let b = &mut *call.b;
-    let header = b.load(Access::new(MemoryKind::I64, Alias::Any, 0), &[call.args[0]]);
+    let header = b.load(Access::new(MemoryKind::I64, Alias::Any, 0), &[object]);
     let shifted = b.asm.binary_with(BinaryOp::UnsignedShr, header, Header::HASH_SHIFT.into());
     let bits = b.cast(Type::I32, shifted);
     let hash = b.asm.binary_with(BinaryOp::And, bits, (Header::HASH_MASK >> Header::HASH_SHIFT) as i64);
     let is_unassigned = b.asm.is_zero(hash);
-    call.decline_unless(!is_unassigned)?;
-    Ok(Some(hash))
+    b.push(hash);
+    b.unless(!is_unassigned, 0.9, |b| {
+        b.pop();
+        let hash = call_leaf(b, &IDENTITY_HASH, &[object]);
+        let hash = b.cast(Type::I32, hash);
+        b.push(hash);
+        Ok(())
+    })?;
+    Ok(Some(b.pop()))
+}
+
+leaf!(IDENTITY_HASH, Reads, |object: ref| Some(object.identity_hash()));
+leaf!(ARRAY_LENGTH, Reads, |array: ref| array.class().is_array().then(|| array.length() as i32));
+leaf!(REFERS_TO, Reads, |reference: ref, object: nullable| Some(reference.refers_to(object).into()));
+
+fn nanoseconds(b: &mut Builder, clock: libc::clockid_t) -> Value {
+    extern "C" fn read_clock(clock: libc::clockid_t) -> i64 {
+        let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: `now` is writable.
+        unsafe { libc::clock_gettime(clock, &mut now) };
+        now.tv_sec * 1_000_000_000 + now.tv_nsec
+    }
+    static READ_CLOCK: Leaf =
+        Leaf { name: "read_clock", address: || read_clock as *const () as usize, effect: LeafEffect::Reads };
+
+    let clock = b.asm.int(clock);
+    b.asm.op(Op::CallLeaf(&READ_CLOCK), Type::I64, &[clock])
+}
+
+fn current_time_millis(call: &mut Expansion) -> Expanded {
+    let now = nanoseconds(call.b, libc::CLOCK_REALTIME);
+    Ok(Some(call.b.asm.binary_with(BinaryOp::Div, now, 1_000_000)))
+}
+
+fn clone(call: &mut Expansion) -> Expanded {
+    static CLONEABLE: KnownClass = KnownClass::new("java/lang/Cloneable");
+
+    let (b, original) = (&mut *call.b, call.args[0]);
+    let is_plain = |class: &ClassRef| {
+        CLONEABLE.if_loaded().is_some_and(|cloneable| class.is_subtype_of(cloneable))
+            && !class.is_array()
+            && class.listing.is_empty()
+            && instance_fields(*class).all(|field| field.injected.is_none() && !field.is_referent)
+            && instance_fields(*class).count() <= MAX_CLONED_FIELDS
+    };
+    let Some(class) = b.asm.reference(original).exact_class().filter(is_plain) else {
+        return clone_array(call);
+    };
+    let copy = b.allocate(class);
+    for field in instance_fields(class) {
+        let access = Access { order: Order::Plain, ..field_access(field) };
+        let value = b.read_field(Some(original), field, access);
+        b.store(access, &[copy, value]);
+    }
+    Ok(Some(copy))
 }
 
 fn clone_array(call: &mut Expansion) -> Expanded {
@@ -116,7 +178,7 @@ fn clone_array(call: &mut Expansion) -> Expanded {
     call.require(is_short)?;
     let (copy, start) = (call.b.allocate_array(class, element, length), call.b.asm.int(0));
     call.b.asm.learn(copy, Info::Ref(known));
-    bulk::call(call.b, &bulk::COPY, &[original, start, copy, start, length]);
+    call_leaf(call.b, &bulk::COPY, &[original, start, copy, start, length]);
     call.b.state = None;
     Ok(Some(copy))
 }

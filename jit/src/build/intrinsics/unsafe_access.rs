@@ -4,7 +4,7 @@ use molt_classfile::Kind;
 use molt_vm::FieldRef;
 
 use super::{Expansion, Intrinsic};
-use crate::build::objects::field_access;
+use crate::build::objects::{field_access, instance_fields};
 use crate::build::{Builder, Step, memory_kind};
 use crate::mir::{Access, Alias, AtomicOp, Condition, Op, Order, Type, Value};
 
@@ -119,11 +119,7 @@ impl Builder<'_> {
     /// The field that a constant offset names in an object of a known class.
     fn field_at(&self, base: Value, offset: Value) -> Option<FieldRef> {
         let (class, offset) = (self.asm.reference(base).class?, self.asm.graph.as_constant(offset)?);
-        class.ancestry().find_map(|class| {
-            let mut fields =
-                class.fields.iter().filter(|field| !field.is_static() && field.injected.is_none());
-            fields.find(|field| field.offset() as i64 == offset).map(|field| field.this())
-        })
+        instance_fields(class).find(|field| field.injected.is_none() && field.offset() as i64 == offset)
     }
 }
 
@@ -143,5 +139,5 @@ fn allocate_instance(call: &mut Expansion) -> Step<Option<Value>> {
     else {
         return Err(call.decline());
     };
-    Ok(Some(call.b.emit_at_site(Op::New(class), Type::Ref, &[])))
+    Ok(Some(call.b.allocate(class)))
 }
