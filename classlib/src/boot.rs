@@ -16,7 +16,7 @@ const UNSAFE_CONSTANTS: &str = "jdk/internal/misc/UnsafeConstants";
 
 static SYSTEM_GROUP: KnownMethod = KnownMethod::new(GROUP, "<init>", "()V");
 static MAIN_GROUP: KnownMethod =
-    KnownMethod::new(GROUP, "<init>", "(Ljava/lang/Void;Ljava/lang/ThreadGroup;Ljava/lang/String;)V");
+    KnownMethod::new(GROUP, "<init>", "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V");
 static PHASE_1: KnownMethod = KnownMethod::new(SYSTEM, "initPhase1", "()V");
 static PHASE_2: KnownMethod = KnownMethod::new(SYSTEM, "initPhase2", "(ZZ)I");
 static PHASE_3: KnownMethod = KnownMethod::new(SYSTEM, "initPhase3", "()V");
@@ -76,7 +76,7 @@ fn describe_machine(t: &mut Thread) -> Result<()> {
 fn start_main_thread(t: &mut Thread) -> Result<Local> {
     let system_group = SYSTEM_GROUP.construct(t, &[])?;
     let name = t.new_string("main")?;
-    let main_group = MAIN_GROUP.construct(t, &[Value::NULL, system_group.into(), name.into()])?;
+    let main_group = MAIN_GROUP.construct(t, &[system_group.into(), name.into()])?;
     java_thread::attach(t, main_group, Some("main"), false)?;
     GROUP_OF_MAIN.get_or_init(|| vm().globals.strong.insert(main_group.get(t)));
     Ok(system_group)

@@ -188,9 +188,9 @@ impl<'a> Decoder<'a> {
                     Constant::InvokeDynamic { descriptor, .. } => descriptor,
                     _ => self.file.member(index).descriptor,
                 };
-                self.in_place(
-                    MethodDescriptor::new(descriptor).parameter_slots() + u16::from(kind.has_receiver()),
-                );
+                let descriptor = MethodDescriptor::new(descriptor);
+                self.in_place(descriptor.parameter_slots() + u16::from(kind.has_receiver()));
+                self.can_retarget = descriptor.result_kind() != Kind::Void;
                 if !matches!(kind, InvokeKind::Static | InvokeKind::Special) {
                     self.add_site();
                 }
