@@ -98,12 +98,13 @@ impl<'a> Reference<'a> {
     /// The method that a call of this kind starts from. For a special call it is also the one that runs.
     pub fn method(self, t: &mut Thread, kind: InvokeKind) -> Result<MethodRef> {
         let Self { class, name, descriptor, .. } = self;
-        let polymorphic = invoke::polymorphic_method(class, name);
-        let Some(method) = polymorphic.or_else(|| class.find_method(name, descriptor)) else {
+        let found = class.find_method(name, descriptor).or_else(|| invoke::polymorphic_method(class, name));
+        let Some(method) = found else {
             return Err(t.throw(Throwable::NoSuchMethodError, describe_signature(class, name, descriptor)));
         };
         let flags = if class.is_array() && name == "clone" { AccessFlags::PUBLIC } else { method.flags };
-        let checked = Self { constrained: self.constrained.filter(|_| polymorphic.is_none()), ..self };
+        let checked =
+            Self { constrained: self.constrained.filter(|_| !invoke::is_polymorphic(method)), ..self };
         checked.check_member(t, method.class, flags, || format!("method {}", describe_method(method)))?;
         if method.is_static() != (kind == InvokeKind::Static) {
             let expected = match kind {
