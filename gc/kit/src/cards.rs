@@ -28,6 +28,9 @@ pub struct CardTable {
 
 #[expect(clippy::missing_safety_doc, reason = "one contract, stated on the type, covers them all")]
 impl CardTable {
+    /// The bytes of heap that a card covers.
+    pub const CARD: usize = CARD;
+
     /// Clean cards for `heap`.
     ///
     /// # Errors

@@ -5,6 +5,7 @@
 //! | Memory | [`HeapLimits`], [`Reservation`], [`Space`], [`Regions`], [`buffer`] |
 //! | Side metadata | [`SideTable`], [`Bitmap`], [`CardTable`], [`ObjectStarts`] |
 //! | Running a cycle | [`Cycle`], [`Drain`], [`PinGate`], [`lock_safely`] |
+//! | Generations | [`generational`], [`age`], [`tenuring_threshold`], [`copy_object`], [`Average`] |
 //! | Sharing work | [`Gang`], [`WorkQueue`], [`RootWalks`], [`WorkerLog`] |
 //! | Tracing | [`Slots`], [`Marker`], [`MarkStack`], [`ArraySlice`], [`MarkCompact`] |
 //! | Marking while threads run | [`Snapshot`] |
@@ -13,6 +14,7 @@
 
 #![warn(missing_docs)]
 
+mod average;
 mod bitmap;
 pub mod buffer;
 mod cards;
@@ -20,6 +22,7 @@ mod compact;
 mod cycle;
 mod exclusion;
 mod gang;
+pub mod generational;
 mod limits;
 mod machine;
 mod marker;
@@ -29,10 +32,12 @@ mod regions;
 mod slots;
 mod snapshot;
 mod space;
+mod tenuring;
 mod tracing;
 mod work;
 mod worker_log;
 
+pub use average::Average;
 pub use bitmap::Bitmap;
 pub use cards::{CardTable, ObjectStarts};
 pub use compact::{Area, Compaction, Liveness, MarkCompact};
@@ -47,7 +52,8 @@ pub use queue::WorkQueue;
 pub use regions::{Region, Regions};
 pub use slots::{Narrow, Shifted, Slots, Wide, update_global, update_plain};
 pub use snapshot::Snapshot;
-pub use space::{Space, fill};
+pub use space::{Space, copy_object, fill};
+pub use tenuring::{AgeTable, MAX_AGE, age, older, tenuring_threshold};
 pub use tracing::{Drain, RootWalks};
 pub use work::{ArraySlice, MarkStack};
 pub use worker_log::{PhaseTimes, WorkerLog};

@@ -1,5 +1,7 @@
-//! Slot access for the inner loops of a pause, where the encoding should be a constant and no other
-//! thread is looking.
+//! Slot access for the inner loops of a pause, where the encoding should be a constant and
+//! accesses need no ordering.
+
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use molt_gc_api::{Encoding, GlobalSlot, HeapSlot, Object, PlainSlot};
 
@@ -11,16 +13,16 @@ pub trait Slots {
     /// Reads a slot.
     ///
     /// # Safety
-    /// The slot is in a heap with this encoding, and no other thread is writing it.
+    /// The slot is in a heap with this encoding.
     #[inline(always)]
     unsafe fn read(slot: HeapSlot) -> Object {
         let address = slot.address();
         // SAFETY: the caller's promise.
         Self::ENCODING.decode(unsafe {
             if Self::ENCODING.is_narrow() {
-                (*(address as *const u32)).into()
+                AtomicU32::from_ptr(address as *mut u32).load(Relaxed).into()
             } else {
-                *(address as *const u64)
+                AtomicU64::from_ptr(address as *mut u64).load(Relaxed)
             }
         })
     }
@@ -28,16 +30,16 @@ pub trait Slots {
     /// Writes a slot.
     ///
     /// # Safety
-    /// The slot is in a heap with this encoding, and no other thread is using it.
+    /// The slot is in a heap with this encoding.
     #[inline(always)]
     unsafe fn write(slot: HeapSlot, value: Object) {
         let (address, bits) = (slot.address(), Self::ENCODING.encode(value));
         // SAFETY: the caller's promise.
         unsafe {
             if Self::ENCODING.is_narrow() {
-                *(address as *mut u32) = bits as u32
+                AtomicU32::from_ptr(address as *mut u32).store(bits as u32, Relaxed);
             } else {
-                *(address as *mut u64) = bits
+                AtomicU64::from_ptr(address as *mut u64).store(bits, Relaxed);
             }
         }
     }

@@ -159,3 +159,22 @@ pub unsafe fn fill(gap: Range<usize>) {
         }
     }
 }
+
+/// Copies an object in 32-byte pieces, which is faster than an exact copy for a small one.
+///
+/// # Safety
+/// The two places are distinct. If the object has at most 96 bytes, [`Space::SLACK`] more may be read
+/// after the first and are overwritten after the second.
+#[inline(always)]
+pub unsafe fn copy_object(from: Object, to: Object, size: usize) {
+    const PIECE: usize = 32;
+    // SAFETY: the caller's promise.
+    let copy = |offset: usize, bytes| unsafe {
+        ((from.address() + offset) as *const u8)
+            .copy_to_nonoverlapping((to.address() + offset) as *mut u8, bytes);
+    };
+    copy(0, PIECE);
+    if size > PIECE {
+        if size <= 3 * PIECE { copy(PIECE, 2 * PIECE) } else { copy(PIECE, size - PIECE) }
+    }
+}

@@ -1,26 +1,37 @@
 //! Serial is a generational collector that stops the world and works on one thread.
 //!
-//! Objects are born in eden. A *young* collection copies the live ones to a survivor space, where
-//! they age, and then to the old generation. A *full* collection slides every live object to the
-//! bottom of the old generation, unloads classes and resizes the heap.
-//!
-//! The one barrier dirties a card after each store. Its invariant: between collections, every slot
-//! or stack of an old object that refers to a young one lies on a dirty card.
+//! The heap and its barrier are the kit's [`generational`](molt_gc_kit::generational) ones. With
+//! nobody to race, Serial copies by bumping two pointers and forwards with a plain store. Its spaces
+//! keep fixed proportions, and it promotes sooner when the survivor space gets crowded.
 
-mod collector;
-mod heap;
-mod options;
-mod scavenge;
-mod sizing;
-mod tenuring;
+mod copier;
+mod policy;
 
-use molt_gc_api::CollectorFactory;
+use std::sync::Arc;
+
+use molt_gc_api::{ClassTable, Collector, CollectorFactory, ConfigError, Delegate, HeapConfig, Options};
+use molt_gc_kit::Gang;
+use molt_gc_kit::generational::options::{DEAD_RATIO, MAX_TENURING, NEW_RATIO, SURVIVOR_RATIO};
+use molt_gc_kit::generational::{Generational, Sizing};
+
+use policy::{MAX_FREE, MIN_FREE, Serial, TARGET_SURVIVOR};
 
 /// `--gc serial`.
 pub const FACTORY: CollectorFactory = CollectorFactory {
     name: "serial",
     summary: "generational, on one thread: copies the young objects and compacts the old",
     spellings: &["-XX:+UseSerialGC"],
-    options: options::ALL,
-    create: collector::create,
+    options: &[NEW_RATIO, SURVIVOR_RATIO, MAX_TENURING, TARGET_SURVIVOR, MIN_FREE, MAX_FREE, DEAD_RATIO],
+    create,
 };
+
+fn create(
+    config: &HeapConfig,
+    options: &Options,
+    classes: ClassTable,
+    delegate: Arc<dyn Delegate>,
+) -> Result<Box<dyn Collector>, ConfigError> {
+    let sizing = Sizing::new(config, options)?;
+    let (policy, gang) = (Serial::new(sizing, options), Gang::new("Serial", 1));
+    Ok(Box::new(Generational::new(config, sizing, policy, gang, classes, delegate)?))
+}

@@ -32,7 +32,7 @@ fn small_young(max_bytes: usize) -> Setup<'static> {
 #[test]
 fn default_options() {
     let cycles = run(&Setup::new(&FACTORY, 3 * MB));
-    for counter in ["survived_bytes", "promoted_bytes", "dirty_card_bytes", "dense_prefix_bytes"] {
+    for counter in ["survived_bytes", "promoted_bytes", "dirty_cards", "dense_prefix_bytes"] {
         assert!(total(&cycles, counter) > 0, "no cycle had {counter}");
     }
 }

@@ -13,29 +13,42 @@ use std::ops::Range;
 use molt_gc_api::{
     Allocation, ClassTable, ConfigError, Encoding, HeapDescription, HeapSlot, Kind, Mutator, Object,
 };
-use molt_gc_kit::{CardTable, ObjectStarts, Reservation, Space, buffer};
 
-use crate::sizing::{Sizes, Sizing};
+use super::{Sizes, Sizing};
+use crate::{CardTable, ObjectStarts, Reservation, Space, buffer};
 
+/// The spaces, with their side tables.
 pub struct Heap {
+    /// The old generation.
     pub old: Space,
+    /// Where objects are born.
     pub eden: Space,
     /// At least one is empty between collections.
-    pub survivors: [Space; 2],
-    pub cards: CardTable,
+    survivors: [Space; 2],
+    pub(super) cards: CardTable,
     /// The starts of old objects.
     pub starts: ObjectStarts,
-    pub classes: ClassTable,
-    pub encoding: Encoding,
+    pub(super) classes: ClassTable,
+    pub(super) encoding: Encoding,
     reservation: Reservation,
 }
 
 impl Heap {
-    pub fn new(sizing: &Sizing, wide_slots: bool, classes: ClassTable) -> Result<Self, ConfigError> {
-        let (initial, largest) = (sizing.initial(), sizing.largest());
-        // A spare page of eden absorbs the rounding between divisions of different heaps.
+    /// The most that a copier may claim ahead of need. The gaps that it leaves besides may come to a
+    /// quarter of what it copies.
+    pub const LARGEST_BUFFER: usize = 32 << 10;
+
+    pub(super) fn new(
+        sizing: &Sizing,
+        workers: usize,
+        wide_slots: bool,
+        classes: ClassTable,
+    ) -> Result<Self, ConfigError> {
+        let (initial, young) = (sizing.initial(), sizing.largest(0).young() + 2 * Sizes::GRAIN);
+        // Workers' buffers leave gaps among the objects that they promote.
         let [old, survivor, eden] =
-            [sizing.max_heap(), largest.survivor, largest.eden + 4096].map(Space::footprint);
+            [sizing.max_heap() + young / 4 + workers * Self::LARGEST_BUFFER, young / 3, young]
+                .map(Space::footprint);
         let (reservation, encoding) = Reservation::for_heap(old + eden + 2 * survivor, wide_slots)?;
         let mut next = reservation.range().start;
         let mut space = |name, footprint, capacity| {
@@ -51,18 +64,18 @@ impl Heap {
         Ok(Self { old, eden, survivors, cards, starts, classes, encoding, reservation })
     }
 
-    pub fn reserved(&self) -> Range<usize> {
+    pub(super) fn reserved(&self) -> Range<usize> {
         self.reservation.range()
     }
 
     /// Every young object is at or above this, and every old one, and null, below it.
     #[inline(always)]
-    pub fn young_start(&self) -> usize {
+    pub(super) fn young_start(&self) -> usize {
         self.old.reserved().end
     }
 
     /// The spaces, in address order.
-    pub fn spaces(&self) -> [&Space; 4] {
+    pub(super) fn spaces(&self) -> [&Space; 4] {
         [&self.old, &self.survivors[0], &self.eden, &self.survivors[1]]
     }
 
@@ -73,17 +86,18 @@ impl Heap {
     }
 
     /// How far promotion has run past the old generation's capacity.
-    pub fn overflow(&self) -> usize {
+    pub(super) fn overflow(&self) -> usize {
         self.old.used().len().saturating_sub(self.old.capacity())
     }
 
+    /// The capacities of the spaces.
     pub fn sizes(&self) -> Sizes {
         Sizes { old: self.old.capacity(), eden: self.eden.capacity(), survivor: self.survivors[0].capacity() }
     }
 
     /// # Safety
     /// The world is stopped.
-    pub unsafe fn resize(&self, sizes: Sizes) {
+    pub(super) unsafe fn resize(&self, sizes: Sizes) {
         for (space, bytes) in
             self.spaces().into_iter().zip([sizes.old, sizes.survivor, sizes.eden, sizes.survivor])
         {
@@ -94,21 +108,21 @@ impl Heap {
 
     /// Whether an object is too large to be worth copying, and is born old.
     #[inline]
-    pub fn is_large(&self, size: usize) -> bool {
+    pub(super) fn is_large(&self, size: usize) -> bool {
         size > self.eden.capacity() / 2
     }
 
     /// Allocates without collecting, for the thread that owns `mutator`.
     #[inline]
-    pub fn allocate(&self, mutator: &Mutator, request: Allocation) -> Option<Object> {
+    pub(super) fn allocate(&self, mutator: &Mutator, request: Allocation) -> Option<Object> {
         if self.is_large(request.size) {
             return self.allocate_old(request);
         }
-        // SAFETY: the mutator is the calling thread's, and Serial leaves the buffer's words alone.
+        // SAFETY: the mutator is the calling thread's, and nothing else touches the buffer's words.
         unsafe { buffer::allocate(mutator, &self.eden, request) }
     }
 
-    pub fn allocate_old(&self, request: Allocation) -> Option<Object> {
+    pub(super) fn allocate_old(&self, request: Allocation) -> Option<Object> {
         let object = self.old.allocate(request)?;
         let extent = object.address()..object.address() + request.size;
         // SAFETY: the object is new, and this thread's.
@@ -123,7 +137,7 @@ impl Heap {
     }
 
     /// Lends the description. The world is stopped, and buffers are retired.
-    pub fn describe(&self, visit: impl FnOnce(&HeapDescription<'_>)) {
+    pub(super) fn describe(&self, visit: impl FnOnce(&HeapDescription<'_>)) {
         visit(&HeapDescription::new(self.encoding, &self.spaces().map(Space::describe)));
     }
 
@@ -131,7 +145,7 @@ impl Heap {
     ///
     /// # Safety
     /// The world is stopped, and the heap has passed the VM's verifier.
-    pub unsafe fn verify_cards(&self, phase: &str) {
+    pub(super) unsafe fn verify_cards(&self, phase: &str) {
         let mut address = self.old.used().start;
         while address < self.old.used().end {
             let holder = Object::from_address(address);

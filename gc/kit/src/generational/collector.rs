@@ -1,36 +1,35 @@
-//! Serial's side of the contract: its barrier, and when it runs which collection.
+//! The collector's side of the contract: its barrier, and when it runs which collection.
 
 use std::sync::Arc;
 
 use molt_gc_api::fast_path::{Shapes, StoreShape};
 use molt_gc_api::{
     Allocation, Capabilities, Cause, ClassTable, Collector, ConfigError, Delegate, Encoding, FastPaths,
-    HeapConfig, HeapDescription, HeapSlot, Mutator, Object, Options, SpaceUsage,
+    HeapConfig, HeapDescription, HeapSlot, Mutator, Object, SpaceUsage,
 };
-use molt_gc_kit::{Area, Compaction, Cycle, Gang, MarkCompact, PinGate, buffer, lock_safely, with_slots};
 use parking_lot::Mutex;
 
-use crate::heap::Heap;
-use crate::scavenge;
-use crate::sizing::Sizing;
-use crate::tenuring::Tenuring;
+use super::{Heap, Policy, Scavenge, Sizing};
+use crate::{Area, Compaction, Cycle, Gang, MarkCompact, PinGate, Space, buffer, lock_safely, with_slots};
 
 /// Under `--gc-stress`, one cycle in this many is full.
 const STRESS_FULL_INTERVAL: u64 = 16;
 
-struct Serial {
+/// A whole collector, given its policy.
+pub struct Generational<P> {
+    gang: Gang,
     heap: Heap,
     sizing: Sizing,
     pins: PinGate,
     verify: bool,
     delegate: Arc<dyn Delegate>,
     /// Held by the thread that collects, until it has the object that it collected for.
-    state: Mutex<State>,
+    state: Mutex<State<P>>,
 }
 
-struct State {
+struct State<P> {
     cycles: u64,
-    tenuring: Tenuring,
+    policy: P,
     /// A decaying average of what young collections promote.
     expected_promotion: usize,
     /// How much of the maximum heap the last collection left free.
@@ -38,26 +37,26 @@ struct State {
     compactor: MarkCompact,
 }
 
-pub fn create(
-    config: &HeapConfig,
-    options: &Options,
-    classes: ClassTable,
-    delegate: Arc<dyn Delegate>,
-) -> Result<Box<dyn Collector>, ConfigError> {
-    let sizing = Sizing::new(config, options)?;
-    let heap = Heap::new(&sizing, config.wide_slots, classes)?;
-    let state = Mutex::new(State {
-        cycles: 0,
-        tenuring: Tenuring::new(options),
-        expected_promotion: 0,
-        free_bytes: sizing.max_heap(),
-        compactor: MarkCompact::new(&heap.reserved())?,
-    });
-    let pins = PinGate::new(buffer::FIRST_FREE_WORD);
-    Ok(Box::new(Serial { heap, sizing, pins, verify: config.verify, delegate, state }))
-}
+impl<P: Policy> Generational<P> {
+    /// Reserves the heap.
+    ///
+    /// # Errors
+    /// If the process is out of address space.
+    pub fn new(
+        config: &HeapConfig,
+        sizing: Sizing,
+        policy: P,
+        gang: Gang,
+        classes: ClassTable,
+        delegate: Arc<dyn Delegate>,
+    ) -> Result<Self, ConfigError> {
+        let heap = Heap::new(&sizing, gang.size(), config.wide_slots, classes)?;
+        let (compactor, free_bytes) = (MarkCompact::new(&heap.reserved())?, sizing.max_heap());
+        let state = Mutex::new(State { cycles: 0, policy, expected_promotion: 0, free_bytes, compactor });
+        let pins = PinGate::new(buffer::FIRST_FREE_WORD);
+        Ok(Self { gang, heap, sizing, pins, verify: config.verify, delegate, state })
+    }
 
-impl Serial {
     /// Collects ever harder until the request fits.
     #[cold]
     fn collect_and_allocate(&self, mutator: &Mutator, request: Allocation) -> Option<Object> {
@@ -77,7 +76,7 @@ impl Serial {
         object
     }
 
-    fn promotion_should_fit(&self, state: &State) -> bool {
+    fn promotion_should_fit(&self, state: &State<P>) -> bool {
         state.expected_promotion < self.heap.old.free().len()
     }
 
@@ -85,17 +84,20 @@ impl Serial {
     fn young<R>(
         &self,
         mutator: &Mutator,
-        state: &mut State,
+        state: &mut State<P>,
         cause: Cause,
         after: impl FnOnce() -> Option<R>,
     ) -> Option<R> {
+        let (heap, gang) = (&self.heap, &self.gang);
         self.pause(mutator, state, "Young", cause, after, |state, cycle| {
+            let (old_top, scavenge) =
+                (heap.old.used().end, Scavenge { heap, cycle, gang, free_bytes: state.free_bytes });
             // SAFETY: `pause` has prepared the heap.
-            let promoted = with_slots!(self.heap.encoding, S => unsafe {
-                scavenge::collect::<S>(&self.heap, cycle, &mut state.tenuring, state.free_bytes)
-            });
-            state.expected_promotion = (state.expected_promotion + promoted) / 2;
-            cycle.count("promotion_overflow_bytes", self.heap.overflow() as u64);
+            unsafe {
+                heap.resize(with_slots!(heap.encoding, S => state.policy.collect_young::<S>(&scavenge)))
+            };
+            state.expected_promotion = (state.expected_promotion + heap.old.used().end - old_top) / 2;
+            true
         })
     }
 
@@ -103,7 +105,7 @@ impl Serial {
     fn full<R>(
         &self,
         mutator: &Mutator,
-        state: &mut State,
+        state: &mut State<P>,
         cause: Cause,
         wanted: usize,
         after: impl FnOnce() -> Option<R>,
@@ -111,18 +113,13 @@ impl Serial {
         let (heap, sizing) = (&self.heap, &self.sizing);
         self.pause(mutator, state, "Full", cause, after, |state, cycle| {
             let [old, young @ ..] = heap.spaces();
+            let area =
+                |space: &Space| Area { used: space.used(), limit: space.reserved().end, is_fixed: false };
+            state.policy.before_full(cycle);
             let job = Compaction {
                 classes: heap.classes,
-                gang: &Gang::new("Serial", 1),
-                areas: &|_| {
-                    heap.spaces()
-                        .map(|space| Area {
-                            used: space.used(),
-                            limit: space.reserved().end,
-                            is_fixed: false,
-                        })
-                        .into()
-                },
+                gang: &self.gang,
+                areas: &|_| heap.spaces().map(area).into(),
                 starts: Some(&heap.starts),
                 free_bytes: state.free_bytes,
                 dead_allowance: &|live| sizing.dead_allowance(live + wanted, cause),
@@ -136,23 +133,25 @@ impl Serial {
                 let live = old.used().len();
                 // A request that cannot be met must not inflate the heap, or squeeze out eden.
                 let needed = if live + wanted <= sizing.max_heap() { live + wanted } else { live };
-                heap.resize(sizing.after_full(heap.sizes(), needed, cause));
+                heap.resize(state.policy.after_full(cycle, heap.sizes(), needed));
             }
             // Only a young collection can measure it again, so the estimate must not rule them out.
             state.expected_promotion = state.expected_promotion.min(old.free().len() / 2);
+            !state.policy.gives_up()
         })
     }
 
     /// Runs `collect` as one cycle, with the world stopped, nothing pinned and the heap walkable.
-    /// Then, still in the pause, runs `after` unless the old generation is over its capacity.
+    /// Then, still in the pause, runs `after` if `collect` says so and the old generation is within
+    /// its capacity.
     fn pause<R>(
         &self,
         mutator: &Mutator,
-        state: &mut State,
+        state: &mut State<P>,
         name: &str,
         cause: Cause,
         after: impl FnOnce() -> Option<R>,
-        collect: impl FnOnce(&mut State, &Cycle<'_>),
+        collect: impl FnOnce(&mut State<P>, &Cycle<'_>) -> bool,
     ) -> Option<R> {
         let (delegate, id) = (&*self.delegate, state.cycles);
         state.cycles += 1;
@@ -160,10 +159,10 @@ impl Serial {
             Cycle::in_pause(self, delegate, Some(mutator), (id, name, cause), |cycle| {
                 self.retire_buffers();
                 self.verify("Before", name);
-                collect(state, cycle);
+                let may_go_on = collect(state, cycle);
                 self.verify("After", name);
                 state.free_bytes = self.sizing.max_heap().saturating_sub(self.usage().used);
-                if self.heap.overflow() == 0 { after() } else { None }
+                if may_go_on && self.heap.overflow() == 0 { after() } else { None }
             })
         })
     }
@@ -183,7 +182,7 @@ impl Serial {
     }
 }
 
-impl Collector for Serial {
+impl<P: Policy> Collector for Generational<P> {
     #[inline]
     fn encoding(&self) -> Encoding {
         self.heap.encoding

@@ -1,0 +1,82 @@
+//! Runs the young collection, and feeds the length of each pause to the policies.
+
+use molt_gc_api::{Cause, Nanos, Options};
+use molt_gc_kit::generational::{Policy, Scavenge, Sizes, Sizing};
+use molt_gc_kit::{Cycle, Slots};
+
+use crate::adaptive::{Adaptive, YoungOutcome};
+use crate::copier::{BufferedCopier, Destination};
+use crate::options::ADAPTIVE;
+use crate::overhead::OverheadLimit;
+
+/// Without adaptive sizing, the heap grows to keep this percentage of the old generation free.
+const FIXED_FREE: usize = 50;
+
+pub struct Parallel {
+    sizing: Sizing,
+    is_adaptive: bool,
+    adaptive: Adaptive,
+    overhead: OverheadLimit,
+    full_started: Nanos,
+}
+
+impl Parallel {
+    pub fn new(sizing: Sizing, options: &Options) -> Self {
+        Self {
+            sizing,
+            is_adaptive: options.get(&ADAPTIVE) != 0,
+            adaptive: Adaptive::new(sizing, options),
+            overhead: OverheadLimit::new(options, sizing.max_heap()),
+            full_started: 0,
+        }
+    }
+}
+
+impl Policy for Parallel {
+    unsafe fn collect_young<S: Slots>(&mut self, scavenge: &Scavenge<'_>) -> Sizes {
+        let Scavenge { heap, cycle, gang, .. } = *scavenge;
+        let (started, threshold) = (cycle.delegate().now(), self.adaptive.threshold());
+        let destinations @ [survivor, old] = &Destination::of(heap, gang.size());
+        let copiers = (0..gang.size()).map(|_| BufferedCopier::new(heap, destinations, threshold)).collect();
+        // SAFETY: the trait's contract, and retiring a copier fills its gaps.
+        let overflow = unsafe {
+            let overflow = scavenge.run::<S, _>(copiers).into_iter().map(BufferedCopier::retire).sum();
+            scavenge.finish(survivor.top(), old.top());
+            overflow
+        };
+        cycle.count("tenuring_threshold", threshold as u64);
+        cycle.count("survivor_overflow_bytes", overflow as u64);
+        let pause = started..cycle.delegate().now();
+        self.overhead.note_young(&pause);
+        // A collection that did not wait for eden to fill says nothing about its size.
+        if !self.is_adaptive || cycle.cause() != Cause::AllocationFailure {
+            return heap.sizes();
+        }
+        let survived = heap.survivor_roles().0.used().len();
+        self.adaptive.after_young(heap.sizes(), &YoungOutcome { pause, survived, overflow })
+    }
+
+    fn before_full(&mut self, cycle: &Cycle<'_>) {
+        self.full_started = cycle.delegate().now();
+    }
+
+    fn after_full(&mut self, cycle: &Cycle<'_>, current: Sizes, needed: usize) -> Sizes {
+        let pause = self.full_started..cycle.delegate().now();
+        self.overhead.note_full(&pause, cycle.cause(), needed);
+        cycle.count("overhead_limit_exceeded", self.overhead.is_exceeded().into());
+        if !self.is_adaptive {
+            return self
+                .sizing
+                .divide(current.total().max(self.sizing.total_with_free(needed, FIXED_FREE)), needed);
+        }
+        self.adaptive.after_full(
+            current,
+            needed,
+            (cycle.cause() == Cause::AllocationFailure).then_some(&pause),
+        )
+    }
+
+    fn gives_up(&self) -> bool {
+        self.overhead.is_exceeded()
+    }
+}
