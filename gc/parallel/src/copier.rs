@@ -10,10 +10,36 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use molt_gc_api::{Header, Object};
 use molt_gc_kit::generational::{Copier, Heap};
 use molt_gc_kit::{ObjectStarts, Space, age, copy_object, fill, older, prefetch};
+use parking_lot::Mutex;
 
 const SMALLEST_BUFFER: usize = 2 << 10;
 
-/// The free part of a space, which all workers claim from.
+/// Where all workers of one collection put their copies.
+pub struct Destinations<'a> {
+    pub survivor: Destination<'a>,
+    /// It runs on past the old generation's capacity.
+    pub old: Destination<'a>,
+    /// Held while a large object is given its place, which could not be taken back after a lost race.
+    placing_large: Mutex<()>,
+}
+
+impl<'a> Destinations<'a> {
+    pub fn new(heap: &'a Heap, workers: usize) -> Self {
+        let survivor = heap.survivor_roles().1.free();
+        // Half-used buffers should not take much of a small space.
+        let buffer_size = (survivor.len() / workers / 256 * 8).clamp(SMALLEST_BUFFER, Heap::LARGEST_BUFFER);
+        let new = |free: Range<usize>, starts| Destination {
+            top: free.start.into(),
+            end: free.end,
+            buffer_size,
+            starts,
+        };
+        let old = new(heap.old.used().end..heap.old.reserved().end, Some(&heap.starts));
+        Self { survivor: new(survivor, None), old, placing_large: Mutex::new(()) }
+    }
+}
+
+/// The free part of a space.
 pub struct Destination<'a> {
     top: AtomicUsize,
     end: usize,
@@ -22,34 +48,14 @@ pub struct Destination<'a> {
     starts: Option<&'a ObjectStarts>,
 }
 
-impl<'a> Destination<'a> {
-    /// The survivor space and the old generation, which promotion may overflow.
-    pub fn of(heap: &'a Heap, workers: usize) -> [Self; 2] {
-        let survivor = heap.survivor_roles().1.free();
-        // Half-used buffers should not take much of a small space.
-        let buffer_size = (survivor.len() / workers / 256 * 8).clamp(SMALLEST_BUFFER, Heap::LARGEST_BUFFER);
-        let new =
-            |free: Range<usize>, starts| Self { top: free.start.into(), end: free.end, buffer_size, starts };
-        [new(survivor, None), new(heap.old.used().end..heap.old.reserved().end, Some(&heap.starts))]
-    }
-
+impl Destination<'_> {
     pub fn top(&self) -> usize {
         self.top.load(Relaxed)
     }
 
+    #[inline]
     fn claim(&self, bytes: usize) -> Option<usize> {
         self.top.fetch_update(Relaxed, Relaxed, |top| (top + bytes <= self.end).then_some(top + bytes)).ok()
-    }
-
-    /// Takes back the end of a claim if nothing lies above it, or else fills it.
-    unsafe fn give_back(&self, unused: Range<usize>) {
-        if self.top.compare_exchange(unused.end, unused.start, Relaxed, Relaxed).is_err() {
-            // SAFETY: the range is the caller's, and holds no object.
-            unsafe {
-                fill(unused.clone());
-                self.starts.inspect(|starts| starts.record(unused));
-            }
-        }
     }
 }
 
@@ -63,59 +69,62 @@ impl Buffer<'_> {
     #[inline(always)]
     fn allocate(&mut self, size: usize) -> Option<usize> {
         if self.free.start + size > self.free.end {
-            return self.allocate_elsewhere(size);
+            self.refill()?;
         }
         self.free.start += size;
         Some(self.free.start - size)
     }
 
-    /// An object too large to waste the rest of the buffer for gets a claim of its own.
     #[inline(never)]
-    fn allocate_elsewhere(&mut self, size: usize) -> Option<usize> {
-        let buffer_size = self.destination.buffer_size;
-        if size > buffer_size / 16 {
-            return self.destination.claim(size);
-        }
-        let start = self.destination.claim(buffer_size)?;
+    fn refill(&mut self) -> Option<()> {
+        let size = self.destination.buffer_size;
+        let start = self.destination.claim(size)?;
         self.retire();
-        self.free = start + size..start + buffer_size - Space::SLACK;
-        Some(start)
+        self.free = start..start + size - Space::SLACK;
+        Some(())
     }
 
-    /// Takes back the latest allocation.
-    #[cold]
-    fn undo(&mut self, extent: Range<usize>) {
-        if extent.end == self.free.start {
-            self.free.start = extent.start;
-        } else {
-            // SAFETY: it was a claim of its own, and nothing was copied into it.
-            unsafe { self.destination.give_back(extent) };
-        }
-    }
-
+    /// Gives back the rest if nothing lies above it, or else fills it.
     fn retire(&mut self) {
         let Range { start, end } = std::mem::take(&mut self.free);
-        if end != 0 {
-            // SAFETY: that is the rest of the claim.
-            unsafe { self.destination.give_back(start..end + Space::SLACK) };
+        let (rest, Destination { top, starts, .. }) = (start..end + Space::SLACK, self.destination);
+        if end != 0 && top.compare_exchange(rest.end, rest.start, Relaxed, Relaxed).is_err() {
+            // SAFETY: the range is this buffer's, and holds no object.
+            unsafe {
+                fill(rest.clone());
+                starts.inspect(|starts| starts.record(rest));
+            }
         }
     }
 }
 
 pub struct BufferedCopier<'a> {
+    destinations: &'a Destinations<'a>,
     survivor: Buffer<'a>,
     old: Buffer<'a>,
     starts: &'a ObjectStarts,
+    /// A larger object would waste too much of a buffer, and gets a claim of its own.
+    largest_buffered: usize,
     /// Objects of this age are promoted.
     threshold: usize,
     /// The bytes that were promoted only because the survivor space was full.
     overflow: usize,
 }
 
+const ROOM: &str = "the old generation has addresses for all survivors";
+
 impl<'a> BufferedCopier<'a> {
-    pub fn new(heap: &'a Heap, destinations: &'a [Destination<'a>; 2], threshold: usize) -> Self {
-        let [survivor, old] = destinations.each_ref().map(|destination| Buffer { free: 0..0, destination });
-        Self { survivor, old, starts: &heap.starts, threshold, overflow: 0 }
+    pub fn new(heap: &'a Heap, destinations: &'a Destinations<'a>, threshold: usize) -> Self {
+        let buffer = |destination| Buffer { free: 0..0, destination };
+        Self {
+            destinations,
+            survivor: buffer(&destinations.survivor),
+            old: buffer(&destinations.old),
+            starts: &heap.starts,
+            largest_buffered: destinations.old.buffer_size / 8,
+            threshold,
+            overflow: 0,
+        }
     }
 
     /// Leaves both spaces walkable, and returns how many bytes found the survivor space full.
@@ -124,35 +133,60 @@ impl<'a> BufferedCopier<'a> {
         self.old.retire();
         self.overflow
     }
+
+    /// Forwards `object`, and returns its place and whether that is in the survivor space.
+    #[inline(always)]
+    unsafe fn place_small(&mut self, object: Object, header: Header, size: usize) -> Option<(usize, bool)> {
+        let young = if age(header) < self.threshold { self.survivor.allocate(size) } else { None };
+        let address = young.unwrap_or_else(|| self.old.allocate(size).expect(ROOM));
+        let forwarding = Header::forwarding_to(Object::from_address(address));
+        // SAFETY: the object is in the heap.
+        if unsafe { object.header_word() }.compare_exchange(header.0, forwarding.0, Relaxed, Relaxed).is_ok()
+        {
+            return Some((address, young.is_some()));
+        }
+        let buffer = if young.is_some() { &mut self.survivor } else { &mut self.old };
+        buffer.free.start = address;
+        None
+    }
+
+    #[inline(never)]
+    unsafe fn place_large(&self, object: Object, header: Header, size: usize) -> Option<(usize, bool)> {
+        let Destinations { survivor, old, placing_large } = self.destinations;
+        let _placing = placing_large.lock();
+        // SAFETY: the object is in the heap, and every worker that would forward it takes the lock.
+        unsafe {
+            (object.header() == header).then(|| {
+                let young = if age(header) < self.threshold { survivor.claim(size) } else { None };
+                let address = young.unwrap_or_else(|| old.claim(size).expect(ROOM));
+                object.set_header(Header::forwarding_to(Object::from_address(address)));
+                (address, young.is_some())
+            })
+        }
+    }
 }
 
 impl Copier for BufferedCopier<'_> {
     #[inline(always)]
     unsafe fn copy(&mut self, object: Object, header: Header, size: usize) -> Option<Object> {
-        let is_young = age(header) < self.threshold;
-        let in_survivor = if is_young { self.survivor.allocate(size) } else { None };
-        let address = in_survivor.unwrap_or_else(|| {
-            self.old.allocate(size).expect("the old generation has addresses for all survivors")
-        });
-        let copy = Object::from_address(address);
-        // SAFETY: the place is this worker's, and has slack after it unless the object is large.
+        // SAFETY: the trait's contract. The place is this worker's, with slack after a small one.
         unsafe {
-            let forwarding = Header::forwarding_to(copy);
-            if object.header_word().compare_exchange(header.0, forwarding.0, Relaxed, Relaxed).is_err() {
-                let buffer = if in_survivor.is_some() { &mut self.survivor } else { &mut self.old };
-                buffer.undo(address..address + size);
-                return None;
-            }
+            let (address, stays_young) = if size <= self.largest_buffered {
+                self.place_small(object, header, size)?
+            } else {
+                self.place_large(object, header, size)?
+            };
+            let copy = Object::from_address(address);
             prefetch(address + 512);
             copy_object(object, copy, size);
-            if in_survivor.is_some() {
+            if stays_young {
                 copy.set_header(older(header));
             } else {
                 copy.set_header(header);
                 self.starts.record(address..address + size);
-                self.overflow += if is_young { size } else { 0 };
+                self.overflow += if age(header) < self.threshold { size } else { 0 };
             }
+            Some(copy)
         }
-        Some(copy)
     }
 }

@@ -5,7 +5,7 @@ use molt_gc_kit::generational::{Policy, Scavenge, Sizes, Sizing};
 use molt_gc_kit::{Cycle, Slots};
 
 use crate::adaptive::{Adaptive, YoungOutcome};
-use crate::copier::{BufferedCopier, Destination};
+use crate::copier::{BufferedCopier, Destinations};
 use crate::options::ADAPTIVE;
 use crate::overhead::OverheadLimit;
 
@@ -36,12 +36,12 @@ impl Policy for Parallel {
     unsafe fn collect_young<S: Slots>(&mut self, scavenge: &Scavenge<'_>) -> Sizes {
         let Scavenge { heap, cycle, gang, .. } = *scavenge;
         let (started, threshold) = (cycle.delegate().now(), self.adaptive.threshold());
-        let destinations @ [survivor, old] = &Destination::of(heap, gang.size());
+        let destinations = &Destinations::new(heap, gang.size());
         let copiers = (0..gang.size()).map(|_| BufferedCopier::new(heap, destinations, threshold)).collect();
         // SAFETY: the trait's contract, and retiring a copier fills its gaps.
         let overflow = unsafe {
             let overflow = scavenge.run::<S, _>(copiers).into_iter().map(BufferedCopier::retire).sum();
-            scavenge.finish(survivor.top(), old.top());
+            scavenge.finish(destinations.survivor.top(), destinations.old.top());
             overflow
         };
         cycle.count("tenuring_threshold", threshold as u64);

@@ -7,19 +7,12 @@ use molt_gc_api::{
     Encoding, HeapConfig, HeapDescription, Mutator, Object, Options, SpaceUsage,
 };
 use molt_gc_serial::FACTORY;
-use molt_gc_testkit::{CycleRecord, MockVm, Plan, Setup, check};
+use molt_gc_testkit::{CycleRecord, MockVm, Plan, Setup, check, check_seeds, total};
 
 const MB: usize = 1 << 20;
 
-/// Runs a few seeds; `MOLT_SEEDS=N` runs more.
 fn run(setup: &Setup<'_>) -> Vec<CycleRecord> {
-    let seeds = std::env::var("MOLT_SEEDS").map_or(2, |count| count.parse().expect("MOLT_SEEDS is a number"));
-    let run_seed = |seed| check(setup, &Plan { seed, steps: 8000, live_bytes: MB / 2 });
-    (0..seeds).flat_map(|seed| run_seed(seed).unwrap_or_else(|violation| panic!("{violation}"))).collect()
-}
-
-fn total(cycles: &[CycleRecord], counter: &str) -> u64 {
-    cycles.iter().filter_map(|cycle| cycle.counters.get(counter)).sum()
+    check_seeds(setup, 8000, MB / 2)
 }
 
 fn small_young(max_bytes: usize) -> Setup<'static> {

@@ -4,16 +4,9 @@ use std::sync::mpsc;
 
 use molt_gc_api::{Cause, HeapConfig};
 use molt_gc_serial::FACTORY;
-use molt_gc_testkit::{Class, MockThread, MockVm, Setup};
+use molt_gc_testkit::{Class, MockVm, Setup};
 
 const MB: usize = 1 << 20;
-
-/// Keeps arrays of 10,000 bytes alive from local 0, and returns how many there was room for.
-fn hoard(thread: &MockThread<'_>, most: u32) -> usize {
-    assert!(thread.allocate(0, Class::References, most));
-    let allocated = (0..most).take_while(|_| thread.allocate(1, Class::Bytes, 10_000 - 16));
-    allocated.inspect(|&index| thread.set_element(0, index, 1)).count()
-}
 
 #[test]
 fn an_object_is_promoted_at_the_threshold() {
@@ -30,7 +23,7 @@ fn an_object_is_promoted_at_the_threshold() {
 fn a_crowded_survivor_space_lowers_the_threshold() {
     let vm = MockVm::new(&Setup::new(&FACTORY, 30 * MB)).unwrap();
     let thread = vm.attach(0);
-    hoard(&thread, 80);
+    thread.hoard(80);
     (0..3).for_each(|_| thread.collect(Cause::Stress));
     let thresholds: Vec<_> = vm.cycles().iter().map(|cycle| cycle.counters["tenuring_threshold"]).collect();
     assert_eq!(thresholds, [15, 1, 15]);
@@ -43,7 +36,7 @@ fn the_heap_grows_and_shrinks() {
     let vm = MockVm::new(&setup).unwrap();
     let (thread, committed) = (vm.attach(0), || vm.collector().usage().committed);
     assert_eq!(committed(), 4 * MB);
-    assert_eq!(hoard(&thread, 3000), 3000);
+    assert_eq!(thread.hoard(3000), 3000);
     assert!((30 * MB..128 * MB).contains(&committed()));
     thread.clear(0);
     thread.collect(Cause::Explicit);
@@ -54,12 +47,12 @@ fn the_heap_grows_and_shrinks() {
 fn live_data_can_fill_the_heap_and_failure_comes_after_the_last_resort() {
     let vm = MockVm::new(&Setup::new(&FACTORY, 16 * MB)).unwrap();
     let thread = vm.attach(0);
-    assert!(hoard(&thread, 2000) * 10_000 > 16 * MB - 20_000);
+    assert!(thread.hoard(2000) * 10_000 > 16 * MB - 20_000);
     let cycles = vm.cycles();
     assert_eq!(cycles.last().unwrap().cause, Cause::LastResort);
     assert!(cycles.len() < 30, "{} cycles is thrashing", cycles.len());
     thread.clear(0);
-    assert_eq!(hoard(&thread, 1000), 1000);
+    assert_eq!(thread.hoard(1000), 1000);
 }
 
 #[test]

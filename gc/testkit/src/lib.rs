@@ -25,6 +25,6 @@ mod vm;
 mod world;
 
 pub use classes::Class;
-pub use history::{Plan, Violation, check};
+pub use history::{Plan, Violation, check, check_seeds};
 pub use thread::MockThread;
-pub use vm::{CycleRecord, MockVm, Setup};
+pub use vm::{CycleRecord, MockVm, Setup, total};

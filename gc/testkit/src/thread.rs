@@ -55,6 +55,14 @@ impl<'a> MockThread<'a> {
         !object.is_null()
     }
 
+    /// Keeps up to `most` arrays of 10,000 bytes alive from local 0, by way of local 1. Returns how
+    /// many there was room for.
+    pub fn hoard(&self, most: u32) -> usize {
+        assert!(self.allocate(0, Class::References, most));
+        let allocated = (0..most).take_while(|_| self.allocate(1, Class::Bytes, 10_000 - 16));
+        allocated.inspect(|&index| self.set_element(0, index, 1)).count()
+    }
+
     /// Stores the object in local `value` into an element of the reference array in local `array`.
     pub fn set_element(&self, array: usize, index: u32, value: usize) {
         let array = self.local(array);

@@ -41,6 +41,11 @@ pub struct CycleRecord {
     pub counters: HashMap<String, u64>,
 }
 
+/// The sum of a counter over `cycles`.
+pub fn total(cycles: &[CycleRecord], counter: &str) -> u64 {
+    cycles.iter().filter_map(|cycle| cycle.counters.get(counter)).sum()
+}
+
 /// A collector, with a delegate that stands in for the VM.
 pub struct MockVm {
     pub(crate) collector: Box<dyn Collector>,

@@ -67,6 +67,16 @@ pub fn check(setup: &Setup<'_>, plan: &Plan) -> Result<Vec<CycleRecord>, Violati
     Ok(vm.cycles())
 }
 
+/// Runs [`check`] with two seeds, or as many as `MOLT_SEEDS` says, and returns all the cycles.
+///
+/// # Panics
+/// If the collector breaks a rule.
+pub fn check_seeds(setup: &Setup<'_>, steps: usize, live_bytes: usize) -> Vec<CycleRecord> {
+    let seeds = std::env::var("MOLT_SEEDS").map_or(2, |count| count.parse().expect("MOLT_SEEDS is a number"));
+    let run = |seed| check(setup, &Plan { seed, steps, live_bytes });
+    (0..seeds).flat_map(|seed| run(seed).unwrap_or_else(|violation| panic!("{violation}"))).collect()
+}
+
 /// One thread's history. It uses an address only if it has been compared with the model since the
 /// last safepoint; that is the reason for each `unsafe` block that gives no other.
 pub struct History<'a> {
