@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use molt_classfile::{Kind, MethodDescriptor, Utf8};
-use molt_vm::model::{Class, DISPLAY_DEPTH};
+use molt_vm::model::Class;
 use molt_vm::{ClassRef, MethodRef, link};
 
 use super::speculate::RARE;
@@ -146,8 +146,8 @@ impl Builder<'_> {
             return self.guard(is_null, self.unresolved()).map(|()| None);
         };
         let is_open = self.asm.reference(object).class.is_none_or(|known| !known.is_subtype_of(class));
-        if is_open && !has_no_subtypes(class) && class.depth as usize >= DISPLAY_DEPTH {
-            // Without a place in the display the test is a search, which a guess can save.
+        if is_open && !has_no_subtypes(class) && class.is_secondary() {
+            // The test may take a search, which a guess can save.
             self.speculate_on_class(object, |_| true)?;
         }
         Ok(Some(class))

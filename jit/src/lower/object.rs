@@ -5,15 +5,15 @@ use std::mem::offset_of;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, InstBuilder, types};
 use molt_gc_api::{ARRAY_BASE, ARRAY_LENGTH_OFFSET, Header, OBJECT_ALIGNMENT};
-use molt_vm::model::{Class, ClassRef, DISPLAY_DEPTH};
+use molt_vm::model::{Class, ClassRef, DISPLAY_DEPTH, Display};
 
 use super::control::Test;
 use super::{Lowering, TRUSTED, WORD};
 use crate::mir::{MemoryKind, Node, OnNull, Op, TypeTest, Value};
 use crate::runtime::Service;
 
-// One load, indexed by a supertype's depth, serves both kinds of supertype.
-const _: () = assert!(offset_of!(Class, secondary_cache) == offset_of!(Class, display) + DISPLAY_DEPTH * 4);
+const INDICES: usize = offset_of!(Class, display) + offset_of!(Display, indices);
+const CROWDED: usize = offset_of!(Class, display) + offset_of!(Display, crowded);
 
 impl Lowering<'_> {
     pub(super) fn new_instance(&mut self, class: ClassRef, node: &Node) -> ir::Value {
@@ -95,7 +95,7 @@ impl Lowering<'_> {
         let class = (!test.exact).then(|| self.class_of(object));
         let index = match class {
             Some(class) => {
-                self.read(types::I32, class, offset_of!(Class, display) + test.class.depth as usize * 4)
+                self.read(types::I32, class, INDICES + test.class.place as usize * 4)
             }
             None => self.class_index_of(object),
         };
@@ -116,11 +116,11 @@ impl Lowering<'_> {
         }
         match self.first_comparison(object, test) {
             (matches, Some(class)) if !is_decided_at_once(test) => {
-                let search = if likely { self.cold_block() } else { self.new_block() };
-                self.branch(matches, yes, search, likely);
-                self.switch_to(search);
-                let of = self.word(test.class.address());
-                self.search_supertypes(class, of, yes, no);
+                let missed = if likely { self.cold_block() } else { self.new_block() };
+                self.branch(matches, yes, missed, likely);
+                self.switch_to(missed);
+                let (of, place) = (self.word(test.class.address()), self.int(test.class.place as i32));
+                self.search_if_crowded(class, of, place, yes, no);
             }
             (matches, _) => self.branch(matches, yes, no, likely),
         }
@@ -133,19 +133,27 @@ impl Lowering<'_> {
         yes: ir::Block,
         no: ir::Block,
     ) {
-        let depth = self.cursor.ins().uload32(TRUSTED, of, offset_of!(Class, depth) as i32);
-        let offset = self.cursor.ins().ishl_imm_u(depth, 2);
+        let place = self.read(types::I32, of, offset_of!(Class, place));
+        let wide_place = self.resize(place, WORD);
+        let offset = self.cursor.ins().ishl_imm_u(wide_place, 2);
         let entry = self.cursor.ins().iadd(class, offset);
-        let found = self.read(types::I32, entry, offset_of!(Class, display));
+        let found = self.read(types::I32, entry, INDICES);
         let (wanted, missed) = (self.read(types::I32, of, offset_of!(Class, index)), self.cold_block());
         self.branch(Test::Int(IntCC::Equal, found, wanted), yes, missed, true);
         self.switch_to(missed);
-        let is_primary = self.against_constant(IntCC::NotEqual, depth, DISPLAY_DEPTH as u32);
+        let is_primary = self.against_constant(IntCC::UnsignedLessThan, place, DISPLAY_DEPTH as u32);
         self.divert(is_primary, true, no);
-        self.search_supertypes(class, of, yes, no);
+        self.search_if_crowded(class, of, place, yes, no);
     }
 
-    fn search_supertypes(&mut self, class: ir::Value, of: ir::Value, yes: ir::Block, no: ir::Block) {
+    /// Follows a miss at the secondary place of `of`.
+    fn search_if_crowded(&mut self, class: ir::Value, of: ir::Value, place: ir::Value, yes: ir::Block, no: ir::Block) {
+        let (crowded, one, search) = (self.read(types::I32, class, CROWDED), self.int(1), self.cold_block());
+        let bit = self.cursor.ins().ishl(one, place);
+        let crowded = self.cursor.ins().band(crowded, bit);
+        let is_crowded = self.against_constant(IntCC::NotEqual, crowded, 0);
+        self.branch(is_crowded, search, no, false);
+        self.switch_to(search);
         self.call_preserving(Service::IsSubtype, &[class, of]);
         let answer = self.service_result();
         let is_subtype = self.against_constant(IntCC::NotEqual, answer, 0);
@@ -155,5 +163,5 @@ impl Lowering<'_> {
 
 /// Whether one comparison refuses as surely as it accepts.
 fn is_decided_at_once(test: TypeTest) -> bool {
-    test.exact || (test.class.depth as usize) < DISPLAY_DEPTH
+    test.exact || !test.class.is_secondary()
 }

@@ -97,9 +97,9 @@ fn make_array(t: &mut Thread, component: ClassRef) -> Result<ClassRef> {
 
 /// The nearest proper supertype of `component[]` that has a place in the display.
 fn primary_supertype_of_array(t: &mut Thread, component: ClassRef) -> Result<ClassRef> {
-    let depths = (component.depth as usize).min(DISPLAY_DEPTH - 1);
-    match component.display[..depths].iter().rfind(|&&index| index != 0) {
-        Some(&index) => array_of(t, registry::supertype_by_index(index)),
+    let depths = component.place.min(DISPLAY_DEPTH as u32 - 1);
+    match (0..depths).map(|depth| component.display.index_at(depth)).rfind(|&index| index != 0) {
+        Some(index) => array_of(t, registry::supertype_by_index(index)),
         None => OBJECT.load(t),
     }
 }

@@ -1,6 +1,6 @@
 //! Building a [`Class`] once its supertypes are loaded and its checks are passed.
 
-use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use molt_classfile::{AccessFlags, ClassFile, Kind, Utf8};
@@ -13,7 +13,7 @@ use super::{Linkage, LoaderRef, Module, UnitRef, registry};
 use crate::exception::{Result, Throwable};
 use crate::heap::Global;
 use crate::model::{
-    Body, Class, ClassRef, ClassState, DISPLAY_DEPTH, Field, Listing, Method, MethodTraits, Shape,
+    Body, Class, ClassRef, ClassState, DISPLAY_DEPTH, Display, Field, Listing, Method, MethodTraits, Shape,
 };
 use crate::thread::Thread;
 use crate::vm;
@@ -47,14 +47,24 @@ impl Blueprint {
     }
 
     /// The class's place in its subtypes' displays.
-    fn depth(&self) -> u32 {
-        const SECONDARY: u32 = DISPLAY_DEPTH as u32;
-        let depth = match &self.shape {
-            Shape::Array { component, .. } => component.depth + 1,
-            _ if self.flags.is_interface() => SECONDARY,
-            _ => self.superclass.map_or(0, |superclass| superclass.depth + 1),
-        };
-        depth.min(SECONDARY)
+    fn place(&self) -> u32 {
+        Display::place_for(match &self.shape {
+            Shape::Array { component, .. } => component.place + 1,
+            _ if self.flags.is_interface() => u32::MAX,
+            _ => self.superclass.map_or(0, |superclass| superclass.place + 1),
+        })
+    }
+
+    fn display(&self, place: u32, index: u32, interfaces: &[ClassRef]) -> Display {
+        let is_covariant = matches!(self.shape, Shape::Array { element: Kind::Reference, .. });
+        let primaries = self.primary_supertype.iter().flat_map(|supertype| {
+            let listed = (0..DISPLAY_DEPTH as u32).map(|depth| (depth, supertype.display.index_at(depth)));
+            listed.filter(|&(_, index)| index != 0)
+        });
+        let ancestors = self.superclass.iter().flat_map(|superclass| superclass.ancestry());
+        let secondaries = ancestors.filter(|class| class.is_secondary()).chain(interfaces.iter().copied());
+        let secondaries = secondaries.map(|class| (class.place, class.index));
+        Display::new([(place, index)].into_iter().chain(primaries).chain(secondaries), is_covariant)
     }
 }
 
@@ -76,12 +86,8 @@ pub(super) fn build(t: &mut Thread, blueprint: Blueprint) -> Result<ClassRef> {
     // SAFETY: members only store the address until the class is written there, below.
     let this = unsafe { ClassRef::from_address(place.as_ptr() as usize) };
 
-    let depth = blueprint.depth();
-    let mut display = blueprint.primary_supertype.map_or([0; DISPLAY_DEPTH], |supertype| supertype.display);
-    if let Some(place) = display.get_mut(depth as usize) {
-        *place = index;
-    }
-    let all_interfaces = all_interfaces(&blueprint);
+    let (all_interfaces, display_place) = (all_interfaces(&blueprint), blueprint.place());
+    let display = blueprint.display(display_place, index, &all_interfaces);
     let Fields { fields, instance, static_cells, has_static_references } = layout::lay_out(this, &blueprint);
     let methods = blueprint.file().map(|file| methods(this, file, &blueprint)).unwrap_or_default();
     let listing = listing(&blueprint);
@@ -106,9 +112,8 @@ pub(super) fn build(t: &mut Thread, blueprint: Blueprint) -> Result<ClassRef> {
         vtable: Default::default(),
         itables: Default::default(),
         index,
-        depth,
+        place: display_place,
         display,
-        secondary_cache: AtomicU32::new(0),
         state: AtomicU8::new(ClassState::Loaded as u8),
         listing,
         element_class,

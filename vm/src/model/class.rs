@@ -3,21 +3,18 @@
 use std::collections::LinkedList;
 use std::fmt;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicU8, Ordering};
 
 use hashbrown::HashTable;
 use molt_classfile::{AccessFlags, ClassFile, Kind, Utf8};
 use molt_gc_api::Layout;
 
-use super::{Field, FieldRef, Meta, Method, MethodRef, Signature};
+use super::{DISPLAY_DEPTH, Display, Field, FieldRef, Meta, Method, MethodRef, Signature};
 use crate::heap::{Global, Obj};
 use crate::link::{Linkage, LoaderRef};
 use crate::thread::Thread;
 
 pub type ClassRef = Meta<Class>;
-
-/// Superclasses this close to `Object` are tested for with one comparison.
-pub const DISPLAY_DEPTH: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(u8)]
@@ -80,13 +77,9 @@ pub struct Class {
     pub itables: AtomicPtr<InterfaceTable>,
     /// The index in object headers.
     pub index: u32,
-    /// This class's place in its subclasses' `display`, or [`DISPLAY_DEPTH`] if it is a secondary
-    /// supertype, which is searched for: an interface, an array of one, or a deep class.
-    pub depth: u32,
-    /// Indices of the primary supertypes by depth, this class included; zero beyond them.
-    pub display: [u32; DISPLAY_DEPTH],
-    /// The index of the secondary supertype that was last asked for.
-    pub secondary_cache: AtomicU32,
+    /// Where subtypes have this class in their [`Display`].
+    pub place: u32,
+    pub display: Display,
     pub(crate) state: AtomicU8,
     pub listing: Listing,
     /// For an array of references, its component class.
@@ -197,26 +190,21 @@ impl Class {
     /// Whether a value of this type can be assigned to `other`.
     #[inline]
     pub fn is_subtype_of(&self, other: ClassRef) -> bool {
-        match self.display.get(other.depth as usize) {
-            Some(&index) => index == other.index,
-            None => {
-                self.index == other.index
-                    || self.secondary_cache.load(Ordering::Relaxed) == other.index
-                    || self.search_secondary_supers(other)
-            }
+        self.display.lists(other, || self.search_supertypes(other))
+    }
+
+    fn search_supertypes(&self, other: ClassRef) -> bool {
+        match (self.element_class, other.element_class) {
+            _ if other.is_interface() => self.this() == other || self.all_interfaces.contains(&other),
+            (Some(component), Some(wanted)) => component.is_subtype_of(wanted),
+            _ => self.ancestry().any(|ancestor| ancestor == other),
         }
     }
 
-    fn search_secondary_supers(&self, other: ClassRef) -> bool {
-        let found = match (self.element_class, other.element_class) {
-            _ if other.is_interface() => self.all_interfaces.contains(&other),
-            (Some(component), Some(wanted)) => component.is_subtype_of(wanted),
-            _ => self.ancestry().any(|ancestor| ancestor == other),
-        };
-        if found {
-            self.secondary_cache.store(other.index, Ordering::Relaxed);
-        }
-        found
+    /// Whether a test for this class can need a search.
+    #[inline]
+    pub fn is_secondary(&self) -> bool {
+        self.place as usize >= DISPLAY_DEPTH
     }
 
     pub fn declared_method(&self, name: &Utf8, descriptor: &Utf8) -> Option<MethodRef> {
