@@ -57,7 +57,7 @@ fn run(line: CommandLine) -> Result<(), Box<dyn Error>> {
     let library =
         molt_classlib::open(LaunchOptions { jdk, properties, version, program, assertions, vm_arguments })?;
     let collector = CollectorChoice { factory: selection.factory, options: selection.options, heap };
-    let compiler = Jit::for_options(&vm).filter(|_| std::env::var_os("MOLT_JIT").is_some());
+    let compiler = Jit::for_options(&vm);
     Vm::create(vm, &collector, library, compiler)?;
     molt_classlib::run()
 }

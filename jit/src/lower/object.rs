@@ -94,9 +94,7 @@ impl Lowering<'_> {
     fn first_comparison(&mut self, object: ir::Value, test: TypeTest) -> (Test, Option<ir::Value>) {
         let class = (!test.exact).then(|| self.class_of(object));
         let index = match class {
-            Some(class) => {
-                self.read(types::I32, class, INDICES + test.class.place as usize * 4)
-            }
+            Some(class) => self.read(types::I32, class, INDICES + test.class.place as usize * 4),
             None => self.class_index_of(object),
         };
         (self.against_constant(IntCC::Equal, index, test.class.index), class)
@@ -147,7 +145,14 @@ impl Lowering<'_> {
     }
 
     /// Follows a miss at the secondary place of `of`.
-    fn search_if_crowded(&mut self, class: ir::Value, of: ir::Value, place: ir::Value, yes: ir::Block, no: ir::Block) {
+    fn search_if_crowded(
+        &mut self,
+        class: ir::Value,
+        of: ir::Value,
+        place: ir::Value,
+        yes: ir::Block,
+        no: ir::Block,
+    ) {
         let (crowded, one, search) = (self.read(types::I32, class, CROWDED), self.int(1), self.cold_block());
         let bit = self.cursor.ins().ishl(one, place);
         let crowded = self.cursor.ins().band(crowded, bit);

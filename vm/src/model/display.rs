@@ -26,7 +26,11 @@ impl Display {
     pub(crate) fn place_for(depth: u32) -> u32 {
         static DEALT: AtomicU32 = AtomicU32::new(0);
         let first_secondary = DISPLAY_DEPTH as u32;
-        if depth < first_secondary { depth } else { first_secondary + DEALT.fetch_add(1, Relaxed) % u32::BITS }
+        if depth < first_secondary {
+            depth
+        } else {
+            first_secondary + DEALT.fetch_add(1, Relaxed) % u32::BITS
+        }
     }
 
     /// Takes the place and index of a type and of each supertype. An array has secondary ones that are unlisted.
