@@ -175,9 +175,9 @@ impl Builder<'_> {
             // Hoisted guards see memory as it is here, so an older state would serve; but a new one keeps
             // what has died since from living on.
             self.state = None;
-            let [predicates, limits] =
-                [Reason::Predicate, Reason::LoopLimit].map(|reason| self.may_speculate(reason));
-            self.emit_with_state(Op::LoopEntry { predicates, limits }, &[]);
+            let reasons = [Reason::Predicate, Reason::LoopLimit, Reason::Overlap];
+            let failed = reasons.into_iter().filter(|&reason| !self.may_speculate(reason)).collect();
+            self.emit_with_state(Op::LoopEntry { failed }, &[]);
         }
         let cycle = self.scope.map.blocks[index].cycle.as_ref().expect("the block is a header");
         let (preheader, frequency) = (self.asm.block(), (self.frequency() * cycle.trips).min(MAX_FREQUENCY));

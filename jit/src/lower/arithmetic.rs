@@ -12,9 +12,9 @@ impl Lowering<'_> {
         let (from, to) = (self.type_of(x), machine_type(node.ty));
         let ins = self.cursor.ins();
         match op {
-            UnaryOp::Negate if to.is_float() => ins.fneg(x),
+            UnaryOp::Negate if to.lane_type().is_float() => ins.fneg(x),
             UnaryOp::Negate => ins.ineg(x),
-            UnaryOp::Abs if to.is_float() => ins.fabs(x),
+            UnaryOp::Abs if to.lane_type().is_float() => ins.fabs(x),
             UnaryOp::Abs => ins.iabs(x),
             UnaryOp::Sqrt => ins.sqrt(x),
             UnaryOp::Floor => ins.floor(x),
@@ -45,7 +45,7 @@ impl Lowering<'_> {
     pub(super) fn binary(&mut self, op: BinaryOp, node: &Node) -> ir::Value {
         let [x, y] = self.operands(node);
         let ins = self.cursor.ins();
-        match (op, node.ty.is_float()) {
+        match (op, machine_type(node.ty).lane_type().is_float()) {
             (BinaryOp::Add, true) => ins.fadd(x, y),
             (BinaryOp::Sub, true) => ins.fsub(x, y),
             (BinaryOp::Mul, true) => ins.fmul(x, y),
@@ -71,6 +71,12 @@ impl Lowering<'_> {
             (BinaryOp::Min, _) => ins.smin(x, y),
             (BinaryOp::Max, _) => ins.smax(x, y),
         }
+    }
+
+    pub(super) fn splat(&mut self, node: &Node) -> ir::Value {
+        let ([x], ty) = (self.operands(node), machine_type(node.ty));
+        let lane = self.resize(x, ty.lane_type());
+        self.cursor.ins().splat(ty, lane)
     }
 
     /// The machine faults on `MIN / -1`, where Java wraps.

@@ -29,7 +29,7 @@ use self::call::Imports;
 use self::control::Test;
 use self::exit::ExitBuilder;
 use self::roots::{Arrival, Junction, Roots};
-use crate::mir::{Block, Cfg, Graph, Op, Order, Type, Value};
+use crate::mir::{Block, Cfg, Graph, Lane, Op, Order, Type, Value};
 use crate::runtime::Exits;
 use crate::target::Target;
 
@@ -148,6 +148,12 @@ fn machine_type(ty: Type) -> ir::Type {
         Type::I64 | Type::Ref => types::I64,
         Type::F32 => types::F32,
         Type::F64 => types::F64,
+        Type::Vector(Lane::I8) => types::I8X16,
+        Type::Vector(Lane::I16) => types::I16X8,
+        Type::Vector(Lane::I32) => types::I32X4,
+        Type::Vector(Lane::I64) => types::I64X2,
+        Type::Vector(Lane::F32) => types::F32X4,
+        Type::Vector(Lane::F64) => types::F64X2,
         Type::Void => unreachable!("nothing holds a void"),
     }
 }
@@ -214,6 +220,11 @@ impl Lowering<'_> {
             Op::IsSubtype => {
                 let [class, of] = self.operands(node);
                 return self.define_test(value, Test::Subtype { class, of }, next);
+            }
+            Op::Splat => Some(self.splat(node)),
+            Op::ExtractLane(lane) => {
+                let [vector] = self.operands(node);
+                Some(self.cursor.ins().extractlane(vector, lane))
             }
             Op::Select => Some(self.select(node)),
             Op::Load(access) => Some(self.load(access, &node.args)),

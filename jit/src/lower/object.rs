@@ -31,6 +31,7 @@ impl Lowering<'_> {
             self.cursor.ins().ishl_imm_u(index, i64::from(Header::CLASS_SHIFT))
         };
         let shift = match element {
+            MemoryKind::Vector(_) => unreachable!("no array holds vectors"),
             MemoryKind::I8 | MemoryKind::U8 => 0,
             MemoryKind::I16 | MemoryKind::U16 => 1,
             MemoryKind::I32 | MemoryKind::F32 => 2,

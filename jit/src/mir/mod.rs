@@ -31,10 +31,10 @@ pub use cfg::{Cfg, Dominators, Loop};
 pub use graph::{Args, Block, BlockData, Graph, Node, ObjectId, SiteId, StateId, Terminator, Value};
 pub use info::{Info, Range, RefInfo};
 pub use op::{
-    Access, Alias, AtomicOp, BinaryOp, Callee, Condition, Fault, Leaf, LeafEffect, MemoryKind, OnNull, Op,
-    Order, Referent, Runtime, Type, TypeTest, UnaryOp,
+    Access, Alias, AtomicOp, BinaryOp, Callee, Condition, Fault, Lane, Leaf, LeafEffect, MemoryKind, OnNull,
+    Op, Order, Referent, Runtime, Type, TypeTest, UnaryOp, VECTOR_BYTES,
 };
-pub use state::{FrameState, Reason, Resume, Site, Trap, VirtualField, VirtualObject};
+pub use state::{FrameState, Reason, Reasons, Resume, Site, Trap, VirtualField, VirtualObject};
 
 pub(crate) use molt_vm::ClassRef;
 use molt_vm::link::Assumption;

@@ -2,7 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use super::{ClassRef, FieldRef, MethodRef, ObjectId, Reason};
+use super::{ClassRef, FieldRef, MethodRef, ObjectId, Reason, Reasons};
 
 /// The type of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -16,6 +16,21 @@ pub enum Type {
     F32,
     F64,
     Ref,
+    /// Only inside vectorised loops, and never in a frame state.
+    Vector(Lane),
+}
+
+pub const VECTOR_BYTES: usize = 16;
+
+/// What a vector is made of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Lane {
+    I8,
+    I16,
+    I32,
+    I64,
+    F32,
+    F64,
 }
 
 impl Type {
@@ -60,6 +75,10 @@ pub enum Op {
     Compare(Condition),
     /// `[truth, if_true, if_false]`
     Select,
+    /// `[x]` a vector with as much of x as fits in each lane.
+    Splat,
+    /// `[vector]` one of its lanes.
+    ExtractLane(u8),
 
     /// `[base]` or `[base, index]` the value in memory.
     Load(Access),
@@ -108,8 +127,8 @@ pub enum Op {
     /// `[reference]` a use that emits no code.
     KeepAlive,
     /// `[]` holds the state before a loop, for guards that are hoisted out of it. The optimiser removes it.
-    /// The flags allow guards for [`Reason::Predicate`] and [`Reason::LoopLimit`].
-    LoopEntry { predicates: bool, limits: bool },
+    /// It lists the sorts of guard that have failed here before.
+    LoopEntry { failed: Reasons },
 }
 
 impl Op {
@@ -122,6 +141,7 @@ impl Op {
     pub fn is_pure(self) -> bool {
         match self {
             Op::Thread | Op::Unary(_) | Op::Binary(_) | Op::FusedMultiplyAdd | Op::Compare(_) => true,
+            Op::Splat | Op::ExtractLane(_) => true,
             Op::Select | Op::ArrayLength | Op::ClassOf | Op::InstanceOf(_) | Op::IsSubtype => true,
             Op::Load(access) => access.alias == Alias::Immutable,
             Op::CallLeaf(leaf) => leaf.effect == LeafEffect::Pure,
@@ -248,6 +268,7 @@ pub enum MemoryKind {
     PlainRef,
     /// A strong global slot, such as a class's mirror. It is only loaded, through the collector's barrier.
     GlobalRef,
+    Vector(Lane),
 }
 
 impl MemoryKind {
@@ -258,6 +279,7 @@ impl MemoryKind {
             Self::F32 => Type::F32,
             Self::F64 => Type::F64,
             Self::Ref | Self::PlainRef | Self::GlobalRef => Type::Ref,
+            Self::Vector(lane) => Type::Vector(lane),
         }
     }
 }
@@ -276,7 +298,7 @@ pub struct Access {
 
 impl Access {
     /// A plain access with an unscaled index.
-    pub fn new(kind: MemoryKind, alias: Alias, offset: i32) -> Self {
+    pub const fn new(kind: MemoryKind, alias: Alias, offset: i32) -> Self {
         Access { kind, alias, order: Order::Plain, referent: Referent::No, offset, shift: 0 }
     }
 }

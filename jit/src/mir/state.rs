@@ -106,6 +106,8 @@ pub enum Reason {
     Predicate,
     /// A range check that was replaced by a test of the loop's bounds.
     LoopLimit,
+    /// Two arrays were the same, though a load was hoisted because they differ.
+    Overlap,
     /// The code was invalidated.
     Invalidated,
     /// Something that is always left to the interpreter.
@@ -118,5 +120,20 @@ impl Reason {
     /// Whether the code should be discarded, because compiling again will avoid the trap.
     pub fn recompiles(self) -> bool {
         !matches!(self, Reason::Invalidated | Reason::Unsupported | Reason::Stress)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Reasons(u16);
+
+impl Reasons {
+    pub fn contains(self, reason: Reason) -> bool {
+        self.0 & 1 << reason as u8 != 0
+    }
+}
+
+impl FromIterator<Reason> for Reasons {
+    fn from_iter<I: IntoIterator<Item = Reason>>(reasons: I) -> Self {
+        Reasons(reasons.into_iter().fold(0, |bits, reason| bits | 1 << reason as u8))
     }
 }

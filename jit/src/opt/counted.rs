@@ -21,8 +21,7 @@ impl Preheader {
 
     /// Whether guards for a reason may go here. They may not once one has failed.
     pub fn allows(self, graph: &Graph, reason: Reason) -> bool {
-        let Op::LoopEntry { predicates, limits } = graph[self.entry].op else { return false };
-        if reason == Reason::LoopLimit { limits } else { predicates }
+        matches!(graph[self.entry].op, Op::LoopEntry { failed } if !failed.contains(reason))
     }
 
     /// Adds nodes to the end of the block, but in front of its `LoopEntry`.
@@ -56,8 +55,14 @@ pub fn step_of(graph: &Graph, counter: Value, next: Value) -> Option<i64> {
 
 /// A loop whose header ends with, or holds, a test that an `int` counter has not passed a limit.
 pub struct CountedLoop {
+    /// In [`Cfg::loops`].
+    pub index: usize,
     pub preheader: Preheader,
+    /// The first node of the header.
+    pub poll: Value,
     pub counter: Value,
+    /// The counter's among the header's parameters.
+    pub position: usize,
     pub start: Value,
     pub step: i64,
     pub limit: Value,
@@ -74,6 +79,7 @@ impl CountedLoop {
         let preheader = Preheader::of(graph, cfg, index)?;
         let header = cfg.loops[index].header;
         let data = &graph[header];
+        let poll = *data.nodes.first().filter(|&&first| graph[first].op == Op::Poll)?;
         let guards = data.nodes.iter().enumerate().filter_map(|(position, &value)| match graph[value].op {
             Op::Guard { expect, .. } => Some((graph[value].args[0], expect, position)),
             _ => None,
@@ -104,6 +110,9 @@ impl CountedLoop {
             let start = graph[preheader.block].end.args()[position];
             let test = (condition, stays);
             is_counted.then_some(CountedLoop {
+                index,
+                poll,
+                position,
                 preheader,
                 counter,
                 start,
@@ -114,6 +123,11 @@ impl CountedLoop {
                 untested,
             })
         })
+    }
+
+    /// Whether the counter could step over the end of the `int`s without failing the test.
+    pub fn may_wrap(&self) -> bool {
+        self.inclusive || self.step.abs() > 1
     }
 
     /// The estimated number of iterations for each entry.

@@ -29,7 +29,7 @@ impl Assembler {
         if node.op.is_pure() {
             node.args.iter_mut().for_each(|arg| *arg = self.sharpen(*arg));
         }
-        let first = *node.args.first()?;
+        let first = *node.args.first().filter(|_| !matches!(node.ty, Type::Vector(_)))?;
         match node.op {
             Op::Unary(op) => self.fold_unary(op, node.ty, first),
             Op::Binary(op) if node.ty.is_float() => {

@@ -6,7 +6,7 @@
 
 use super::counted::{Preheader, is_invariant};
 use super::memory::{Writes, is_repeatable, may_miss_invalidation};
-use crate::mir::{Alias, Block, Cfg, Condition, Graph, OnNull, Op, Reason, Terminator, Type, Value};
+use crate::mir::{Alias, Block, Cfg, Condition, Graph, Node, OnNull, Op, Reason, Terminator, Type, Value};
 
 /// Code that runs in fewer of the iterations than this is not worth speculating on.
 const OFTEN: f32 = 0.4;
@@ -19,7 +19,7 @@ pub fn run(graph: &mut Graph, cfg: &Cfg) {
                 cfg,
                 index,
                 preheader,
-                writes: Vec::new(),
+                writers: Vec::new(),
                 has_safepoint: false,
                 tested: Vec::new(),
             };
@@ -35,7 +35,8 @@ struct Hoister<'a> {
     cfg: &'a Cfg,
     index: usize,
     preheader: Preheader,
-    writes: Vec<Writes>,
+    /// The nodes that could change what a load finds.
+    writers: Vec<Value>,
     /// Whether the code could be invalidated in the loop without noticing.
     has_safepoint: bool,
     /// Objects whose types are tested in blocks that keep their nodes.
@@ -56,9 +57,8 @@ impl Hoister<'_> {
                 let fills_new_object = matches!(node.op, Op::Store { access, .. } if is_repeatable(access))
                     && matches!(self.graph[node.args[0]].op, Op::New(_) | Op::NewArray(_))
                     && !self.is_invariant(node.args[0]);
-                let writes = Writes::of(node.op);
-                if !fills_new_object && !self.writes.contains(&writes) {
-                    self.writes.push(writes);
+                if !fills_new_object && Writes::of(node.op) != Writes::Nothing {
+                    self.writers.push(value);
                 }
             }
         }
@@ -126,15 +126,14 @@ impl Hoister<'_> {
                 self.preheader.check(self.graph, node.op, &[]);
                 return !self.has_safepoint;
             }
-            Op::Load(access)
-                if is_repeatable(access) && !self.writes.iter().any(|w| w.reach(access.alias)) =>
-            {
+            Op::Load(access) if is_repeatable(access) => {
                 let base = node.args[0];
                 if self.tested.contains(&base)
                     || matches!(access.alias, Alias::Element(kind) if kind != access.kind)
                 {
                     return false;
                 }
+                let Some(others) = self.arrays_that_must_differ(access.alias, base) else { return false };
                 match self.graph[base].ty {
                     Type::Ref => self.check_not_null(base),
                     _ if self.graph[base].op.is_floating() => {}
@@ -143,6 +142,19 @@ impl Hoister<'_> {
                 if let (Alias::Element(_), Some(&index)) = (access.alias, node.args.get(1)) {
                     let length = self.preheader.op(self.graph, Op::ArrayLength, Type::I32, &[base]);
                     self.guard_comparison(Condition::Below, index, length, true);
+                }
+                for other in others {
+                    let is_same = self.preheader.op(
+                        self.graph,
+                        Op::Compare(Condition::Equal),
+                        Type::I32,
+                        &[base, other],
+                    );
+                    self.preheader.check(
+                        self.graph,
+                        Op::Guard { expect: false, reason: Reason::Overlap },
+                        &[is_same],
+                    );
                 }
             }
             Op::ArrayLength if self.tested.contains(&node.args[0]) => return false,
@@ -160,6 +172,23 @@ impl Hoister<'_> {
         let block = self.preheader.block;
         self.preheader.extend(self.graph, |graph| graph.move_to_end(value, block));
         true
+    }
+
+    /// The arrays that the loop writes and that `base` must not be, if nothing else can change a load from it.
+    fn arrays_that_must_differ(&self, alias: Alias, base: Value) -> Option<Vec<Value>> {
+        let writers = self
+            .writers
+            .iter()
+            .map(|&value| &self.graph[value])
+            .filter(|node| Writes::of(node.op).reach(alias));
+        let may_guess =
+            matches!(alias, Alias::Element(_)) && self.preheader.allows(self.graph, Reason::Overlap);
+        let array = |node: &Node| {
+            let array =
+                *node.args.first().filter(|_| may_guess && Writes::of(node.op) == Writes::One(alias))?;
+            (array != base && self.is_invariant(array)).then_some(array)
+        };
+        writers.map(array).collect()
     }
 
     fn check_not_null(&mut self, object: Value) {

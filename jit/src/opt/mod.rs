@@ -7,6 +7,7 @@
 
 mod assembler;
 mod branches;
+mod copy;
 mod counted;
 mod dead;
 mod escape;
@@ -18,15 +19,18 @@ mod memory;
 mod range_checks;
 mod simplify;
 mod stress;
+mod strips;
 mod substitution;
 #[cfg(test)]
 mod tests;
 mod unroll;
+mod vectorize;
 
 pub use assembler::{Assembler, Test};
 pub use fold::has_no_subtypes;
 pub use stress::add_failing_guards;
 
+use self::counted::CountedLoop;
 use crate::mir::{Cfg, Graph};
 
 /// Objects nested deeper than this inside one another are not replaced.
@@ -57,9 +61,18 @@ fn optimize_loops(graph: &mut Graph) {
     }
     hoist::run(graph, &cfg);
     clean_up(graph);
+    if range_checks::remove(graph, &Cfg::new(graph)) {
+        clean_up(graph);
+    }
+    branches::merge_blocks(graph);
     let cfg = Cfg::new(graph);
-    let removed_checks = range_checks::remove(graph, &cfg);
-    if unroll::run(graph, &cfg) || removed_checks {
+    let mut changed = false;
+    for index in (0..cfg.loops.len()).filter(|&index| cfg.loops[index].is_innermost) {
+        if let Some(counted) = CountedLoop::find(graph, &cfg, index) {
+            changed |= vectorize::run(graph, &cfg, &counted) || unroll::run(graph, &cfg, &counted);
+        }
+    }
+    if changed {
         simplify::run(graph);
     }
 }

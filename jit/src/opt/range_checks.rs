@@ -19,7 +19,7 @@ pub fn remove(graph: &mut Graph, cfg: &Cfg) -> bool {
             && counted.preheader.allows(graph, Reason::LoopLimit)
             && counted.trips(graph) >= MIN_TRIPS
         {
-            let mut remover = Remover { graph, cfg, index, counted, span: None };
+            let mut remover = Remover { graph, cfg, counted, span: None };
             remover.run();
             removed |= remover.span.is_some();
         }
@@ -38,14 +38,13 @@ struct Span {
 struct Remover<'a> {
     graph: &'a mut Graph,
     cfg: &'a Cfg,
-    index: usize,
     counted: CountedLoop,
     span: Option<Span>,
 }
 
 impl Remover<'_> {
     fn run(&mut self) {
-        let this = &self.cfg.loops[self.index];
+        let this = &self.cfg.loops[self.counted.index];
         let threshold = NEARLY_ALWAYS
             * (self.graph[this.header].frequency - self.graph[self.counted.preheader.block].frequency);
         for &block in &this.blocks {
@@ -85,7 +84,7 @@ impl Remover<'_> {
     }
 
     fn is_invariant(&self, value: Value) -> bool {
-        is_invariant(self.graph, self.cfg, self.index, value)
+        is_invariant(self.graph, self.cfg, self.counted.index, value)
     }
 
     /// Whether a value is the counter, scaled by constants and offset by invariants.
@@ -137,7 +136,7 @@ impl Remover<'_> {
         let after_last = self.with(BinaryOp::Add, bound, step - ints.min);
         let count = self.graph.constant(Type::I64, ints.max - ints.min + 1);
         let stays_an_int = self.compare(Condition::Below, after_last, count);
-        if inclusive || step.abs() > 1 {
+        if self.counted.may_wrap() {
             self.guard(stays_an_int);
         }
         Span { first, last, is_empty }
