@@ -22,6 +22,9 @@ impl CommandLine {
                 _ => {}
             }
         }
+        if let Some(text) = flag.strip_prefix("-Xgcthreads") {
+            return self.read_setting("ParallelGCThreads", Value { flag, text });
+        }
         match flag.split_once(':').unwrap_or((flag, "")) {
             ("-Xint", "") => self.vm.execution = Execution::Interpreted,
             ("-Xcomp", "") => self.vm.execution = Execution::Compiled,
@@ -32,8 +35,8 @@ impl CommandLine {
             ("-Xlog", configuration) => self.read_log(flag, configuration),
             ("-Xloggc", file) => self.vm.gc_log = Some(file.into()),
             ("-Xgcpolicy", _) => self.collector.push(CollectorSetting::Foreign(flag.to_owned())),
-            ("-Xgc", settings) => {
-                let flags = settings.split(',').map(|setting| format!("-Xgc:{setting}"));
+            (prefix @ ("-Xgc" | "-XXgc"), settings) => {
+                let flags = settings.split(',').map(|setting| format!("{prefix}:{setting}"));
                 self.collector.extend(flags.map(CollectorSetting::Foreign));
             }
             ("-XX", setting) => self.read_xx(flag, setting)?,

@@ -30,7 +30,7 @@ bitflags! {
         /// Compiled code with constants needs an entry barrier; see [`Collector::repair_code`].
         const CODE_ENTRY_BARRIER = 2;
         /// A store into an object may be plain if the thread has passed no safepoint since it
-        /// allocated the object. Another allocation's slow path is a safepoint.
+        /// allocated the object, and no other thread can see it. Another allocation's slow path is a safepoint.
         const PLAIN_FRESH_STORES = 4;
         /// A store of null may be plain.
         const PLAIN_NULL_STORES = 8;

@@ -60,6 +60,9 @@ pub enum OptionKind {
     Integer(u64, u64),
     /// A number of bytes, as [`parse_size`] reads it.
     Size,
+    /// A time from `1us` to `1000s`, such as `500us` or `2.5ms`, read as nanoseconds. Without a unit
+    /// it is in milliseconds.
+    Duration,
 }
 
 /// An option that a collector declares.
@@ -85,6 +88,9 @@ impl OptionSpec {
                 text.parse().ok().filter(|value| (min..=max).contains(value)),
                 format!("a whole number from {min} to {max}"),
             ),
+            OptionKind::Duration => {
+                (parse_duration(text), "a time from 1us to 1000s, such as 2ms".to_owned())
+            }
             OptionKind::Size => {
                 (parse_size(text).map(|bytes| bytes as u64), "a size such as 512k or 4m".to_owned())
             }
@@ -153,6 +159,13 @@ impl Options {
     fn index_of(&self, name: &str) -> Option<usize> {
         self.specs.iter().position(|spec| spec.name == name)
     }
+}
+
+fn parse_duration(text: &str) -> Option<u64> {
+    let mut units = [("us", 1e3), ("ms", 1e6), ("s", 1e9), ("", 1e6)].into_iter();
+    let (number, unit) = units.find_map(|(suffix, unit)| Some((text.strip_suffix(suffix)?, unit)))?;
+    let nanos = number.parse::<f64>().ok()? * unit;
+    (1e3..=1e12).contains(&nanos).then_some(nanos.round() as u64)
 }
 
 /// Reads a number of bytes as `java` does: digits, then perhaps `k`, `m`, `g` or `t` in either case.

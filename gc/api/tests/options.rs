@@ -26,6 +26,20 @@ fn sizes() {
 }
 
 #[test]
+fn durations() {
+    const PAUSE: OptionSpec = OptionSpec { name: "pause", kind: OptionKind::Duration, ..RATIO };
+    let read = |text| {
+        let mut options = Options::new(&[PAUSE]);
+        options.set("pause", text).ok().map(|()| options.get(&PAUSE))
+    };
+    assert_eq!(
+        ["3", "500us", "2.5ms", "1s"].map(read),
+        [3_000_000, 500_000, 2_500_000, 1_000_000_000].map(Some)
+    );
+    assert_eq!(["", "0", "-1", "ms", "NaN", "inf", "1ns", "1h", "9999s"].map(read), [None; 9]);
+}
+
+#[test]
 fn other_spellings_set_the_same_options() {
     let mut options = Options::new(&[RATIO, EAGER]);
     assert_eq!((options.get(&RATIO), options.get(&EAGER)), (2, 0));

@@ -11,8 +11,8 @@ use crate::machine::count_ones;
 /// A bitmap that threads can read and `claim` bits in at the same time.
 ///
 /// # Safety of the `unsafe` methods
-/// Addresses are aligned and lie in the heap that the bitmap was made for. The other methods that
-/// write have the blocks that they touch to themselves.
+/// Addresses are aligned and lie in the heap that the bitmap was made for. The methods that
+/// write without being atomic have the blocks that they touch to themselves.
 #[derive(Debug)]
 pub struct Bitmap {
     blocks: SideTable<u64, 9>,
@@ -78,6 +78,46 @@ impl Bitmap {
             }
             was_clear
         }
+    }
+
+    /// Atomically sets the bit of every `stride` bytes of `range`, from its start.
+    #[inline]
+    pub unsafe fn claim_every(&self, range: Range<usize>, stride: usize) {
+        let (mut pattern, mut width) = (1u64, stride / 8);
+        while width < 64 {
+            pattern |= pattern << width;
+            width *= 2;
+        }
+        let mut address = range.start;
+        while address < range.end {
+            let bits = pattern << (address / 8 % 64) & bits_before(range.end, address);
+            // SAFETY: the type's contract.
+            unsafe { self.cell(address) }.fetch_or(bits, Relaxed);
+            address = (address & !(Self::BLOCK - 1)) + 8 * bits.ilog2() as usize + stride;
+        }
+    }
+
+    /// Atomically clears the bits of `range`.
+    pub unsafe fn disclaim(&self, range: Range<usize>) {
+        let mut address = range.start;
+        while address < range.end {
+            let bits = !(bit(address) - 1) & bits_before(range.end, address);
+            // SAFETY: the type's contract.
+            unsafe { self.cell(address) }.fetch_and(!bits, Relaxed);
+            address = (address | (Self::BLOCK - 1)) + 1;
+        }
+    }
+
+    /// Moves the whole blocks of `range` to `target`, leaving them clear, and counts their set bits.
+    #[inline]
+    pub unsafe fn move_blocks(&self, range: Range<usize>, target: &Self) -> usize {
+        // SAFETY: the type's contract, for both bitmaps.
+        let move_block = |block| unsafe {
+            let bits = self.blocks.entry(block).replace(0);
+            target.blocks.set(block, bits);
+            count_ones(bits)
+        };
+        range.step_by(Self::BLOCK).map(move_block).sum()
     }
 
     /// Whether the bit of `address` is set.
@@ -163,6 +203,12 @@ impl Bitmap {
         }
         range.end
     }
+}
+
+/// The bits below `end` of the block that contains `address`, which is itself below `end`.
+#[inline(always)]
+fn bits_before(end: usize, address: usize) -> u64 {
+    if end ^ address < Bitmap::BLOCK { bit(end) - 1 } else { u64::MAX }
 }
 
 #[inline(always)]

@@ -45,7 +45,7 @@ pub use cycle::Cycle;
 pub use exclusion::{PinGate, lock_safely};
 pub use gang::Gang;
 pub use limits::HeapLimits;
-pub use machine::{HUGE_PAGE, prefetch};
+pub use machine::{HUGE_PAGE, prefetch, thread_cpu_time};
 pub use marker::{MarkContext, Marker, Marks, ScanTask};
 pub use memory::{Reservation, SideTable};
 pub use queue::WorkQueue;

@@ -1,5 +1,7 @@
 //! What the kit knows of the processor.
 
+use molt_gc_api::Nanos;
+
 /// The size of a transparent huge page. Spaces are aligned to it, and shrink by it.
 pub const HUGE_PAGE: usize = 2 << 20;
 
@@ -17,4 +19,12 @@ pub(crate) fn count_ones(mut bits: u64) -> usize {
     // SAFETY: the instruction touches only its register and the flags.
     unsafe { std::arch::asm!("popcnt {0}, {0}", inout(reg) bits, options(pure, nomem, nostack)) };
     bits as usize
+}
+
+/// The processor time that the calling thread has used.
+pub fn thread_cpu_time() -> Nanos {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the call writes only `time`.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &raw mut time) };
+    time.tv_sec as Nanos * 1_000_000_000 + time.tv_nsec as Nanos
 }

@@ -65,6 +65,13 @@ pub trait Marks {
     /// referent or a stack.
     #[inline(always)]
     unsafe fn note_reach(&mut self, holder: Object, highest: usize) {}
+
+    /// Hears that the referent or the stack of `holder` is about to be scanned.
+    #[inline(always)]
+    unsafe fn note_hidden_edges(&mut self, holder: Object) {
+        // SAFETY: the trait's contract.
+        unsafe { self.note_reach(holder, usize::MAX) }
+    }
 }
 
 /// An object to scan, or a later slice of a reference array, in one word.
@@ -125,13 +132,18 @@ pub struct Marker<'a, M> {
     pub marks: M,
     /// What is yet to be scanned.
     pub queue: WorkQueue<ScanTask>,
+    /// How many arrays it has found too long to scan at once.
+    pub arrays_split: u64,
     context: MarkContext<'a>,
 }
 
 impl<'a, M: Marks> Marker<'a, M> {
     /// Markers for `workers` that steal from one another.
     pub fn team(context: MarkContext<'a>, workers: usize, mut marks: impl FnMut() -> M) -> Vec<Self> {
-        WorkQueue::team(workers).into_iter().map(|queue| Self { marks: marks(), queue, context }).collect()
+        WorkQueue::team(workers)
+            .into_iter()
+            .map(|queue| Self { marks: marks(), queue, arrays_split: 0, context })
+            .collect()
     }
 
     /// Queues `object`, unless it is null or live.
@@ -175,7 +187,10 @@ impl<'a, M: Marks> Marker<'a, M> {
             }
             if layout.kind == Kind::ReferenceArray {
                 let (indices, rest) = task.split(object.array_length());
-                rest.into_iter().for_each(|rest| self.queue.push(rest));
+                if let Some(rest) = rest {
+                    self.arrays_split += u64::from(task.slice() == 0);
+                    self.queue.push(rest);
+                }
                 self.scan_slots(object, layout.elements(object, indices.clone()));
                 return indices.len();
             }
@@ -211,7 +226,7 @@ impl<'a, M: Marks> Marker<'a, M> {
         let MarkContext { delegate, trace, mode, .. } = self.context;
         // SAFETY: the object is live and has this layout.
         unsafe {
-            self.marks.note_reach(object, usize::MAX);
+            self.marks.note_hidden_edges(object);
             let Some(slot) = layout.referent(object) else {
                 return delegate.scan_continuation(object, mode, self);
             };

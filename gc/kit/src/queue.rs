@@ -104,7 +104,9 @@ impl<T: Copy> WorkQueue<T> {
 
     /// Stops work, and leaves any remaining tasks where others can steal them.
     pub fn withdraw(&mut self) {
-        self.publish(self.stack.len());
+        if self.team.deques.len() > 1 {
+            self.publish(self.stack.len());
+        }
         if std::mem::take(&mut self.is_enlisted) && self.team.enlisted.fetch_sub(1, SeqCst) == 1 {
             let _napping = self.team.napping.lock();
             self.team.all_idle.notify_all();

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use molt_gc_api::{
-    Allocation, Capabilities, Cause, ClassTable, Collector, CollectorFactory, ConfigError, Delegate,
-    Encoding, HeapConfig, HeapDescription, Mutator, Object, Options, SpaceUsage,
+    ClassTable, Collector, CollectorFactory, ConfigError, Delegate, Encoding, HeapConfig, Options,
 };
 use molt_gc_serial::FACTORY;
-use molt_gc_testkit::{CycleRecord, MockVm, Plan, Setup, check, check_seeds, total};
+use molt_gc_testkit::{Bare, CycleRecord, MockVm, Plan, Setup, check, check_seeds, total};
 
 const MB: usize = 1 << 20;
 
@@ -58,35 +57,6 @@ fn several_threads() {
     assert!(total(&run(&Setup { threads: 3, ..small_young(8 * MB) }), "promoted_bytes") > 0);
 }
 
-/// Serial behind the trait's default accesses, which have no barrier.
-struct NoBarrier(Box<dyn Collector>);
-
-impl Collector for NoBarrier {
-    fn encoding(&self) -> Encoding {
-        self.0.encoding()
-    }
-
-    fn capabilities(&self) -> Capabilities {
-        self.0.capabilities()
-    }
-
-    fn allocate(&self, mutator: &Mutator, request: Allocation) -> Object {
-        self.0.allocate(mutator, request)
-    }
-
-    fn collect(&self, mutator: &Mutator, cause: Cause) {
-        self.0.collect(mutator, cause);
-    }
-
-    fn each_space<'a>(&'a self, visit: &mut dyn FnMut(SpaceUsage<'a>)) {
-        self.0.each_space(visit);
-    }
-
-    fn describe_heap(&self, visit: &mut dyn FnMut(&HeapDescription<'_>)) {
-        self.0.describe_heap(visit);
-    }
-}
-
 fn run_without_barrier(verify: bool) -> String {
     fn create(
         config: &HeapConfig,
@@ -94,7 +64,7 @@ fn run_without_barrier(verify: bool) -> String {
         classes: ClassTable,
         delegate: Arc<dyn Delegate>,
     ) -> Result<Box<dyn Collector>, ConfigError> {
-        Ok(Box::new(NoBarrier((FACTORY.create)(config, options, classes, delegate)?)))
+        Ok(Box::new(Bare((FACTORY.create)(config, options, classes, delegate)?)))
     }
     let mut setup = Setup { factory: &CollectorFactory { create, ..FACTORY }, ..small_young(3 * MB) };
     setup.config.verify = verify;

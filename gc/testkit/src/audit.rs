@@ -178,7 +178,7 @@ impl History<'_> {
         let (vm, mutator, mut objects) = (self.thread.vm, self.thread.mutator(), Ok(Vec::new()));
         vm.delegate.stop_world(Some(mutator));
         // SAFETY: the world is stopped.
-        vm.collector.describe_heap(&mut |heap| objects = unsafe { verify::objects(&vm.delegate, heap) });
+        vm.collector().describe_heap(&mut |heap| objects = unsafe { verify::objects(&vm.delegate, heap) });
         let is_garbage = |&object: &Object| self.identify(object).is_none_or(|id| !retained.contains(&id));
         let garbage = objects.map(|objects| objects.into_iter().filter(is_garbage).count());
         vm.delegate.resume_world(Some(mutator));

@@ -7,24 +7,29 @@
 //! history replays exactly from its seed.
 //!
 //! For a particular scenario, drive a [`MockThread`] directly and read the [`CycleRecord`]s.
-//! [`MockThread::run_to`] holds a concurrent cycle at a named point.
+//! [`MockThread::run_to`] holds a concurrent cycle at a named point, and a [`Race`] is staged there.
 
 #![warn(missing_docs)]
 
 mod audit;
+mod bare;
 mod breakpoints;
 mod classes;
 mod delegate;
 mod history;
 mod model;
+mod races;
 mod realm;
+mod scenario;
 mod steps;
 mod thread;
 mod verify;
 mod vm;
 mod world;
 
+pub use bare::Bare;
 pub use classes::Class;
 pub use history::{Plan, Violation, check, check_seeds};
+pub use races::Race;
 pub use thread::MockThread;
 pub use vm::{CycleRecord, MockVm, Setup, total};

@@ -4,9 +4,7 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use molt_gc_api::fast_path::{Outcome, Program};
-use molt_gc_api::{
-    ARRAY_BASE, Access, Allocation, Cause, Collector, GlobalSlot, Header, HeapSlot, Mutator, Object,
-};
+use molt_gc_api::{Access, Allocation, Cause, Collector, GlobalSlot, Header, HeapSlot, Mutator, Object};
 
 use crate::realm::{self, Realm};
 use crate::{Class, MockVm};
@@ -27,6 +25,7 @@ pub struct MockThread<'a> {
     pub(crate) vm: &'a MockVm,
     pub(crate) realm: &'a Realm,
     accesses: Cell<usize>,
+    is_bare: Cell<bool>,
 }
 
 impl<'a> MockThread<'a> {
@@ -34,8 +33,8 @@ impl<'a> MockThread<'a> {
         let realm = &vm.delegate.realms[number];
         vm.delegate.world.enter();
         assert!(!realm.attached.swap(true, Relaxed), "mock thread {number} is already attached");
-        vm.collector.attach(&realm.mutator);
-        Self { vm, realm, accesses: Cell::new(0) }
+        vm.collector().attach(&realm.mutator);
+        Self { vm, realm, accesses: Cell::new(0), is_bare: Cell::new(false) }
     }
 
     /// The address in a local.
@@ -63,17 +62,11 @@ impl<'a> MockThread<'a> {
         allocated.inspect(|&index| self.set_element(0, index, 1)).count()
     }
 
-    /// Stores the object in local `value` into an element of the reference array in local `array`.
-    pub fn set_element(&self, array: usize, index: u32, value: usize) {
-        let array = self.local(array);
-        // SAFETY: a local holds null or an object, and only an array's length is read.
-        assert!(unsafe {
-            !array.is_null()
-                && array.header().class_index() == Class::References.index()
-                && index < array.array_length()
-        });
-        let slot = array.slot(ARRAY_BASE).step(index as usize, self.gc().encoding());
-        self.store(array, slot, self.local(value));
+    /// Runs `accesses` with the collector's barriers taken out, to show that a test can fail.
+    pub fn without_barriers(&self, accesses: impl FnOnce()) {
+        self.is_bare.set(true);
+        accesses();
+        self.is_bare.set(false);
     }
 
     /// Asks for a collection.
@@ -109,7 +102,7 @@ impl<'a> MockThread<'a> {
     }
 
     pub(crate) fn gc(&self) -> &'a dyn Collector {
-        &*self.vm.collector
+        if self.is_bare.get() { &self.vm.bare } else { self.vm.collector() }
     }
 
     pub(crate) fn mutator(&self) -> &'a Mutator {
@@ -121,6 +114,9 @@ impl<'a> MockThread<'a> {
     }
 
     fn route(&self) -> Route {
+        if self.is_bare.get() {
+            return Route::Call;
+        }
         [Route::Call, Route::Program, Route::Shape][self.accesses.replace(self.accesses.get() + 1) % 3]
     }
 
@@ -257,6 +253,7 @@ impl Drop for MockThread<'_> {
         }
         if !std::thread::panicking() {
             self.gc().detach(self.mutator());
+            (0..realm::LOCALS).for_each(|local| self.clear(local));
             self.realm.attached.store(false, Relaxed);
             self.vm.delegate.world.leave();
         }

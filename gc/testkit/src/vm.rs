@@ -6,8 +6,8 @@ use std::sync::Arc;
 use molt_gc_api::fast_path::Shapes;
 use molt_gc_api::{Cause, Collector, CollectorFactory, ConfigError, FastPaths, HeapConfig, Options};
 
-use crate::MockThread;
 use crate::delegate::MockDelegate;
+use crate::{Bare, MockThread};
 
 /// How to create the collector.
 #[derive(Clone, Copy, Debug)]
@@ -48,7 +48,7 @@ pub fn total(cycles: &[CycleRecord], counter: &str) -> u64 {
 
 /// A collector, with a delegate that stands in for the VM.
 pub struct MockVm {
-    pub(crate) collector: Box<dyn Collector>,
+    pub(crate) bare: Bare,
     pub(crate) delegate: Arc<MockDelegate>,
     pub(crate) fast_paths: FastPaths,
     pub(crate) shapes: Shapes,
@@ -70,12 +70,12 @@ impl MockVm {
         fast_paths.validate().map_err(|fault| ConfigError(fault.to_string()))?;
         let shapes = fast_paths.shapes(collector.encoding());
         collector.start();
-        Ok(Self { collector, delegate, fast_paths, shapes })
+        Ok(Self { bare: Bare(collector), delegate, fast_paths, shapes })
     }
 
     /// The collector.
     pub fn collector(&self) -> &dyn Collector {
-        &*self.collector
+        &*self.bare.0
     }
 
     /// Attaches the calling thread as the mock thread with this number.
@@ -92,6 +92,6 @@ impl MockVm {
 impl Drop for MockVm {
     fn drop(&mut self) {
         self.delegate.breakpoints.want(None);
-        self.collector.shut_down();
+        self.collector().shut_down();
     }
 }

@@ -1,0 +1,38 @@
+//! The alarm thread, which runs every cycle and is its first worker.
+
+use molt_gc_api::{Cause, Event, List, RootMode, TraceSpec};
+use molt_gc_kit::{Gang, with_slots};
+
+use crate::collector::Shared;
+use crate::cycle;
+use crate::schedule::Schedule;
+
+pub fn run(shared: &Shared, mut schedule: Schedule, workers: usize) {
+    let Shared { delegate, heap, control, trigger, .. } = shared;
+    let (gang, mut live) = (Gang::new("GC Worker", workers), 0);
+    while let Some((cycle, cause)) = control.begin_cycle() {
+        trigger.disarm();
+        let spaces = [shared.space()];
+        delegate.report(&Event::CycleBegin {
+            cycle,
+            name: "Global".into(),
+            cause,
+            spaces: List::new(&spaces),
+        });
+        let mode = if delegate.wants_unloading(cause) { RootMode::Unloading } else { RootMode::All };
+        let free_bytes = heap.limits.max.saturating_sub(live);
+        let spec = TraceSpec { cycle, cause, mode, workers: workers as u32, free_bytes };
+        live = with_slots!(heap.encoding(), S => cycle::run::<S>(shared, &gang, &mut schedule, &spec));
+
+        let next_trigger = trigger.set(heap, live);
+        shared.count(cycle, "next_trigger_bytes", next_trigger as u64);
+        if cause == Cause::Explicit {
+            heap.uncommit_down_to(2 * next_trigger);
+        }
+        delegate.report(&Event::CycleEnd { cycle, spaces: List::new(&[shared.space()]) });
+        control.end_cycle();
+        if heap.is_overcommitted() {
+            heap.uncommit_down_to(heap.limits.max);
+        }
+    }
+}

@@ -1,0 +1,219 @@
+//! What mutators do for a cycle that runs between their steps.
+//!
+//! The invariant: a thread whose stack has been scanned holds only objects that will be marked. Three
+//! barriers keep it.
+//!
+//! - A store records the reference that it overwrites, which a scanned thread may have just read.
+//! - An unscanned thread also records the reference that it stores, since it may drop it from its
+//!   stack before the scan. This *double barrier* is why stacks can be scanned in different quanta.
+//! - A weak load records its result, or answers null if it is too late for that.
+//!
+//! An unscanned thread allocates unmarked objects, and a scanned one marked. Either way, a store into
+//! an object that no other thread can see needs no barrier.
+
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
+
+use molt_gc_api::{
+    Access, Delegate, GlobalSlot, HeapSlot, Mutator, Object, PlainSlot, RootMode, RootVisitor,
+};
+use molt_gc_kit::Snapshot;
+
+use crate::cache::FIRST_FREE_WORD;
+use crate::heap::Heap;
+use crate::marks::Stamp;
+
+const STATE_WORD: u8 = FIRST_FREE_WORD;
+const CURSOR_WORD: u8 = FIRST_FREE_WORD + 1;
+/// The state of a thread that has the double barrier.
+const UNSCANNED: usize = Snapshot::RECORDING + 1;
+
+/// How far a cycle has come, as mutators see it. It changes only while the world is stopped.
+#[repr(u8)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// No marks are being made or read, except by the sweep.
+    Idle,
+    /// Some threads have yet to be scanned.
+    ScanningThreads,
+    /// Whatever a thread gets hold of can still be marked.
+    Marking,
+    /// Discovered soft and weak references with unmarked referents are as good as cleared. Finalizers
+    /// may yet revive any object, so other weak paths still record.
+    ClearingWeak,
+    /// Every unmarked object is dead, though weak paths may still lead to it.
+    Condemning,
+}
+
+/// # Safety of the `unsafe` methods
+/// The mutator is the calling thread's or is stopped, and objects are null or in `heap`.
+pub struct Barrier {
+    pub snapshot: Snapshot,
+    stage: AtomicU8,
+    cycle: AtomicU64,
+}
+
+impl Barrier {
+    pub fn new() -> Self {
+        Self {
+            snapshot: Snapshot::new(STATE_WORD, CURSOR_WORD),
+            stage: (Stage::Idle as u8).into(),
+            cycle: 0.into(),
+        }
+    }
+
+    #[inline]
+    pub fn stage(&self) -> Stage {
+        use Stage::*;
+        [Idle, ScanningThreads, Marking, ClearingWeak, Condemning][usize::from(self.stage.load(Relaxed))]
+    }
+
+    pub fn set_stage(&self, stage: Stage) {
+        self.stage.store(stage as u8, Relaxed);
+    }
+
+    pub fn begin_cycle(&self, cycle: u64) {
+        self.cycle.store(cycle, Relaxed);
+        self.set_stage(Stage::ScanningThreads);
+    }
+
+    pub fn stamp(&self) -> Stamp {
+        Stamp::of_cycle(self.cycle.load(Relaxed))
+    }
+
+    /// Gives a thread the barrier that a new one would need now.
+    pub fn reset(&self, mutator: &Mutator) {
+        let state = match self.stage() {
+            Stage::Idle => Snapshot::OFF,
+            Stage::ScanningThreads => UNSCANNED,
+            Stage::Marking | Stage::ClearingWeak | Stage::Condemning => Snapshot::RECORDING,
+        };
+        mutator.set_word(STATE_WORD, state);
+    }
+
+    #[inline]
+    pub fn is_on(mutator: &Mutator) -> bool {
+        mutator.word(STATE_WORD) != Snapshot::OFF
+    }
+
+    #[inline]
+    pub fn is_unscanned(mutator: &Mutator) -> bool {
+        mutator.word(STATE_WORD) == UNSCANNED
+    }
+
+    pub fn set_scanned(mutator: &Mutator) {
+        mutator.set_word(STATE_WORD, Snapshot::RECORDING);
+    }
+
+    #[inline]
+    pub fn allocates_marked(&self, mutator: &Mutator) -> bool {
+        self.stage() != Stage::Idle && !Self::is_unscanned(mutator)
+    }
+
+    #[inline]
+    pub unsafe fn record(&self, heap: &Heap, mutator: &Mutator, object: Object) {
+        // SAFETY: the type's contract.
+        unsafe { self.snapshot.record(mutator, object, |object| heap.marks.is_marked(object)) }
+    }
+
+    pub unsafe fn record_elements(&self, heap: &Heap, mutator: &Mutator, first: HeapSlot, count: usize) {
+        // SAFETY: the type's contract, and the caller passes slots of one array.
+        unsafe {
+            self.snapshot
+                .record_range(mutator, (first, count), heap.encoding(), |object| heap.marks.is_marked(object))
+        }
+    }
+
+    pub unsafe fn flush(&self, heap: &Heap, mutator: &Mutator) {
+        // SAFETY: the type's contract.
+        unsafe { self.snapshot.flush(mutator, |object| heap.marks.is_marked(object)) }
+    }
+
+    /// Comes before `new` replaces what `old` reads.
+    #[inline]
+    pub unsafe fn before_store(
+        &self,
+        heap: &Heap,
+        mutator: &Mutator,
+        old: impl FnOnce() -> Object,
+        new: Object,
+    ) {
+        // SAFETY: the type's contract.
+        unsafe {
+            if Self::is_on(mutator) {
+                self.record(heap, mutator, old());
+            }
+            if Self::is_unscanned(mutator) {
+                self.record(heap, mutator, new);
+            }
+        }
+    }
+
+    /// What a thread may make of `object`, which it has read from `holder` or else from a root.
+    #[inline]
+    pub unsafe fn after_load(
+        &self,
+        heap: &Heap,
+        mutator: &Mutator,
+        holder: Option<Object>,
+        object: Object,
+        access: Access,
+    ) -> Object {
+        let stage = self.stage();
+        // SAFETY: the type's contract.
+        unsafe {
+            if stage == Stage::Idle
+                || !access.intersects(Access::WEAK | Access::PHANTOM)
+                || object.is_null()
+                || heap.marks.is_marked(object)
+            {
+                return object;
+            }
+            // The marker has seen this reference and left its referent unmarked, so it was discovered.
+            let is_discovered =
+                || access.contains(Access::WEAK) && holder.is_some_and(|it| self.stamp().is_on(it));
+            if stage == Stage::Condemning || stage == Stage::ClearingWeak && is_discovered() {
+                return Object::NULL;
+            }
+            if !access.contains(Access::PEEK) {
+                self.record(heap, mutator, object);
+            }
+        }
+        object
+    }
+
+    /// Records all that the parked stack of `owner` refers to.
+    pub unsafe fn record_stack(
+        &self,
+        heap: &Heap,
+        delegate: &dyn Delegate,
+        mutator: &Mutator,
+        owner: Object,
+    ) {
+        // This mode adds each frame's class and code, which is harmless if the cycle does not unload.
+        let mode = RootMode::Unloading;
+        // SAFETY: the type's contract.
+        unsafe {
+            delegate.scan_continuation(owner, mode, &mut Recorder { barrier: self, heap, mutator });
+            self.stamp().put_on(owner);
+        }
+    }
+}
+
+struct Recorder<'a> {
+    barrier: &'a Barrier,
+    heap: &'a Heap,
+    mutator: &'a Mutator,
+}
+
+impl RootVisitor for Recorder<'_> {
+    unsafe fn visit_plain(&mut self, slots: &[PlainSlot]) {
+        // SAFETY: the trait's contract.
+        slots.iter().for_each(|slot| unsafe { self.barrier.record(self.heap, self.mutator, slot.read()) });
+    }
+
+    unsafe fn visit_global(&mut self, slots: &[GlobalSlot]) {
+        let Self { barrier, heap, mutator } = self;
+        // SAFETY: the trait's contract.
+        slots.iter().for_each(|slot| unsafe { barrier.record(heap, mutator, slot.read(heap.encoding())) });
+    }
+}

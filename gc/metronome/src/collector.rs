@@ -1,0 +1,289 @@
+//! Metronome's side of the contract.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+
+use molt_gc_api::fast_path::{LoadShape, Shapes, StoreShape};
+use molt_gc_api::{
+    Access, Allocation, Capabilities, Cause, ClassTable, Collector, ConfigError, Delegate, Encoding, Event,
+    FastPaths, GlobalSlot, HeapConfig, HeapDescription, HeapSlot, Mutator, Object, Options, PlainSlot,
+    SpaceUsage,
+};
+use molt_gc_kit::HeapLimits;
+use parking_lot::Mutex;
+
+use crate::barrier::{Barrier, Stage};
+use crate::cache::{self, Cache};
+use crate::control::Control;
+use crate::heap::Heap;
+use crate::options::WORKERS;
+use crate::schedule::Schedule;
+use crate::trigger::Trigger;
+use crate::{alarm, allocate};
+
+/// What the mutators and the alarm thread have in common.
+pub struct Shared {
+    pub delegate: Arc<dyn Delegate>,
+    pub classes: ClassTable,
+    pub heap: Heap,
+    pub barrier: Barrier,
+    pub control: Control,
+    pub trigger: Trigger,
+    /// Held by a thread that found the heap full, until it has its room or has given up.
+    pub exhaustion: Mutex<()>,
+    verifies: bool,
+}
+
+struct Metronome {
+    shared: Arc<Shared>,
+    alarm: Option<JoinHandle<()>>,
+}
+
+pub fn create(
+    config: &HeapConfig,
+    options: &Options,
+    classes: ClassTable,
+    delegate: Arc<dyn Delegate>,
+) -> Result<Box<dyn Collector>, ConfigError> {
+    let schedule = Schedule::new(options)?;
+    let heap = Heap::new(HeapLimits::new(config)?, config.wide_slots)?;
+    let shared = Arc::new(Shared {
+        delegate,
+        classes,
+        trigger: Trigger::new(options, &heap),
+        heap,
+        barrier: Barrier::new(),
+        control: Control::default(),
+        exhaustion: Mutex::new(()),
+        verifies: config.verify,
+    });
+    let workers = Some(options.get(&WORKERS) as u32).filter(|&count| count > 0).or(config.workers);
+    let for_alarm = Arc::clone(&shared);
+    // The thread calls the delegate only once a mutator has asked for a cycle.
+    let alarm = thread::Builder::new().name("GC Alarm".into()).spawn(move || {
+        let workers = workers.map_or_else(default_workers, |count| count as usize);
+        if catch_unwind(AssertUnwindSafe(|| alarm::run(&for_alarm, schedule, workers))).is_err() {
+            // The world may be stopped, and threads may be waiting for the cycle.
+            std::process::abort();
+        }
+    });
+    let alarm =
+        alarm.map_err(|error| ConfigError(format!("cannot start the collector's thread: {error}")))?;
+    Ok(Box::new(Metronome { shared, alarm: Some(alarm) }))
+}
+
+/// A worker that has to share its processor would hold up the end of a quantum, so half are left free.
+fn default_workers() -> usize {
+    (thread::available_parallelism().map_or(1, usize::from) / 2).clamp(1, 8)
+}
+
+impl Drop for Metronome {
+    fn drop(&mut self) {
+        self.shared.control.close();
+        // A thread that panicked may still count as running, and then no cycle can end.
+        if let Some(alarm) = self.alarm.take().filter(|_| !thread::panicking()) {
+            alarm.join().expect("the alarm thread does not unwind");
+        }
+    }
+}
+
+impl Shared {
+    pub fn space(&self) -> SpaceUsage<'static> {
+        SpaceUsage { name: "Heap".into(), usage: self.heap.usage() }
+    }
+
+    pub fn count(&self, cycle: u64, name: &str, value: u64) {
+        self.delegate.report(&Event::Counter { cycle, name: name.into(), value });
+    }
+
+    /// The world is stopped.
+    pub fn retire_caches(&self) {
+        // SAFETY: the world is stopped whenever mutators are enumerated.
+        self.delegate.each_mutator(&mut |mutator| unsafe { Cache::of(mutator) }.retire(&self.heap));
+    }
+
+    /// The world is stopped.
+    pub fn verify(&self, phase: &str) {
+        if self.verifies {
+            self.describe(|description| self.delegate.verify(phase, description));
+        }
+    }
+
+    fn describe(&self, visit: impl FnOnce(&HeapDescription<'_>)) {
+        self.retire_caches();
+        // SAFETY: the world is stopped, and every span has just been given back.
+        unsafe { self.heap.describe(visit) }
+    }
+}
+
+impl Collector for Metronome {
+    #[inline]
+    fn encoding(&self) -> Encoding {
+        self.shared.heap.encoding()
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::COLLECTS | Capabilities::CODE_ENTRY_BARRIER | Capabilities::PLAIN_FRESH_STORES
+    }
+
+    fn fast_paths(&self) -> FastPaths {
+        let (snapshot, encoding) = (&self.shared.barrier.snapshot, self.encoding());
+        let plain_loads = Shapes::with_plain_loads(cache::SHAPE, StoreShape::Guarded(snapshot.guard()));
+        let shapes = Shapes { load_weak: LoadShape::Guarded(snapshot.guard()), ..plain_loads };
+        FastPaths { store: snapshot.store_program(encoding), ..FastPaths::from_shapes(shapes, encoding) }
+    }
+
+    fn attach(&self, mutator: &Mutator) {
+        Cache::attach(mutator);
+        self.shared.barrier.reset(mutator);
+    }
+
+    fn detach(&self, mutator: &Mutator) {
+        // SAFETY: the mutator is the calling thread's.
+        unsafe {
+            Cache::detach(mutator, &self.shared.heap);
+            self.shared.barrier.snapshot.detach(mutator);
+        }
+    }
+
+    fn allocate(&self, mutator: &Mutator, request: Allocation) -> Object {
+        allocate::object(&self.shared, mutator, request).unwrap_or(Object::NULL)
+    }
+
+    fn collect(&self, mutator: &Mutator, cause: Cause) {
+        let Shared { delegate, control, .. } = &*self.shared;
+        match cause {
+            Cause::Stress => delegate.block(mutator, &mut || control.run_quantum(cause)),
+            _ if cause.is_awaited() => delegate.block(mutator, &mut || control.run_cycle(cause)),
+            _ => control.request(cause),
+        }
+    }
+
+    unsafe fn load(&self, mutator: &Mutator, holder: Object, slot: HeapSlot, access: Access) -> Object {
+        let Shared { heap, barrier, .. } = &*self.shared;
+        // SAFETY: the trait's contract.
+        unsafe { barrier.after_load(heap, mutator, Some(holder), slot.read(heap.encoding()), access) }
+    }
+
+    unsafe fn store(&self, mutator: &Mutator, _holder: Object, slot: HeapSlot, value: Object) {
+        let Shared { heap, barrier, .. } = &*self.shared;
+        // SAFETY: the trait's contract.
+        unsafe {
+            barrier.before_store(heap, mutator, || slot.read(heap.encoding()), value);
+            slot.write(heap.encoding(), value);
+        }
+    }
+
+    unsafe fn initialise(&self, _mutator: &Mutator, _holder: Object, slot: HeapSlot, value: Object) {
+        // SAFETY: the trait's contract.
+        unsafe { slot.write(self.encoding(), value) }
+    }
+
+    unsafe fn compare_exchange(
+        &self,
+        mutator: &Mutator,
+        _holder: Object,
+        slot: HeapSlot,
+        expected: Object,
+        value: Object,
+    ) -> Object {
+        let Shared { heap, barrier, .. } = &*self.shared;
+        // SAFETY: the trait's contract.
+        unsafe {
+            barrier.before_store(heap, mutator, || expected, value);
+            slot.compare_exchange(heap.encoding(), expected, value)
+        }
+    }
+
+    unsafe fn copy_elements(
+        &self,
+        mutator: &Mutator,
+        _: Object,
+        from: HeapSlot,
+        _: Object,
+        to: HeapSlot,
+        count: usize,
+    ) {
+        let Shared { heap, barrier, .. } = &*self.shared;
+        // SAFETY: the trait's contract.
+        unsafe {
+            if Barrier::is_on(mutator) {
+                barrier.record_elements(heap, mutator, to, count);
+            }
+            if Barrier::is_unscanned(mutator) {
+                barrier.record_elements(heap, mutator, from, count);
+            }
+            from.copy_to(to, count, heap.encoding());
+        }
+    }
+
+    unsafe fn load_global(&self, mutator: &Mutator, slot: GlobalSlot, access: Access) -> Object {
+        let Shared { heap, barrier, .. } = &*self.shared;
+        // SAFETY: the trait's contract.
+        unsafe { barrier.after_load(heap, mutator, None, slot.read(heap.encoding()), access) }
+    }
+
+    unsafe fn store_global(&self, mutator: &Mutator, slot: GlobalSlot, value: Object, access: Access) {
+        let Shared { heap, barrier, .. } = &*self.shared;
+        // SAFETY: the trait's contract. Roots are walked after all stacks, so `value` needs no record.
+        unsafe {
+            let old = slot.replace(heap.encoding(), value);
+            if access == Access::STRONG && Barrier::is_on(mutator) {
+                barrier.record(heap, mutator, old);
+            }
+        }
+    }
+
+    unsafe fn release_global(&self, slot: GlobalSlot, access: Access) {
+        // SAFETY: the trait's contract.
+        let old = unsafe { slot.replace(self.encoding(), Object::NULL) };
+        let barrier = &self.shared.barrier;
+        if access == Access::STRONG && !old.is_null() && barrier.stage() != Stage::Idle {
+            barrier.snapshot.publish(vec![old]);
+        }
+    }
+
+    unsafe fn pin(&self, _mutator: &Mutator, _object: Object) -> bool {
+        true
+    }
+
+    unsafe fn mount_continuation(&self, mutator: &Mutator, owner: Object) {
+        let Shared { delegate, heap, barrier, .. } = &*self.shared;
+        // SAFETY: the trait's contract.
+        unsafe {
+            if Barrier::is_on(mutator) && !barrier.stamp().is_on(owner) {
+                barrier.record_stack(heap, &**delegate, mutator, owner);
+            }
+        }
+    }
+
+    unsafe fn unmount_continuation(&self, mutator: &Mutator, owner: Object) {
+        let Shared { delegate, heap, barrier, .. } = &*self.shared;
+        if Barrier::is_unscanned(mutator) {
+            // SAFETY: the trait's contract.
+            unsafe { barrier.record_stack(heap, &**delegate, mutator, owner) }
+        }
+    }
+
+    unsafe fn register_code(&self, mutator: &Mutator, constants: &[PlainSlot]) {
+        // SAFETY: the trait's contract.
+        unsafe { self.repair_code(mutator, constants) };
+    }
+
+    unsafe fn repair_code(&self, mutator: &Mutator, constants: &[PlainSlot]) -> bool {
+        let Shared { heap, barrier, .. } = &*self.shared;
+        // SAFETY: the trait's contract.
+        constants.iter().all(|cell| unsafe {
+            barrier.after_load(heap, mutator, None, cell.read(), Access::PHANTOM) == cell.read()
+        })
+    }
+
+    fn each_space<'a>(&'a self, visit: &mut dyn FnMut(SpaceUsage<'a>)) {
+        visit(self.shared.space());
+    }
+
+    fn describe_heap(&self, visit: &mut dyn FnMut(&HeapDescription<'_>)) {
+        self.shared.describe(visit);
+    }
+}

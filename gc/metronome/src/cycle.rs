@@ -1,0 +1,291 @@
+//! One cycle, from its first quantum to its last.
+//!
+//! Each phase begins with a breakpoint of the same name. The world is stopped wherever this code runs;
+//! that is the reason for each `unsafe` block that gives no other.
+
+use molt_gc_api::{
+    Budget, Event, List, Mutator, Nanos, Progress, RootKind, RootMode, Step, Trace, TraceSpec, WorkItem,
+};
+use molt_gc_kit::{Gang, MarkContext, Marker, Slots};
+
+use crate::barrier::{Barrier, Stage};
+use crate::cache::Cache;
+use crate::collector::Shared;
+use crate::marks::WorkerMarks;
+use crate::pacer::{Deadline, Pacer};
+use crate::schedule::Schedule;
+
+/// The work between two looks at the clock: some microseconds.
+const PIECE: Budget = Budget(512);
+
+struct Worker<'a, S> {
+    marker: Marker<'a, WorkerMarks<'a, S>>,
+    /// The time that it has spent in this phase.
+    busy: Nanos,
+    progress: Progress,
+}
+
+/// What the workers count, as it is named in a phase and in the cycle's totals.
+const COUNTS: [(&str, &str); 3] = [
+    ("Marked Objects", "marked_objects"),
+    ("Marked Bytes", "marked_bytes"),
+    ("Arrays Split", "arrays_split"),
+];
+
+impl<S> Worker<'_, S> {
+    fn counts(&self) -> [u64; COUNTS.len()] {
+        [self.marker.marks.objects, self.marker.marks.bytes, self.marker.arrays_split]
+    }
+}
+
+struct PhaseRecord {
+    name: &'static str,
+    start: Nanos,
+    times: Vec<Nanos>,
+    /// Each of [`COUNTS`], by worker.
+    counts: [Vec<u64>; COUNTS.len()],
+}
+
+struct Cycle<'a, S> {
+    shared: &'a Shared,
+    gang: &'a Gang,
+    pacer: Pacer<'a>,
+    trace: Trace,
+    mode: RootMode,
+    workers: Vec<Worker<'a, S>>,
+    phases: Vec<PhaseRecord>,
+}
+
+/// Runs and reports a cycle, and returns how many bytes it found live.
+pub fn run<S: Slots>(shared: &Shared, gang: &Gang, schedule: &mut Schedule, spec: &TraceSpec) -> usize {
+    let Shared { delegate, heap, barrier, .. } = shared;
+    let pacer = Pacer::begin(shared, schedule, spec.cycle, spec.cause);
+    shared.verify("Before Marking");
+    barrier.begin_cycle(spec.cycle);
+    let (trace, mode) = (delegate.begin_trace(spec), spec.mode);
+    let context = MarkContext { delegate: &**delegate, trace, mode, classes: shared.classes };
+    let marks = || WorkerMarks::<S>::new(&heap.marks, barrier.stamp(), gang.size() > 1);
+    let markers = Marker::team(context, gang.size(), marks).into_iter();
+    let workers = markers.map(|marker| Worker { marker, busy: 0, progress: Progress::Done }).collect();
+
+    let mut cycle = Cycle { shared, gang, pacer, trace, mode, workers, phases: Vec::new() };
+    cycle.mark();
+    cycle.clear_weak_paths();
+    cycle.sweep();
+    delegate.end_trace(trace);
+    cycle.finish(spec.cycle)
+}
+
+impl<'a, S: Slots> Cycle<'a, S> {
+    fn mark(&mut self) {
+        let Shared { delegate, barrier, .. } = self.shared;
+        delegate.each_mutator(&mut |mutator| barrier.reset(mutator));
+        delegate.arm_code_barriers();
+        // Threads come first: once all are scanned, no barrier is needed for what they put in a root.
+        self.phase(RootKind::Threads.name(), Self::scan_threads);
+        barrier.set_stage(Stage::Marking);
+        for kind in RootKind::STRONG.into_iter().filter(|&kind| kind != RootKind::Threads) {
+            self.phase(kind.name(), |cycle| {
+                let walk = delegate.begin_roots(kind, cycle.mode);
+                cycle.share(|marker, budget| delegate.walk_roots(walk, marker, budget));
+                delegate.end_roots(walk);
+            });
+        }
+        self.phase("Mark", Self::trace_to_completion);
+    }
+
+    fn clear_weak_paths(&mut self) {
+        let barrier = &self.shared.barrier;
+        barrier.set_stage(Stage::ClearingWeak);
+        for step in Step::AFTER_MARKING {
+            self.step(step);
+            if step == Step::FinalReferences {
+                barrier.set_stage(Stage::Marking);
+                self.phase("Mark Revived", Self::trace_to_completion);
+                barrier.set_stage(Stage::Condemning);
+            }
+        }
+    }
+
+    fn sweep(&mut self) {
+        let Shared { delegate, heap, barrier, .. } = self.shared;
+        self.pacer.checkpoint("Before Sweep");
+        barrier.set_stage(Stage::Idle);
+        delegate.each_mutator(&mut |mutator| barrier.reset(mutator));
+        // What has been recorded since marking ended is marked already.
+        self.flush_records();
+        while barrier.snapshot.take().is_some() {}
+        self.shared.retire_caches();
+        heap.begin_sweep();
+        self.shared.verify("After Marking");
+        // SAFETY: marking is complete, and no weak path leads to an unmarked object.
+        self.phase("Sweep", |cycle| cycle.alone(|budget| unsafe { heap.sweep(budget) }));
+        self.step(Step::FreeClasses);
+        self.shared.verify("After Sweep");
+    }
+
+    fn scan_threads(&mut self) {
+        let (Shared { delegate, heap, .. }, mode) = (self.shared, self.mode);
+        loop {
+            let (deadline, worker) = (self.pacer.deadline(), &mut self.workers[0]);
+            let (mut scanned, mut left) = (0, 0);
+            let one_only = delegate.wants_breakpoint("Next Thread");
+            let start = delegate.now();
+            delegate.each_mutator(&mut |mutator: &Mutator| match Barrier::is_unscanned(mutator) {
+                false => {}
+                true if left > 0 || scanned > 0 && (one_only || deadline.has_passed()) => left += 1,
+                true => {
+                    delegate.scan_mutator(mutator, mode, &mut worker.marker);
+                    // SAFETY: see the module. Its runs were unmarked, and from now on must be marked.
+                    unsafe { Cache::of(mutator) }.retire(heap);
+                    Barrier::set_scanned(mutator);
+                    scanned += 1;
+                }
+            });
+            worker.busy += delegate.now() - start;
+            if left == 0 {
+                return;
+            }
+            self.pacer.checkpoint("Next Thread");
+        }
+    }
+
+    /// Marks until, within one quantum, neither the workers nor the threads have anything left.
+    fn trace_to_completion(&mut self) {
+        let snapshot = &self.shared.barrier.snapshot;
+        loop {
+            self.each_worker(|marker, deadline| {
+                marker.queue.enlist();
+                loop {
+                    if marker.advance(&mut { PIECE }) == Progress::Done {
+                        match snapshot.take() {
+                            Some(batch) => {
+                                // SAFETY: threads record objects of the heap.
+                                batch.into_iter().for_each(|object| unsafe { marker.reach(object) })
+                            }
+                            None if marker.queue.steal(|| deadline.has_passed()) => {}
+                            None => return Progress::Done,
+                        }
+                    }
+                    if deadline.has_passed() {
+                        return Progress::More;
+                    }
+                }
+            });
+            if !snapshot.is_empty() || self.workers.iter().any(|worker| !worker.marker.queue.is_empty()) {
+                self.pacer.checkpoint("More Marking");
+                continue;
+            }
+            self.flush_records();
+            if snapshot.is_empty() {
+                return;
+            }
+        }
+    }
+
+    fn flush_records(&self) {
+        let Shared { delegate, heap, barrier, .. } = self.shared;
+        // SAFETY: see the module.
+        delegate.each_mutator(&mut |mutator| unsafe { barrier.flush(heap, mutator) });
+    }
+
+    fn step(&mut self, step: Step) {
+        let (delegate, trace) = (&*self.shared.delegate, self.trace);
+        self.phase(step.name(), |cycle| {
+            cycle.share(|marker, budget| delegate.run_step(trace, step, marker, budget))
+        });
+    }
+
+    /// Has the workers do pieces of `work`, in as many quanta as it takes.
+    fn share(&mut self, work: impl Fn(&mut Marker<'a, WorkerMarks<'a, S>>, &mut Budget) -> Progress + Sync) {
+        // Most steps have little to do, and are not worth waking the others for.
+        let (clock, first) = (&self.shared.delegate, &mut self.workers[0]);
+        let (start, progress) = (clock.now(), work(&mut first.marker, &mut { PIECE }));
+        first.busy += clock.now() - start;
+        if progress == Progress::Done {
+            return;
+        }
+        loop {
+            self.pacer.checkpoint("More Work");
+            self.each_worker(|marker, deadline| until(deadline, |budget| work(marker, budget)));
+            if self.workers.iter().all(|worker| worker.progress == Progress::Done) {
+                return;
+            }
+        }
+    }
+
+    /// As [`share`](Self::share), for work that only one can do at a time.
+    fn alone(&mut self, mut work: impl FnMut(&mut Budget) -> Progress) {
+        loop {
+            let start = self.shared.delegate.now();
+            let progress = until(self.pacer.deadline(), &mut work);
+            self.workers[0].busy += self.shared.delegate.now() - start;
+            if progress == Progress::Done {
+                return;
+            }
+            self.pacer.next_quantum();
+        }
+    }
+
+    fn each_worker(
+        &mut self,
+        work: impl Fn(&mut Marker<'a, WorkerMarks<'a, S>>, Deadline<'_>) -> Progress + Sync,
+    ) {
+        let (clock, deadline) = (&*self.shared.delegate, self.pacer.deadline());
+        self.gang.run_each(&mut self.workers, |_, worker| {
+            let start = clock.now();
+            worker.progress = work(&mut worker.marker, deadline);
+            worker.marker.queue.withdraw();
+            worker.busy += clock.now() - start;
+        });
+    }
+
+    fn phase(&mut self, name: &'static str, work: impl FnOnce(&mut Self)) {
+        self.pacer.checkpoint(name);
+        let start = self.shared.delegate.now();
+        let before: Vec<_> = self.workers.iter().map(Worker::counts).collect();
+        work(self);
+        let gained = |item| {
+            self.workers.iter().zip(&before).map(move |(worker, before)| worker.counts()[item] - before[item])
+        };
+        let counts = std::array::from_fn(|item: usize| gained(item).collect());
+        let times = self.workers.iter_mut().map(|worker| std::mem::take(&mut worker.busy)).collect();
+        self.phases.push(PhaseRecord { name, start, times, counts });
+    }
+
+    /// Ends the last quantum, and only then spends time on the report.
+    fn finish(self, cycle: u64) -> usize {
+        self.pacer.finish();
+        for phase in &self.phases {
+            let counted =
+                COUNTS.iter().zip(&phase.counts).filter(|(_, counts)| counts.iter().any(|&count| count > 0));
+            let items: Vec<_> = counted
+                .map(|(&(name, _), counts)| WorkItem { name: name.into(), counts: List::new(counts) })
+                .collect();
+            self.shared.delegate.report(&Event::Phase {
+                cycle,
+                name: phase.name.into(),
+                depth: 0,
+                concurrent: false,
+                start: phase.start,
+                duration: phase.times.iter().copied().max().unwrap_or(0),
+                worker_times: List::new(&phase.times),
+                items: List::new(&items),
+            });
+        }
+        for (item, (_, name)) in COUNTS.into_iter().enumerate() {
+            self.shared.count(cycle, name, self.workers.iter().map(|worker| worker.counts()[item]).sum());
+        }
+        self.workers.iter().map(|worker| worker.marker.marks.bytes as usize).sum()
+    }
+}
+
+/// Does pieces of `work`, at least one, until it is done or the deadline has passed.
+fn until(deadline: Deadline<'_>, mut work: impl FnMut(&mut Budget) -> Progress) -> Progress {
+    while work(&mut { PIECE }) == Progress::More {
+        if deadline.has_passed() {
+            return Progress::More;
+        }
+    }
+    Progress::Done
+}

@@ -1,0 +1,159 @@
+//! Cuts a cycle into quanta: stops and resumes the world, and reports how well it kept time.
+
+use std::time::Duration;
+
+use molt_gc_api::{Cause, Delegate, Event, Nanos, Usage};
+use molt_gc_kit::thread_cpu_time;
+
+use crate::collector::Shared;
+use crate::schedule::Schedule;
+
+/// When a quantum's work must stop. Each worker watches it for itself.
+#[derive(Clone, Copy)]
+pub struct Deadline<'a> {
+    clock: &'a dyn Delegate,
+    at: Nanos,
+}
+
+impl Deadline<'_> {
+    #[inline]
+    pub fn has_passed(self) -> bool {
+        self.clock.now() >= self.at
+    }
+}
+
+struct Pause {
+    /// Why it lasts to the end of the cycle, if it does.
+    urgency: Option<Cause>,
+    requested: Nanos,
+    time_to_safepoint: Nanos,
+    cpu_time_before: Nanos,
+    before: Usage,
+}
+
+/// How a cycle kept time. A synchronous pause counts only against utilisation.
+#[derive(Default)]
+struct Timing {
+    quanta: u64,
+    late_quanta: u64,
+    late_quanta_cpu: u64,
+    longest_quantum: Nanos,
+    longest_quantum_cpu: Nanos,
+    longest_time_to_safepoint: Nanos,
+    windows_below_target: u64,
+    highest_pause_permille: u64,
+    is_synchronous: bool,
+}
+
+/// The world is stopped for as long as this exists, except within its methods.
+pub struct Pacer<'a> {
+    shared: &'a Shared,
+    schedule: &'a mut Schedule,
+    cycle: u64,
+    cause: Cause,
+    pause: Pause,
+    timing: Timing,
+}
+
+impl<'a> Pacer<'a> {
+    /// Begins the first quantum, when the schedule allows.
+    pub fn begin(shared: &'a Shared, schedule: &'a mut Schedule, cycle: u64, cause: Cause) -> Self {
+        let pause = Pause::begin(shared, schedule);
+        Self { shared, schedule, cycle, cause, pause, timing: Timing::default() }
+    }
+
+    pub fn deadline(&self) -> Deadline<'a> {
+        let at = if self.pause.urgency.is_some() {
+            Nanos::MAX
+        } else {
+            self.pause.requested + self.schedule.working_time()
+        };
+        Deadline { clock: &*self.shared.delegate, at }
+    }
+
+    /// Ends this quantum, and begins the next.
+    pub fn next_quantum(&mut self) {
+        self.interrupt(|| {});
+    }
+
+    /// Comes between two pieces of work. The quantum ends here if it is time, or if a test asks.
+    pub fn checkpoint(&mut self, name: &str) {
+        let delegate = &*self.shared.delegate;
+        if self.pause.urgency.is_none() && delegate.wants_breakpoint(name) {
+            self.interrupt(|| delegate.breakpoint(name));
+        } else if self.deadline().has_passed() {
+            self.next_quantum();
+        }
+    }
+
+    fn interrupt(&mut self, between: impl FnOnce()) {
+        self.end_pause();
+        between();
+        self.pause = Pause::begin(self.shared, self.schedule);
+    }
+
+    /// Ends the last quantum, and reports the cycle's timing.
+    pub fn finish(mut self) {
+        self.end_pause();
+        let timing = self.timing;
+        let counters = [
+            ("quanta", timing.quanta),
+            ("late_quanta", timing.late_quanta),
+            ("late_quanta_cpu", timing.late_quanta_cpu),
+            ("longest_quantum_ns", timing.longest_quantum),
+            ("longest_quantum_cpu_ns", timing.longest_quantum_cpu),
+            ("longest_time_to_safepoint_ns", timing.longest_time_to_safepoint),
+            ("windows_below_target", timing.windows_below_target),
+            ("lowest_utilisation_permille", 1000 - timing.highest_pause_permille),
+            ("synchronous", timing.is_synchronous.into()),
+        ];
+        counters.into_iter().for_each(|(name, value)| self.shared.count(self.cycle, name, value));
+    }
+
+    fn end_pause(&mut self) {
+        let (Shared { delegate, heap, control, .. }, pause) = (self.shared, &self.pause);
+        let (cpu_time, after) = (thread_cpu_time() - pause.cpu_time_before, heap.usage());
+        let (start, end) = (pause.requested, delegate.now());
+        delegate.resume_world(None);
+        control.end_quantum();
+
+        let (timing, utilisation) = (&mut self.timing, self.schedule.record(start..end));
+        timing.windows_below_target += u64::from(utilisation < self.schedule.target_permille());
+        timing.highest_pause_permille = timing.highest_pause_permille.max(1000 - utilisation);
+        timing.longest_time_to_safepoint = timing.longest_time_to_safepoint.max(pause.time_to_safepoint);
+        timing.is_synchronous = pause.urgency.is_some();
+        if !timing.is_synchronous {
+            timing.quanta += 1;
+            timing.late_quanta += u64::from(end - start > self.schedule.tolerated());
+            timing.late_quanta_cpu += u64::from(cpu_time > self.schedule.tolerated());
+            timing.longest_quantum = timing.longest_quantum.max(end - start);
+            timing.longest_quantum_cpu = timing.longest_quantum_cpu.max(cpu_time);
+        }
+        delegate.report(&Event::Pause {
+            cycle: self.cycle,
+            name: if timing.is_synchronous { "Synchronous" } else { "Quantum" }.into(),
+            cause: pause.urgency.unwrap_or(self.cause),
+            start,
+            duration: end - start,
+            time_to_safepoint: pause.time_to_safepoint,
+            before: pause.before,
+            after,
+        });
+    }
+}
+
+impl Pause {
+    fn begin(Shared { delegate, heap, control, .. }: &Shared, schedule: &Schedule) -> Self {
+        let urgency =
+            control.rest(Duration::from_nanos(schedule.next_start().saturating_sub(delegate.now())));
+        let (cpu_time_before, requested) = (thread_cpu_time(), delegate.now());
+        delegate.stop_world(None);
+        Self {
+            urgency,
+            requested,
+            time_to_safepoint: delegate.now() - requested,
+            cpu_time_before,
+            before: heap.usage(),
+        }
+    }
+}
