@@ -9,6 +9,15 @@ use crate::history::{History, Outcome};
 use crate::model::{Id, WeakRoot};
 use crate::{Class, verify};
 
+/// A requested full collection that has just returned.
+#[derive(Clone, Copy)]
+pub struct FullCollection {
+    pub cause: Cause,
+    /// Whether no other trace has ended since the last audit. One may have queued a finalizer, whose
+    /// object this collection then found strongly reachable.
+    pub was_alone: bool,
+}
+
 /// What a walk of the heap found.
 #[derive(Default)]
 struct Findings {
@@ -31,16 +40,15 @@ pub(crate) use require;
 
 impl History<'_> {
     /// Audits the heap, and then does the work of the reference handler and the finalizer thread.
-    /// `full` is the cause of a requested full collection that has just returned.
-    pub fn audit(&mut self, full: Option<Cause>) -> Outcome {
+    pub fn audit(&mut self, full: Option<FullCollection>) -> Outcome {
         let pending = self.take_pending()?;
         let found = self.walk(&pending)?;
         let queued: Vec<Id> = pending.iter().map(|&(id, _)| id).collect();
         self.check_nothing_died_early(&found, &queued)?;
         found.cleared.iter().for_each(|&(reference, _)| self.model.nodes[reference].referent = None);
         found.swept.iter().for_each(|&(root, _)| *self.model.weak(root) = None);
-        if let Some(cause) = full {
-            self.check_nothing_outlived(cause, &queued)?;
+        if let Some(full) = full {
+            self.check_nothing_outlived(full, &queued)?;
         }
         self.live_bytes = found.addresses.keys().map(|&id| self.model.nodes[id].size).sum();
         for (id, reference) in pending {
@@ -142,9 +150,9 @@ impl History<'_> {
         Ok(())
     }
 
-    fn check_nothing_outlived(&mut self, cause: Cause, queued: &[Id]) -> Outcome {
+    fn check_nothing_outlived(&mut self, full: FullCollection, queued: &[Id]) -> Outcome {
         let model = &self.model;
-        let held = model.reach(queued, |_, class| class == Class::Soft && cause != Cause::LastResort);
+        let held = model.reach(queued, |_, class| class == Class::Soft && full.cause != Cause::LastResort);
         // References that only a finalizer can reach are allowed to keep their referents.
         let retained = model.reach(queued, |id, class| class != Class::Phantom || !held.contains(&id));
         for (id, node) in held.iter().map(|&id| (id, &model.nodes[id])) {
@@ -154,7 +162,7 @@ impl History<'_> {
                     require!(class == Class::Final, "reference {id} was enqueued but not cleared")
                 }
                 Some(referent) => {
-                    let alive = if class == Class::Phantom { &retained } else { &held };
+                    let alive = if class == Class::Phantom || !full.was_alone { &retained } else { &held };
                     require!(
                         alive.contains(&referent),
                         "a full collection left a {class:?} reference to garbage"

@@ -7,7 +7,7 @@ use molt_gc_api::{Access, Capabilities, Cause, Object};
 use super::objects::{Place, stack_of};
 use super::{History, Outcome};
 use crate::Class;
-use crate::audit::require;
+use crate::audit::{FullCollection, require};
 use crate::delegate::payload;
 use crate::model::{Id, WeakRoot};
 use crate::realm::{self, HANDLES, LOCALS, STACK_SLOTS, STACKS, UNLOADABLE_CLASSES};
@@ -401,9 +401,11 @@ impl History<'_> {
     }
 
     fn collect(&mut self, cause: Cause) -> Outcome {
+        let audited = self.traces_audited;
         self.thread.collect(cause);
         self.note_traces();
         let reclaims = self.thread.gc().capabilities().contains(Capabilities::COLLECTS);
-        self.audit(Some(cause).filter(|cause| reclaims && cause.is_awaited()))
+        let full = FullCollection { cause, was_alone: self.traces_audited == audited + 1 };
+        self.audit((reclaims && cause.is_awaited()).then_some(full))
     }
 }
