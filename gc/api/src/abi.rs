@@ -25,8 +25,35 @@ impl<'a, T> List<'a, T> {
 
     /// The borrowed slice.
     pub const fn as_slice(self) -> &'a [T] {
+        if self.count == 0 {
+            // C leaves an empty list's pointer null.
+            return &[];
+        }
         // SAFETY: `new` took both parts from a slice that lives for `'a`.
         unsafe { std::slice::from_raw_parts(self.items, self.count) }
+    }
+
+    /// Where each item is, for checking those that C wrote before Rust reads them.
+    pub(crate) fn pointers(self) -> impl Iterator<Item = *const T> {
+        (0..self.count).map(move |index| self.items.wrapping_add(index))
+    }
+}
+
+impl<T> Default for List<'_, T> {
+    fn default() -> Self {
+        Self::new(&[])
+    }
+}
+
+impl<'a, T> From<&'a [T]> for List<'a, T> {
+    fn from(items: &'a [T]) -> Self {
+        Self::new(items)
+    }
+}
+
+impl<'a, T> From<List<'a, T>> for &'a [T] {
+    fn from(list: List<'a, T>) -> Self {
+        list.as_slice()
     }
 }
 
@@ -67,6 +94,17 @@ impl<'a> Text<'a> {
     pub const fn as_str(self) -> &'a str {
         // SAFETY: `new` took the bytes from a `str`.
         unsafe { std::str::from_utf8_unchecked(self.0.as_slice()) }
+    }
+
+    /// The string, if C wrote a valid one.
+    pub(crate) fn validate(self) -> Result<&'a str, std::str::Utf8Error> {
+        std::str::from_utf8(self.0.as_slice())
+    }
+}
+
+impl<'a> From<Text<'a>> for &'a str {
+    fn from(text: Text<'a>) -> Self {
+        text.as_str()
     }
 }
 

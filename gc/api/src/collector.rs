@@ -20,10 +20,12 @@ bitflags! {
         /// The result is only compared, never stored or returned, so it is not kept alive.
         const PEEK = 4;
     }
+}
 
+bitflags! {
     /// What the VM must do for a collector, and what it may leave out.
     #[repr(transparent)]
-    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct Capabilities: u32 {
         /// A full collection reclaims all garbage.
         const COLLECTS = 1;

@@ -52,6 +52,7 @@ impl fmt::Display for ConfigError {
 impl std::error::Error for ConfigError {}
 
 /// The values that an option takes.
+#[repr(C, u8)]
 #[derive(Clone, Copy, Debug)]
 pub enum OptionKind {
     /// `true` or `false`, read as 1 or 0.
@@ -81,7 +82,7 @@ pub struct OptionSpec {
 }
 
 impl OptionSpec {
-    fn parse(&self, text: &str) -> Result<u64, ConfigError> {
+    pub(crate) fn parse(&self, text: &str) -> Result<u64, ConfigError> {
         let (value, expected) = match self.kind {
             OptionKind::Flag => (text.parse::<bool>().ok().map(u64::from), "true or false".to_owned()),
             OptionKind::Integer(min, max) => (
@@ -154,6 +155,14 @@ impl Options {
     /// If the collector did not declare it.
     pub fn get(&self, option: &OptionSpec) -> u64 {
         self.values[self.index_of(option.name).expect("a declared option")]
+    }
+
+    pub(crate) fn with_values(specs: &'static [OptionSpec], values: &[u64]) -> Self {
+        Self { specs, values: values.to_vec() }
+    }
+
+    pub(crate) fn values(&self) -> &[u64] {
+        &self.values
     }
 
     fn index_of(&self, name: &str) -> Option<usize> {

@@ -21,6 +21,7 @@ mod heap_description;
 mod layout;
 mod mutator;
 mod object;
+pub mod plugin;
 mod slot;
 mod trace;
 

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 #[repr(C)]
 #[derive(Debug, Default)]
 pub struct Mutator {
-    words: [AtomicUsize; Self::WORDS],
+    words: [AtomicUsize; 16],
 }
 
 impl Mutator {

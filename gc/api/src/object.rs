@@ -143,7 +143,7 @@ impl Header {
     /// The lowest of the identity hash's 31 bits.
     pub const HASH_SHIFT: u32 = 11;
     /// The bits of the identity hash.
-    pub const HASH_MASK: u64 = 0x7fff_ffff << Self::HASH_SHIFT;
+    pub const HASH_MASK: u64 = (i32::MAX as u64) << Self::HASH_SHIFT;
     /// The lowest of the class index's 22 bits.
     pub const CLASS_SHIFT: u32 = 42;
 

@@ -23,6 +23,12 @@ pub struct Encoding {
     pub colour_bits: u8,
 }
 
+impl Default for Encoding {
+    fn default() -> Self {
+        Self::WIDE
+    }
+}
+
 impl Encoding {
     /// 32-bit addresses, for a heap below 4 GB.
     pub const NARROW: Self = Self { slot_shift: 2, address_shift: 0, colour_bits: 0 };
@@ -30,6 +36,10 @@ impl Encoding {
     pub const SHIFTED: Self = Self { slot_shift: 2, address_shift: 3, colour_bits: 0 };
     /// 64-bit addresses.
     pub const WIDE: Self = Self { slot_shift: 3, address_shift: 0, colour_bits: 0 };
+
+    pub(crate) const fn is_valid(self) -> bool {
+        matches!((self.slot_shift, self.address_shift, self.colour_bits), (2, 0 | 3, 0) | (3, 0 | 3, 0..=16))
+    }
 
     /// The size of a heap slot: 4 or 8.
     #[inline]

@@ -103,6 +103,37 @@ impl Op {
         }
     }
 
+    /// Whether an instruction that C wrote names a known operation, width, operator and condition.
+    ///
+    /// # Safety
+    /// `op` points to the bytes of an instruction.
+    pub(crate) unsafe fn has_valid_tags(op: *const Self) -> bool {
+        // SAFETY: the tag comes first, and the variants that are asked about have that many fields.
+        let (tag, field) =
+            unsafe { (*op.cast::<u8>(), |index: usize| *op.cast::<u8>().add(align_of::<Self>() + index)) };
+        let is = |known: Self| tag == known.tag();
+        let is_width = |width: u8| width.is_power_of_two() && width <= Width::U64 as u8;
+        let (any, width) = (Register(0), Width::U8);
+        if is(Self::Load { to: any, width, address: any })
+            || is(Self::CompareExchange { to: any, width, address: any, expected: any, value: any })
+        {
+            is_width(field(1))
+        } else if is(Self::Store { width, address: any, value: any }) {
+            is_width(field(0))
+        } else if is(Self::Binary { to: any, op: BinaryOp::Add, left: any, right: any }) {
+            field(1) <= BinaryOp::ShiftRight as u8
+        } else if is(Self::Branch { condition: Condition::Equal, left: any, right: any, target: 0 }) {
+            field(0) <= Condition::AtMost as u8
+        } else {
+            tag <= Self::Slow.tag()
+        }
+    }
+
+    fn tag(self) -> u8 {
+        // SAFETY: a `repr(C, u8)` enum starts with its tag.
+        unsafe { *(&raw const self).cast() }
+    }
+
     fn inputs(self) -> Vec<Register> {
         match self {
             Self::Constant { .. } | Self::ReadWord { .. } | Self::Fence | Self::Slow => vec![],
