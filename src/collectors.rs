@@ -1,8 +1,11 @@
 //! The built-in collectors, and how the command line picks and configures one. Nothing else names them.
 
-use std::fmt::Write;
+use std::error::Error;
+use std::fmt::{Display, Write};
+use std::mem::ManuallyDrop;
 
-use molt_gc_api::{CollectorFactory, ConfigError, Options};
+use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+use molt_gc_api::{CollectorFactory, ConfigError, Options, plugin};
 
 use crate::cli::CollectorSetting;
 
@@ -53,7 +56,11 @@ fn choice_in(setting: &CollectorSetting) -> Option<&str> {
     }
 }
 
-fn find(available: &[CollectorFactory], choice: &str) -> Result<CollectorFactory, ConfigError> {
+/// The collector with this name or spelling, or the plugin at this path.
+pub fn find(available: &[CollectorFactory], choice: &str) -> Result<CollectorFactory, ConfigError> {
+    if is_path(choice) {
+        return load_plugin(choice);
+    }
     let found =
         available.iter().find(|factory| factory.name == choice || factory.spellings.contains(&choice));
     found.copied().ok_or_else(|| {
@@ -62,8 +69,33 @@ fn find(available: &[CollectorFactory], choice: &str) -> Result<CollectorFactory
     })
 }
 
-/// The text of `--list-gcs`: a line for each collector, then an indented line for each of its options.
-pub fn describe(available: &[CollectorFactory]) -> String {
+fn is_path(choice: &str) -> bool {
+    choice.contains('/') || choice.ends_with(".so")
+}
+
+fn load_plugin(path: &str) -> Result<CollectorFactory, ConfigError> {
+    let refuse =
+        |fault: &dyn Display| ConfigError(format!("cannot load the collector plugin {path}: {fault}"));
+    // The loader would search the system's folders for a bare file name.
+    let file = std::fs::canonicalize(path).map_err(|error| refuse(&error))?;
+    // SAFETY: the user vouches for the library by naming it, and it stays loaded until the process ends.
+    unsafe {
+        let library = Library::open(Some(file), RTLD_NOW | RTLD_LOCAL)
+            .map_err(|error| refuse(error.source().unwrap_or(&error)))?;
+        let no_entry =
+            |_| refuse(&format_args!("it does not define {}, as export_plugin! does", plugin::ENTRY_POINT));
+        plugin::adopt(*ManuallyDrop::new(library).get(plugin::ENTRY_POINT).map_err(no_entry)?, path)
+    }
+}
+
+/// The text of `--list-gcs`, which covers a plugin if `settings` choose one.
+pub fn list(settings: &[CollectorSetting]) -> Result<String, ConfigError> {
+    let plugin = settings.iter().rev().find_map(choice_in).filter(|choice| is_path(choice)).map(load_plugin);
+    Ok(describe(&[BUILT_IN, plugin.transpose()?.as_slice()].concat()))
+}
+
+/// A line for each collector, then an indented line for each of its options.
+fn describe(available: &[CollectorFactory]) -> String {
     let also = |spellings: &[&str]| spellings.iter().map(|flag| format!(" [{flag}]")).collect::<String>();
     let mut text = String::new();
     for (index, factory) in available.iter().enumerate() {

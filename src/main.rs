@@ -33,7 +33,7 @@ fn act() -> Result<(), Box<dyn Error>> {
     let text = match line.action {
         Action::Run | Action::Version => return run(line),
         Action::Help => cli::HELP.to_owned(),
-        Action::ListCollectors => collectors::describe(collectors::BUILT_IN),
+        Action::ListCollectors => collectors::list(&line.collector)?,
         Action::PrintJdk => format!("{}\n", jdk(&line)?.home().display()),
     };
     match io::stdout().write_all(text.as_bytes()) {

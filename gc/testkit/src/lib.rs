@@ -8,6 +8,7 @@
 //!
 //! For a particular scenario, drive a [`MockThread`] directly and read the [`CycleRecord`]s.
 //! [`MockThread::run_to`] holds a concurrent cycle at a named point, and a [`Race`] is staged there.
+//! [`SUITE`] is the set of histories that `molt-lab check` runs.
 
 #![warn(missing_docs)]
 
@@ -22,6 +23,7 @@ mod races;
 mod realm;
 mod scenario;
 mod steps;
+mod suite;
 mod thread;
 mod verify;
 mod vm;
@@ -29,7 +31,8 @@ mod world;
 
 pub use bare::Bare;
 pub use classes::Class;
-pub use history::{Plan, Violation, check, check_seeds};
+pub use history::{Plan, Violation, check, check_seeds, describe_step};
 pub use races::Race;
+pub use suite::{SUITE, Trial};
 pub use thread::MockThread;
 pub use vm::{CycleRecord, MockVm, Setup, total};

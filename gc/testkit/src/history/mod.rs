@@ -54,11 +54,22 @@ impl std::error::Error for Violation {}
 /// # Panics
 /// If the collector calls the delegate out of turn, or fails verification.
 pub fn check(setup: &Setup<'_>, plan: &Plan) -> Result<Vec<CycleRecord>, Violation> {
+    check_steps(setup, plan, &(0..plan.steps).collect::<Vec<_>>())
+}
+
+/// As [`check`], with only the steps of these numbers.
+pub(crate) fn check_steps(
+    setup: &Setup<'_>,
+    plan: &Plan,
+    steps: &[usize],
+) -> Result<Vec<CycleRecord>, Violation> {
     let violation = |step, rule| Violation { seed: plan.seed, step, rule };
     let vm = &MockVm::new(setup).map_err(|refusal| violation(0, refusal.0))?;
     let run = |number| {
         let mut history = History::new(vm, number, plan);
-        (0..plan.steps).try_for_each(|step| history.step().map_err(|rule| violation(step, rule)))
+        steps.iter().try_for_each(|&step| {
+            history.step(random_for(plan.seed, number, step)).map_err(|rule| violation(step, rule))
+        })
     };
     std::thread::scope(|scope| {
         let others: Vec<_> = (1..setup.threads).map(|number| scope.spawn(move || run(number))).collect();
@@ -75,6 +86,16 @@ pub fn check_seeds(setup: &Setup<'_>, steps: usize, live_bytes: usize) -> Vec<Cy
     let seeds = std::env::var("MOLT_SEEDS").map_or(2, |count| count.parse().expect("MOLT_SEEDS is a number"));
     let run = |seed| check(setup, &Plan { seed, steps, live_bytes });
     (0..seeds).flat_map(|seed| run(seed).unwrap_or_else(|violation| panic!("{violation}"))).collect()
+}
+
+/// Each step has its own random numbers, so leaving one out changes the others as little as it can.
+fn random_for(seed: u64, thread: usize, step: usize) -> Rng {
+    Rng::with_seed(Rng::with_seed(seed).u64(..) ^ (thread as u64) << 32 ^ step as u64).fork()
+}
+
+/// What the first thread does at a step of the history with this seed, in words.
+pub fn describe_step(seed: u64, step: usize) -> &'static str {
+    operations::random_operation(&mut random_for(seed, 0, step)).0
 }
 
 /// One thread's history. It uses an address only if it has been compared with the model since the
@@ -106,15 +127,17 @@ impl<'a> History<'a> {
             live_target: plan.live_bytes,
             number,
             traces_audited: 0,
-            random: Rng::with_seed(plan.seed.wrapping_add((number as u64) << 32)),
+            random: Rng::with_seed(plan.seed),
         }
     }
 
-    fn step(&mut self) -> Outcome {
+    fn step(&mut self, random: Rng) -> Outcome {
+        self.random = random;
+        let (_, operation) = operations::random_operation(&mut self.random);
         self.thread.poll();
         self.audit_if_collected()?;
         self.limit_live_data();
-        self.random_operation()
+        operation(self)
     }
 
     /// Follows every safepoint, so that an audit sees the graph as the collector did.

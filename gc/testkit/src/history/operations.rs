@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use fastrand::Rng;
 use molt_gc_api::{Access, Capabilities, Cause, Object};
 
 use super::objects::{Place, stack_of};
@@ -18,26 +19,29 @@ const HELD: usize = LOCALS - 1;
 /// An object in the model, and its present address.
 type Value = (Option<Id>, Object);
 
-impl History<'_> {
-    pub(super) fn random_operation(&mut self) -> Outcome {
-        match self.random.u32(..1000) {
-            0..150 => self.build(),
-            150..450 => self.write_edge(),
-            450..560 => self.read_edge(),
-            560..700 => self.churn(),
-            700..740 => self.copy_elements(),
-            740..760 => self.clone_instance(),
-            760..820 => self.make_reference(),
-            820..890 => self.use_handles(),
-            890..920 => self.use_class(),
-            920..970 => self.run_continuation(),
-            970..990 => self.pin(),
-            990..998 => self.collect(Cause::Stress),
-            998 => self.collect(Cause::Explicit),
-            _ => self.collect(Cause::LastResort),
-        }
-    }
+/// What it does in words, and the doing.
+type Operation = (&'static str, fn(&mut History<'_>) -> Outcome);
 
+pub(super) fn random_operation(random: &mut Rng) -> Operation {
+    match random.u32(..1000) {
+        0..150 => ("build a chain of objects", |history| history.build()),
+        150..450 => ("write a field or element", |history| history.write_edge()),
+        450..560 => ("read a field or element", |history| history.read_edge()),
+        560..700 => ("allocate garbage", |history| history.churn()),
+        700..740 => ("copy array elements", |history| history.copy_elements()),
+        740..760 => ("clone an object", |history| history.clone_instance()),
+        760..820 => ("make a reference or a finalizer", |history| history.make_reference()),
+        820..890 => ("use a handle or a constant in code", |history| history.use_handles()),
+        890..920 => ("use a class that can unload", |history| history.use_class()),
+        920..970 => ("run a continuation", |history| history.run_continuation()),
+        970..990 => ("pin an object", |history| history.pin()),
+        990..998 => ("ask for any collection", |history| history.collect(Cause::Stress)),
+        998 => ("ask for a full collection", |history| history.collect(Cause::Explicit)),
+        _ => ("ask for a last-resort collection", |history| history.collect(Cause::LastResort)),
+    }
+}
+
+impl History<'_> {
     fn get(&self, local: usize) -> Value {
         (self.model.locals[local], self.thread.local(local))
     }

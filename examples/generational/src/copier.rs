@@ -1,0 +1,1 @@
+../../semispace/src/copier.rs

@@ -1,0 +1,12 @@
+//! Random heap histories on a mock VM. They need no JDK.
+
+use molt_gc_testkit::{SUITE, Setup};
+
+#[test]
+fn it_keeps_every_rule() {
+    for trial in SUITE {
+        trial
+            .run(&Setup::new(&generational::FACTORY, 0), 1)
+            .unwrap_or_else(|violation| panic!("{}: {violation}", trial.name));
+    }
+}
