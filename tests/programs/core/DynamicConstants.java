@@ -47,16 +47,16 @@ public class DynamicConstants {
         return lookup.findStatic(lookup.lookupClass(), "get", MethodType.methodType(result.resolveConstantDesc(lookup)));
     }
 
-    static Object outcome(MethodHandle handle) {
+    static String outcome(MethodHandle handle) {
         try {
-            return handle.invoke();
+            return String.valueOf(handle.invoke());
         } catch (Throwable e) {
             return e.getClass().getSimpleName() + (e.getCause() == null ? "" : " from " + e.getCause().getClass().getSimpleName());
         }
     }
 
     static void show(String what, MethodHandle handle) {
-        System.out.println(what + ": " + outcome(handle) + ", " + outcome(handle) + ", linked " + LINKED);
+        System.out.println(what + ": " + outcome(handle) + ", " + outcome(handle).split(" from ")[0] + ", linked " + LINKED);
     }
 
     static DynamicConstantDesc<?> constant(String name, ClassDesc type, ConstantDesc... arguments) {

@@ -88,9 +88,9 @@ impl Tables {
             self.note_override(t, method, inherited)?;
             *entry = method;
             // A package-private method must not share an entry that other packages can override.
-            if is_dispatched(&method)
-                && (is_inherited_everywhere(&method) || !is_inherited_everywhere(&inherited))
-            {
+            let is_package_entry =
+                || inherited.dispatch_index() == Some(index as u32) && !is_inherited_everywhere(&inherited);
+            if is_dispatched(&method) && (is_inherited_everywhere(&method) || is_package_entry()) {
                 method.set_dispatch_index(index as u32);
             }
         }
