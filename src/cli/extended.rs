@@ -32,8 +32,8 @@ impl CommandLine {
             ("-Xbatch", "") => self.vm.foreground_compilation = true,
             ("-Xnoclassgc", "") => self.vm.unload_policy = UnloadPolicy::Never,
             ("-Xdiag", "") => self.set_property("sun.java.launcher.diag", "true"),
-            ("-Xlog", configuration) => self.read_log(flag, configuration),
-            ("-Xloggc", file) => self.vm.gc_log = Some(file.into()),
+            ("-Xlog", configuration) => self.read_log(flag, configuration)?,
+            ("-Xloggc", file) => self.read_log(flag, &format!("gc:file=\"{file}\"::filecount=0"))?,
             ("-Xgcpolicy", _) => self.collector.push(CollectorSetting::Foreign(flag.to_owned())),
             (prefix @ ("-Xgc" | "-XXgc"), settings) => {
                 let flags = settings.split(',').map(|setting| format!("{prefix}:{setting}"));
@@ -76,7 +76,9 @@ impl CommandLine {
             }
             "ClassUnloading" if on => self.vm.unload_policy = Options::default().unload_policy,
             "ClassUnloading" => self.vm.unload_policy = UnloadPolicy::Never,
-            "PrintGC" | "PrintGCDetails" => self.vm.verbose_gc = on,
+            "PrintGC" if on => self.read_log(value.flag, "gc")?,
+            "PrintGCDetails" if on => self.read_log(value.flag, "gc*")?,
+            "PrintGC" | "PrintGCDetails" => {}
             "PrintCompilation" => self.vm.print_compilation = on,
             "BackgroundCompilation" => self.vm.foreground_compilation = !on,
             "CompileThreshold" => self.vm.compile_threshold = Some(value.count()?),
@@ -101,23 +103,10 @@ impl CommandLine {
         Ok(())
     }
 
-    /// Reads `-Xlog:SELECTIONS[:OUTPUT[:...]]`, of which Molt has the `gc` and `class` tags.
-    fn read_log(&mut self, flag: &str, configuration: &str) {
-        let mut parts = configuration.split(':');
-        let selections = parts.next().unwrap_or_default();
-        let file = parts.next().filter(|output| !matches!(*output, "" | "stdout" | "stderr"));
-        for selection in selections.split(',') {
-            let (tags, level) = selection.split_once('=').unwrap_or((selection, "info"));
-            match (tags.split(['+', '*']).next().unwrap_or_default(), file) {
-                _ if matches!(level, "off" | "error" | "warning") => {}
-                ("disable", _) => (self.vm.verbose_gc, self.vm.verbose_class) = (false, false),
-                ("gc", None) => self.vm.verbose_gc = true,
-                ("gc", Some(file)) => {
-                    self.vm.gc_log = Some(file.strip_prefix("file=").unwrap_or(file).into())
-                }
-                ("class", None) => self.vm.verbose_class = true,
-                _ => self.notes.push(ignored(&format!("{selection} in {flag}"))),
-            }
-        }
+    /// Reads what follows `-Xlog:`, or what another `flag` stands for.
+    pub(super) fn read_log(&mut self, flag: &str, text: &str) -> Result<(), UsageError> {
+        let absent = self.vm.log.apply(text).map_err(|expected| Value { flag, text }.invalid(expected))?;
+        self.notes.extend(absent.iter().map(|selection| ignored(&format!("{selection} in {flag}"))));
+        Ok(())
     }
 }

@@ -103,9 +103,9 @@ fn sizes_take_any_unit_in_either_case() {
 #[test]
 fn logging_and_unloading_options() {
     let line = parsed("-Xlog:disable -Xlog:all=warning:stderr -Xlog:gc*=debug,class+load Main");
-    assert!(line.vm.verbose_gc && line.vm.verbose_class && line.notes.is_empty());
-    let line = parsed("-Xlog:gc,safepoint:file=gc.log:uptime --class-unloading on-change:6 Main");
-    assert_eq!((line.vm.gc_log, line.vm.verbose_gc, line.notes.len()), (Some("gc.log".into()), false, 1));
+    assert!(line.notes.is_empty());
+    let line = parsed("-Xlog:gc,jit:file=gc.log:uptime --class-unloading on-change:6 Main");
+    assert_eq!(line.notes, ["molt: warning: ignoring jit in -Xlog:gc,jit:file=gc.log:uptime"]);
     assert_eq!(line.vm.unload_policy, UnloadPolicy::OnChange { threshold: 6 });
 }
 

@@ -30,6 +30,8 @@ pub fn trials() -> Vec<Trial> {
         a_missing_class_gets_status_1,
         a_foreign_flag_gets_one_warning,
         logs_collections_and_classes,
+        the_unified_log_goes_to_rotating_files,
+        verification_names_the_phase_the_holder_and_the_slot,
         a_collector_that_never_collects_runs_out_of_memory,
         a_crash_is_reported_with_the_java_stack
     ]
@@ -159,6 +161,38 @@ fn logs_collections_and_classes() -> Result {
     let events =
         text.lines().map(serde_json::from_str).collect::<serde_json::Result<Vec<serde_json::Value>>>()?;
     assert!(events.len() > 1 && events.iter().all(serde_json::Value::is_object), "{text}");
+    Ok(())
+}
+
+fn the_unified_log_goes_to_rotating_files() -> Result {
+    let directory = tempfile::tempdir()?;
+    let path = directory.path().join("gc.log");
+    fs::write(&path, "an earlier run")?;
+    let log = |options| -> Result<String> {
+        let flag = format!("-Xlog:gc*,gc+phases=debug:file={}:level,tags:{options}", path.display());
+        expect_output(molt("--gc parallel -XX:ParallelGCThreads=3 -Xmx32m")?.arg(flag).arg("Litter"), &["done"])?;
+        Ok(fs::read_to_string(&path)?)
+    };
+    let text = log("")?;
+    assert!(text.starts_with("[info][gc] Using Parallel\n[info][gc,start] GC(0) Pause Young ("), "{text}");
+    assert!(text.lines().any(|line| line.contains("Object Copy (ms):") && line.ends_with("Workers: 3")), "{text}");
+    assert_eq!(fs::read_to_string(path.with_extension("log.0"))?, "an earlier run");
+    assert!(!log("filecount=2,filesize=1")?.contains("Using"));
+    assert_eq!(fs::read_dir(&directory)?.count(), 3);
+    Ok(())
+}
+
+fn verification_names_the_phase_the_holder_and_the_slot() -> Result {
+    // Any core file lands in the temporary directory.
+    let directory = tempfile::tempdir()?;
+    let classes: &Path = FIXTURES.output()?;
+    for collector in ["serial", "parallel"] {
+        let mut command = molt(&format!("--gc {collector} --gc-verify -Xmx256m"))?;
+        let outcome = run(command.current_dir(&directory).arg("-cp").arg(classes).arg("Corrupt"))?;
+        for part in ["verification failed Before Full", "the slot at 0x", "of the Corrupt at 0x", "(field victim)"] {
+            assert!(outcome.stderr.contains(part), "{outcome:?}");
+        }
+    }
     Ok(())
 }
 

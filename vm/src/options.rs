@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use crate::delegate::LogConfig;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Execution {
     #[default]
@@ -36,8 +38,8 @@ pub struct Options {
     /// How many bytes of dead metadata may wait until the heap is walkable without it.
     pub dead_metadata_limit: usize,
     pub enable_preview: bool,
-    pub verbose_class: bool,
-    pub verbose_gc: bool,
+    /// `-Xlog`
+    pub log: LogConfig,
     pub gc_log: Option<PathBuf>,
     /// Collect every so many allocations.
     pub gc_stress: Option<u64>,
@@ -71,8 +73,7 @@ impl Default for Options {
             defer_all_unloading: false,
             dead_metadata_limit: 64 << 20,
             enable_preview: false,
-            verbose_class: false,
-            verbose_gc: false,
+            log: LogConfig::default(),
             gc_log: None,
             gc_stress: None,
             gc_verify: false,

@@ -276,10 +276,8 @@ fn throw_duplicate(t: &mut Thread, loader: LoaderRef, earlier: ClassRef) -> Thro
 }
 
 fn announce(class: ClassRef, how: Definition) {
-    if vm().options.verbose_class {
+    crate::delegate::class_loaded(&class, || {
         let lookup = how.lookup.map(|lookup| lookup.to_string());
-        let source = how.source.or(lookup.as_deref()).unwrap_or("__JVM_DefineClass__");
-        let _lost_with_a_closed_pipe =
-            writeln!(std::io::stdout(), "[info][class,load] {class} source: {source}");
-    }
+        how.source.map(str::to_owned).or(lookup).unwrap_or_else(|| "__JVM_DefineClass__".to_owned())
+    });
 }
