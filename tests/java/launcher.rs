@@ -170,12 +170,18 @@ fn the_unified_log_goes_to_rotating_files() -> Result {
     fs::write(&path, "an earlier run")?;
     let log = |options| -> Result<String> {
         let flag = format!("-Xlog:gc*,gc+phases=debug:file={}:level,tags:{options}", path.display());
-        expect_output(molt("--gc parallel -XX:ParallelGCThreads=3 -Xmx32m")?.arg(flag).arg("Litter"), &["done"])?;
+        expect_output(
+            molt("--gc parallel -XX:ParallelGCThreads=3 -Xmx32m")?.arg(flag).arg("Litter"),
+            &["done"],
+        )?;
         Ok(fs::read_to_string(&path)?)
     };
     let text = log("")?;
     assert!(text.starts_with("[info][gc] Using Parallel\n[info][gc,start] GC(0) Pause Young ("), "{text}");
-    assert!(text.lines().any(|line| line.contains("Object Copy (ms):") && line.ends_with("Workers: 3")), "{text}");
+    assert!(
+        text.lines().any(|line| line.contains("Object Copy (ms):") && line.ends_with("Workers: 3")),
+        "{text}"
+    );
     assert_eq!(fs::read_to_string(path.with_extension("log.0"))?, "an earlier run");
     assert!(!log("filecount=2,filesize=1")?.contains("Using"));
     assert_eq!(fs::read_dir(&directory)?.count(), 3);
@@ -189,7 +195,9 @@ fn verification_names_the_phase_the_holder_and_the_slot() -> Result {
     for collector in ["serial", "parallel"] {
         let mut command = molt(&format!("--gc {collector} --gc-verify -Xmx256m"))?;
         let outcome = run(command.current_dir(&directory).arg("-cp").arg(classes).arg("Corrupt"))?;
-        for part in ["verification failed Before Full", "the slot at 0x", "of the Corrupt at 0x", "(field victim)"] {
+        for part in
+            ["verification failed Before Full", "the slot at 0x", "of the Corrupt at 0x", "(field victim)"]
+        {
             assert!(outcome.stderr.contains(part), "{outcome:?}");
         }
     }

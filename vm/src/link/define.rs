@@ -1,7 +1,6 @@
 //! Deriving a class from its bytes (JVMS 5.3.5): the checks on its name and supertypes.
 
 use std::borrow::Cow;
-use std::io::Write;
 
 use molt_classfile::{Checks, ClassFile, FormatError, Utf8};
 

@@ -177,7 +177,9 @@ impl LogConfig {
         });
         let [selections, target, decorators, options] = [(); 4].map(|()| parts.next().unwrap_or_default());
         if parts.next().is_some() {
-            return Err("SELECTIONS:OUTPUT:DECORATORS:OPTIONS, with quotes around a file name that has a colon");
+            return Err(
+                "SELECTIONS:OUTPUT:DECORATORS:OPTIONS, with quotes around a file name that has a colon",
+            );
         }
         if selections == "disable" {
             self.outputs.clear();
@@ -252,7 +254,8 @@ mod tests {
 
     #[test]
     fn settings_for_one_output_add_up() {
-        let config = applied(&["gc:file=\"a:b.log\":tags,t:filecount=2,filesize=1k", "safepoint:\"a:b.log\""]);
+        let config =
+            applied(&["gc:file=\"a:b.log\":tags,t:filecount=2,filesize=1k", "safepoint:\"a:b.log\""]);
         let [output] = &config.outputs[..] else { panic!("{config:?}") };
         assert_eq!(output.target, Target::File("a:b.log".into()));
         assert_eq!(output.decorators, [Decorator::Time, Decorator::Tags]);
@@ -262,7 +265,8 @@ mod tests {
 
     #[test]
     fn mistakes_are_refused_and_absent_tags_are_named() {
-        for text in ["gc=loud", "gc::colour", "gc:a.log::filecount=many", "gc:file=", "gc:a:u:filecount=1:x"] {
+        for text in ["gc=loud", "gc::colour", "gc:a.log::filecount=many", "gc:file=", "gc:a:u:filecount=1:x"]
+        {
             assert!(LogConfig::default().apply(text).is_err(), "{text}");
         }
         assert_eq!(LogConfig::default().apply("gc,jit*,cds=off"), Ok(vec!["jit*".into()]));

@@ -46,8 +46,13 @@ struct Logs {
     json: Option<json::JsonLog>,
 }
 
-static LOGS: Mutex<Logs> =
-    Mutex::new(Logs { totals: Vec::new(), open: Vec::new(), text: TextLog::new(), outputs: Vec::new(), json: None });
+static LOGS: Mutex<Logs> = Mutex::new(Logs {
+    totals: Vec::new(),
+    open: Vec::new(),
+    text: TextLog::new(),
+    outputs: Vec::new(),
+    json: None,
+});
 
 pub(super) fn open(options: &Options, collector: &str) -> Result<(), ConfigError> {
     let mut logs = LOGS.lock();

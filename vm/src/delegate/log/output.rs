@@ -27,12 +27,15 @@ pub(super) struct Output {
 
 impl Output {
     pub fn open(config: &OutputConfig) -> Result<Self, ConfigError> {
-        let mut output = Self { config: config.clone(), widths: vec![0; config.decorators.len()], file: None };
+        let mut output =
+            Self { config: config.clone(), widths: vec![0; config.decorators.len()], file: None };
         if let Target::File(pattern) = &config.target {
             let started = calendar(c"%Y-%m-%d_%H-%M-%S", wall_clock(now()), libc::localtime_r);
             let path = pattern.replace("%p", &std::process::id().to_string()).replace("%t", &started);
             let file = LogFile::create(&path, config.file_count);
-            output.file = Some(file.map_err(|error| ConfigError(format!("cannot write the -Xlog file {path}: {error}")))?);
+            output.file = Some(
+                file.map_err(|error| ConfigError(format!("cannot write the -Xlog file {path}: {error}")))?,
+            );
         }
         Ok(output)
     }
@@ -83,7 +86,10 @@ impl LogFile {
     }
 
     fn append(&mut self, text: &[u8], config: &OutputConfig) -> io::Result<()> {
-        if config.file_count > 0 && (1..=self.written).contains(&config.file_size) && is_plain_file(&self.path) {
+        if config.file_count > 0
+            && (1..=self.written).contains(&config.file_size)
+            && is_plain_file(&self.path)
+        {
             *self = Self::create(&self.path, config.file_count)?;
         }
         self.written += text.len();
@@ -110,7 +116,9 @@ fn decoration(decorator: Decorator, line: &Line) -> String {
         Decorator::UptimeMillis => format!("{}ms", line.time / 1_000_000),
         Decorator::TimeNanos => format!("{}ns", wall_clock(line.time).as_nanos()),
         Decorator::UptimeNanos => format!("{}ns", line.time),
-        Decorator::Hostname => fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().to_owned(),
+        Decorator::Hostname => {
+            fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().to_owned()
+        }
         Decorator::Pid => std::process::id().to_string(),
         // SAFETY: the call has no preconditions.
         Decorator::Tid => unsafe { libc::gettid() }.to_string(),

@@ -120,7 +120,12 @@ impl Cycle {
         let is_workers_part = depth > 0 && children.is_empty() && !times.is_empty();
         let mut lines = if is_step_of_cycle {
             let name = name.strip_prefix("Concurrent ").unwrap_or(name);
-            vec![self.line(Topic::Gc, Level::Info, time, format_args!("Concurrent {name} {:.3}ms", millis(duration)))]
+            vec![self.line(
+                Topic::Gc,
+                Level::Info,
+                time,
+                format_args!("Concurrent {name} {:.3}ms", millis(duration)),
+            )]
         } else if is_workers_part {
             self.time_table(name, depth, time, times).into()
         } else {
@@ -164,14 +169,26 @@ impl Cycle {
         [self.line(Topic::Phases, level, time, summary), self.line(Topic::Phases, Level::Trace, time, each)]
     }
 
-    fn end_pause(&mut self, title: &str, sizes: &str, start: Nanos, duration: Nanos, safepoint: Line) -> Vec<Line> {
+    fn end_pause(
+        &mut self,
+        title: &str,
+        sizes: &str,
+        start: Nanos,
+        duration: Nanos,
+        safepoint: Line,
+    ) -> Vec<Line> {
         let end = start + duration;
         let mut lines = Vec::from_iter(self.summary.take());
         lines.push(self.line(Topic::Start, Level::Info, start, title));
         lines.extend(stamped(self.phases[0].drain(..).flat_map(|(_, lines)| lines).collect(), end));
-        let summary = self.line(Topic::Gc, Level::Info, end, format_args!("{title} {sizes} {:.3}ms", millis(duration)));
+        let summary =
+            self.line(Topic::Gc, Level::Info, end, format_args!("{title} {sizes} {:.3}ms", millis(duration)));
         lines.push(safepoint);
-        if self.begun.now >= start { self.summary = Some(summary) } else { lines.push(summary) }
+        if self.begun.now >= start {
+            self.summary = Some(summary)
+        } else {
+            lines.push(summary)
+        }
         lines
     }
 
@@ -182,16 +199,20 @@ impl Cycle {
         let kilobytes = |usage: Usage| format!("{}K({}K)", usage.used >> 10, usage.committed >> 10);
         for SpaceUsage { name, usage } in spaces {
             let before = self.spaces.iter().find(|(other, _)| **other == **name).map(|&(_, usage)| usage);
-            let text = format_args!("{name}: {}->{}", kilobytes(before.unwrap_or_default()), kilobytes(*usage));
+            let text =
+                format_args!("{name}: {}->{}", kilobytes(before.unwrap_or_default()), kilobytes(*usage));
             lines.push(self.line(Topic::Heap, Level::Info, time, text));
         }
         let (before, after) = (begun.metadata_bytes >> 10, gauges.metadata_bytes >> 10);
         let text = format_args!("Metaspace: {before}K->{after}K({after}K)");
         lines.push(self.line(Topic::Metaspace, Level::Info, time, text));
         lines.extend(summary);
-        let [user, system, real] =
-            [gauges.user_time - begun.user_time, gauges.system_time - begun.system_time, gauges.now - begun.now]
-                .map(|nanos| nanos as f64 / 1e9);
+        let [user, system, real] = [
+            gauges.user_time - begun.user_time,
+            gauges.system_time - begun.system_time,
+            gauges.now - begun.now,
+        ]
+        .map(|nanos| nanos as f64 / 1e9);
         let text = format_args!("User={user:.2}s Sys={system:.2}s Real={real:.2}s");
         lines.push(self.line(Topic::Cpu, Level::Info, time, text));
         stamped(lines, time)
@@ -232,27 +253,59 @@ mod tests {
         Usage { used: megabytes << 20, committed: 16 << 20, max: 16 << 20 }
     }
 
-    fn phase<'a>(name: &'a str, depth: u32, concurrent: bool, times: &'a [Nanos], items: &'a [WorkItem<'a>]) -> Event<'a> {
+    fn phase<'a>(
+        name: &'a str,
+        depth: u32,
+        concurrent: bool,
+        times: &'a [Nanos],
+        items: &'a [WorkItem<'a>],
+    ) -> Event<'a> {
         let (worker_times, items) = (List::new(times), List::new(items));
-        Event::Phase { cycle: 7, name: name.into(), depth, concurrent, start: 0, duration: 3 * MS, worker_times, items }
+        Event::Phase {
+            cycle: 7,
+            name: name.into(),
+            depth,
+            concurrent,
+            start: 0,
+            duration: 3 * MS,
+            worker_times,
+            items,
+        }
     }
 
     fn pause(name: &str, start: Nanos) -> Event<'_> {
         let (name, before, after) = (name.into(), usage(9), usage(2));
-        Event::Pause { cycle: 7, name, cause: CAUSE, start, duration: 4 * MS, time_to_safepoint: MS, before, after }
+        Event::Pause {
+            cycle: 7,
+            name,
+            cause: CAUSE,
+            start,
+            duration: 4 * MS,
+            time_to_safepoint: MS,
+            before,
+            after,
+        }
     }
 
     /// The log of a cycle that begins at time zero and has these events.
     fn log(events: &[Event<'_>]) -> String {
         let [before, after] = [9, 2].map(|used| [SpaceUsage { name: "Eden".into(), usage: usage(used) }]);
-        let begin = Event::CycleBegin { cycle: 7, name: "Young".into(), cause: CAUSE, spaces: List::new(&before) };
+        let begin =
+            Event::CycleBegin { cycle: 7, name: "Young".into(), cause: CAUSE, spaces: List::new(&before) };
         let mut log = TextLog::new();
         let mut lines = log.report(&begin, Gauges::default);
         log.record(7, &ReferenceCounts { weak_cleared: 3, ..ReferenceCounts::default() });
         for event in events.iter().chain([&Event::CycleEnd { cycle: 7, spaces: List::new(&after) }]) {
-            lines.extend(log.report(event, || Gauges { now: 20 * MS, metadata_bytes: 2048, ..Gauges::default() }));
+            lines.extend(log.report(event, || Gauges {
+                now: 20 * MS,
+                metadata_bytes: 2048,
+                ..Gauges::default()
+            }));
         }
-        lines.iter().map(|line| format!("\n{:5} {:12} {}", line.level.name(), line.topic.tags(), line.text)).collect()
+        lines
+            .iter()
+            .map(|line| format!("\n{:5} {:12} {}", line.level.name(), line.topic.tags(), line.text))
+            .collect()
     }
 
     #[test]
