@@ -15,9 +15,10 @@ use parking_lot::{Condvar, Mutex};
 const PUBLISH_INTERVAL: u32 = 128;
 /// The most tasks that are stolen at once.
 const PARCEL: usize = 256;
-/// An idle worker looks for work this many times before it starts to nap between looks.
-const EAGER_LOOKS: u32 = 64;
-const NAP: Duration = Duration::from_micros(200);
+/// An idle worker looks for work this many times before it starts to nap between looks. It
+/// never yields: on a busy machine that would hold up the end of the phase for a whole time slice.
+pub(crate) const EAGER_LOOKS: u32 = 1000;
+pub(crate) const NAP: Duration = Duration::from_micros(100);
 
 /// One worker's tasks. A worker [enlists](Self::enlist), pops until it has none, and then
 /// [steals](Self::steal) until that fails. All tasks are done once every worker has got that far.
@@ -132,7 +133,7 @@ impl<T: Copy> WorkQueue<T> {
                 self.withdraw();
             } else if looks < EAGER_LOOKS {
                 looks += 1;
-                std::thread::yield_now();
+                std::hint::spin_loop();
             } else {
                 let mut napping = self.team.napping.lock();
                 if self.team.enlisted.load(SeqCst) != 0 {

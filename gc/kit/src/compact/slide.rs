@@ -12,6 +12,7 @@ use molt_gc_api::{Delegate, GlobalSlot, Kind, Object, PlainSlot, RootMode, RootV
 use super::liveness::PAGE;
 use super::plan::Plan;
 use super::{Compaction, MarkCompact};
+use crate::queue::{EAGER_LOOKS, NAP};
 use crate::{Slots, WorkerLog, prefetch, update_global, update_plain};
 
 const PART: &str = "Slide";
@@ -111,8 +112,9 @@ impl<'a, S: Slots> Slider<'a, S> {
         let stretches = &self.plan.stretches;
         let first = stretches.partition_point(|stretch| stretch.source.end <= room.start);
         for occupant in stretches[first..].iter().take_while(|stretch| stretch.source.start < room.end) {
+            let mut looks = 0..EAGER_LOOKS;
             while !occupant.is_vacated.load(Acquire) {
-                std::thread::yield_now();
+                if looks.next().is_some() { std::hint::spin_loop() } else { std::thread::sleep(NAP) }
             }
         }
     }
