@@ -92,11 +92,20 @@ pub enum RootMode {
 
 /// Receives roots in batches. A slot may hold null, and is valid only during the call.
 pub trait RootVisitor {
-    /// Visits slots of frames, local handles, lock stacks or code.
+    /// Visits slots of frames, local handles or lock stacks.
     ///
     /// # Safety
     /// Each slot exists, and holds null or an object.
     unsafe fn visit_plain(&mut self, slots: &[PlainSlot]);
+
+    /// Visits constants of compiled code. Unlike a frame's slots, running threads may share them.
+    ///
+    /// # Safety
+    /// As for [`visit_plain`](Self::visit_plain).
+    unsafe fn visit_constants(&mut self, slots: &[PlainSlot]) {
+        // SAFETY: the caller's promise.
+        unsafe { self.visit_plain(slots) }
+    }
 
     /// Visits global slots.
     ///

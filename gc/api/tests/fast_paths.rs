@@ -24,6 +24,8 @@ fn every_shape_is_valid_and_is_recognised() {
         Shapes::with_plain_loads(AllocationShape::SizeClasses(SizeClasses { table: 2, largest: 256 }), cards),
         guarded(Guard::Flag(3)),
         guarded(Guard::Mask(3)),
+        guarded(Guard::Table { word: 3, shift: 18 }),
+        Shapes::with_plain_loads(bump(None), StoreShape::Coloured(Guard::Mask(3), 5)),
         guarded(Guard::Card { base: 0x1000, shift: 9, word: 3 }),
     ];
     for encoding in [Encoding::NARROW, Encoding::SHIFTED, Encoding::WIDE, COLOURED] {

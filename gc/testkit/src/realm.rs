@@ -80,7 +80,8 @@ impl Realm {
             RootKind::JniHandles => visit_global(&self.handles, visitor),
             RootKind::Classes | RootKind::Code if mode == RootMode::Unloading => {}
             RootKind::Classes => visit_global(&self.keepers, visitor),
-            RootKind::Code => visit_plain(&self.constants, visitor),
+            // SAFETY: a realm's cells hold null or objects.
+            RootKind::Code => unsafe { visitor.visit_constants(&self.constants.each_ref().map(plain)) },
             RootKind::WeakTables => visit_global(self.weak_tables(), visitor),
         }
     }

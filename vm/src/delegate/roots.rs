@@ -80,7 +80,7 @@ fn visit_code(block: usize, mode: RootMode, visitor: &mut dyn RootVisitor) -> us
     let mut visit = |code: &Code, visitor: &mut dyn RootVisitor| {
         slots += code.constants().len();
         // SAFETY: the cells last as long as the code, which is not freed during a visit.
-        unsafe { visitor.visit_plain(code.constants()) };
+        unsafe { visitor.visit_constants(code.constants()) };
     };
     if mode == RootMode::Young {
         code::visit_young(code_block(block), |code| {
@@ -146,7 +146,7 @@ impl StackVisitor for Batches<'_> {
         frame.code().note_active();
         if self.mode == RootMode::Unloading {
             // SAFETY: the cells last as long as the code, which has a frame.
-            unsafe { self.visitor.visit_plain(frame.code().constants()) };
+            unsafe { self.visitor.visit_constants(frame.code().constants()) };
         }
     }
 

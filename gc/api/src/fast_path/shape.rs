@@ -96,6 +96,13 @@ pub enum Guard {
     Flag(u8),
     /// This thread word shares a bit with the slot's bits.
     Mask(u8),
+    /// This thread word points to a table of bytes, and the one at `bits >> shift` is not zero.
+    Table {
+        /// The thread word.
+        word: u8,
+        /// How many of the slot's low bits do not select a byte.
+        shift: u8,
+    },
     /// The slot's card, the byte at `base + (slot >> shift)`, is at most this thread word.
     Card {
         /// Where the card of address zero would be.
@@ -115,6 +122,11 @@ impl Guard {
         match self {
             Self::Flag(word) => mutator.word(word) != 0,
             Self::Mask(word) => mutator.word(word) as u64 & bits() != 0,
+            Self::Table { word, shift } => {
+                let entry = mutator.word(word) + (bits() >> shift) as usize;
+                // SAFETY: the caller's promise.
+                unsafe { AtomicU8::from_ptr(entry as *mut u8) }.load(Relaxed) != 0
+            }
             Self::Card { base, shift, word } => {
                 let card = base.wrapping_add(slot.address() >> shift);
                 // SAFETY: every heap address has a card.
@@ -125,13 +137,19 @@ impl Guard {
     }
 
     fn emit(self, code: &mut Builder, bits: impl FnOnce(&mut Builder) -> Register) -> Label {
-        let (Self::Flag(word) | Self::Mask(word) | Self::Card { word, .. }) = self;
+        let (Self::Flag(word) | Self::Mask(word) | Self::Table { word, .. } | Self::Card { word, .. }) = self;
         let mut tested = code.word(word);
         match self {
             Self::Flag(_) => {}
             Self::Mask(_) => {
                 let bits = bits(code);
                 tested = code.binary(BinaryOp::And, tested, bits);
+            }
+            Self::Table { shift, .. } => {
+                let bits = bits(code);
+                let index = code.binary_constant(BinaryOp::ShiftRight, bits, shift.into());
+                let entry = code.binary(BinaryOp::Add, tested, index);
+                tested = code.load(Width::U8, entry);
             }
             Self::Card { base, shift, .. } => {
                 let address = card_address(code, base, shift);
@@ -275,6 +293,8 @@ pub enum StoreShape {
     CardMark(CardMark),
     /// Plain unless the guard trips.
     Guarded(Guard),
+    /// Encode, add the colour bits that this thread word holds, and write, unless the guard trips.
+    Coloured(Guard, u8),
     /// Anything else.
     Call,
 }
@@ -297,7 +317,8 @@ impl StoreShape {
         unsafe {
             match self {
                 Self::Call => return false,
-                Self::Guarded(guard) if guard.trips(mutator, slot, || slot.bits(encoding)) => return false,
+                Self::Guarded(guard) | Self::Coloured(guard, _) if guard.trips(mutator, slot, || slot.bits(encoding)) => return false,
+                Self::Coloured(_, colour) => slot.set_bits(encoding, encoding.encode(value) | mutator.word(colour) as u64),
                 Self::Plain | Self::Guarded(_) => slot.write(encoding, value),
                 Self::CardMark(cards) => {
                     slot.write(encoding, value);
@@ -318,6 +339,9 @@ impl StoreShape {
 
     /// The compare-and-exchange program with the same barrier.
     pub fn exchange_program(self, encoding: Encoding) -> Program {
+        if let Self::Coloured(guard, colour) = self {
+            return coloured_exchange(guard, colour, encoding);
+        }
         self.around(encoding, |code, value| {
             let (width, expected) = (Width::of_slot(encoding), code.encode(encoding, EXPECTED));
             let found = code.compute(|to| Op::CompareExchange { to, width, address: SLOT, expected, value });
@@ -330,12 +354,16 @@ impl StoreShape {
         let mut code = Builder::default();
         let slow = match self {
             Self::Plain | Self::CardMark(_) => None,
-            Self::Guarded(guard) => {
+            Self::Guarded(guard) | Self::Coloured(guard, _) => {
                 Some(guard.emit(&mut code, |code| code.load(Width::of_slot(encoding), SLOT)))
             }
             Self::Call => return Program(vec![Op::Slow]),
         };
-        let value = code.encode(encoding, VALUE);
+        let mut value = code.encode(encoding, VALUE);
+        if let Self::Coloured(_, colour) = self {
+            let colour = code.word(colour);
+            value = code.binary(BinaryOp::Or, value, colour);
+        }
         let result = write(&mut code, value);
         if let Self::CardMark(cards) = self {
             let card = card_address(&mut code, cards.base, cards.shift);
@@ -352,10 +380,26 @@ impl StoreShape {
             }
             _ => None,
         };
-        let guarded = Guard::candidates(program).map(Self::Guarded);
+        let colour = words_read(program).last().unwrap_or(0);
+        let guarded = Guard::candidates(program).flat_map(|guard| [Self::Guarded(guard), Self::Coloured(guard, colour)]);
         let mut candidates = guarded.chain(card_mark.map(Self::CardMark)).chain([Self::Plain]);
         candidates.find(|&shape| generate(shape).starts_like(program)).unwrap_or(Self::Call)
     }
+}
+
+/// The expected object may have any colour, so this compares addresses and then exchanges the bits found.
+fn coloured_exchange(guard: Guard, colour: u8, encoding: Encoding) -> Program {
+    let (mut code, width) = (Builder::default(), Width::of_slot(encoding));
+    let expected = code.load(width, SLOT);
+    let tripped = guard.emit(&mut code, |_| expected);
+    let object = code.decode(encoding, expected);
+    let differs = code.branch(Condition::NotEqual, object, EXPECTED);
+    let (address, colour) = (code.encode(encoding, VALUE), code.word(colour));
+    let value = code.binary(BinaryOp::Or, address, colour);
+    let found = code.compute(|to| Op::CompareExchange { to, width, address: SLOT, expected, value });
+    let raced = code.branch(Condition::NotEqual, found, expected);
+    code.bind(differs);
+    code.finish(object, [tripped, raced])
 }
 
 /// The shape of each of a collector's [`FastPaths`].
