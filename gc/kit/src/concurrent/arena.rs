@@ -1,0 +1,426 @@
+//! Regions that know when they were claimed, and the marks of the last two markings.
+//!
+//! Each flip retires every buffer and lane, so a region holds only objects from one side of it. All that
+//! lies in a region claimed since marking began is live without being marked.
+
+use std::ops::{Deref, Range};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+
+use molt_gc_api::{
+    Allocation, ConfigError, Delegate, MarkDescription, Mutator, Object, RegionDescription, Usage,
+};
+use parking_lot::Mutex;
+
+use super::{COPY_LIMIT_WORD, COPY_TOP_WORD};
+use crate::{Bitmap, HeapLimits, Region, Regions, buffer, fill};
+
+/// The birth of a region whose object is still being zeroed.
+const UNBORN: u64 = u64::MAX;
+const COPY_BUFFER_BYTES: usize = 16 << 10;
+
+/// What a collector keeps for each region.
+pub trait Record: Default + Send + Sync {
+    /// The kernel has taken back the free region's pages.
+    fn uncommitted(&self) {}
+}
+
+/// A collector's record of a region, with the frame's.
+#[derive(Debug, Default)]
+pub struct Dated<R> {
+    born: AtomicU64,
+    live: AtomicUsize,
+    record: R,
+}
+
+impl<R> Deref for Dated<R> {
+    type Target = R;
+
+    #[inline(always)]
+    fn deref(&self) -> &R {
+        &self.record
+    }
+}
+
+impl<R> Dated<R> {
+    /// Whether it was claimed before this flip.
+    #[inline(always)]
+    pub fn predates(&self, flip: u64) -> bool {
+        self.born.load(Relaxed) < flip
+    }
+
+    /// The bytes of the marked objects that start in it, if it predates the last complete marking.
+    pub fn live(&self) -> usize {
+        self.live.load(Relaxed)
+    }
+}
+
+/// What a claim is for. Only moving objects may use up the reserve.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// New objects.
+    Allocation,
+    /// Copies.
+    Moving,
+}
+
+/// The marks of one marking.
+pub(super) struct MarkSet {
+    pub bits: Bitmap,
+    /// The flip with which it began.
+    pub began: AtomicU64,
+    /// The regions in which it set a bit.
+    dirty: Mutex<Vec<Range<usize>>>,
+}
+
+/// The heap. It has more addresses than it may use, so that long runs of regions stay free.
+pub struct Arena<R> {
+    /// The regions.
+    pub regions: Regions<Dated<R>>,
+    /// These three count regions.
+    capacity: usize,
+    reserve: usize,
+    initial: usize,
+    /// The most that have been in use since spare ones were last given back. Its lock orders claims.
+    peak: Mutex<usize>,
+    allocated: AtomicUsize,
+    flips: AtomicU64,
+    /// While one set is being marked, the other still says which objects are sound.
+    marks: [MarkSet; 2],
+    latest: AtomicUsize,
+    complete: AtomicUsize,
+}
+
+impl<R: Record> Arena<R> {
+    /// A heap of regions of `size` bytes, in `span` bytes of addresses, that keeps `reserve` bytes for copies.
+    ///
+    /// # Errors
+    /// If the process is out of address space.
+    pub fn new(
+        limits: HeapLimits,
+        size: usize,
+        span: usize,
+        reserve: usize,
+        wide_slots: bool,
+    ) -> Result<Self, ConfigError> {
+        let capacity = limits.max.div_ceil(size);
+        let regions = Regions::new(size, capacity.max(span / size), wide_slots)?;
+        let marks = || Ok(MarkSet { bits: Bitmap::new(&regions.heap())?, began: 0.into(), dirty: Mutex::default() });
+        Ok(Self {
+            marks: [marks()?, marks()?],
+            regions,
+            capacity,
+            reserve: reserve.div_ceil(size),
+            initial: limits.initial.div_ceil(size),
+            peak: Mutex::new(0),
+            allocated: 0.into(),
+            flips: 0.into(),
+            latest: 0.into(),
+            complete: 0.into(),
+        })
+    }
+
+    /// Claims `count` regions that adjoin.
+    pub fn claim(&self, count: usize, purpose: Purpose) -> Option<&[Region<Dated<R>>]> {
+        let mut peak = self.peak.lock();
+        let withheld = if purpose == Purpose::Moving { 0 } else { self.reserve };
+        if self.regions.in_use() + count + withheld > self.capacity {
+            return None;
+        }
+        let run = self.regions.claim_run(count)?;
+        run.iter().for_each(|region| self.renew(region));
+        *peak = self.regions.in_use().max(*peak);
+        drop(peak);
+        if purpose == Purpose::Allocation {
+            self.allocated.fetch_add(count * self.regions.size(), Relaxed);
+        }
+        if self.regions.committed() > self.capacity {
+            self.uncommit_down_to(self.capacity);
+        }
+        Some(run)
+    }
+
+    /// Frees a region.
+    ///
+    /// # Safety
+    /// Nothing in it is live.
+    pub unsafe fn release(&self, region: &Region<Dated<R>>) {
+        // Until its next user has dated it, it must not pass for old.
+        region.born.store(UNBORN, Relaxed);
+        // SAFETY: the caller's promise.
+        unsafe { self.regions.release(region) }
+    }
+
+    /// Makes the object of `request` in a newly claimed run of its own. No pause waits for the zeroing,
+    /// which is a safepoint; meanwhile the run is empty and newer than any flip.
+    ///
+    /// # Safety
+    /// The run is the caller's and is large enough, and `mutator` is the calling thread's.
+    pub unsafe fn place_alone(
+        &self,
+        run: &[Region<Dated<R>>],
+        request: Allocation,
+        (delegate, mutator): (&dyn Delegate, &Mutator),
+    ) -> Object {
+        let memory = run[0].start()..run[0].start() + request.size;
+        run.iter().for_each(|region| region.born.store(UNBORN, Relaxed));
+        // SAFETY: the caller's promise.
+        let object = unsafe {
+            delegate.block(mutator, &mut || self.zero(memory.clone()));
+            request.place(memory.start)
+        };
+        self.set_tops(memory.clone(), memory.end);
+        run.iter().for_each(|region| self.renew(region));
+        object
+    }
+
+    /// Declares that all objects in the region are sound, as if it had just been claimed.
+    pub fn renew(&self, region: &Region<Dated<R>>) {
+        region.born.store(self.flips(), Relaxed);
+    }
+
+    /// The regions that overlap `memory`, which is claimed and not empty.
+    pub fn covering(&self, memory: Range<usize>) -> &[Region<Dated<R>>] {
+        &self.regions.all()[self.regions.index_of(memory.start)..=self.regions.index_of(memory.end - 1)]
+    }
+
+    /// Declares the regions that overlap `memory` allocated up to `top`, and no further.
+    pub fn set_tops(&self, memory: Range<usize>, top: usize) {
+        self.covering(memory).iter().for_each(|region| region.set_top(top.clamp(region.start(), region.end())));
+    }
+
+    /// Zeroes memory from a claim.
+    ///
+    /// # Safety
+    /// It is the caller's, and has not been written since its regions were claimed or their tops lowered.
+    pub unsafe fn zero(&self, memory: Range<usize>) {
+        for region in self.covering(memory.clone()) {
+            // SAFETY: the caller's promise.
+            unsafe { region.zero(memory.start.max(region.start())..memory.end.min(region.end())) }
+        }
+    }
+
+    /// How many flips there have been.
+    #[inline]
+    pub fn flips(&self) -> u64 {
+        self.flips.load(Relaxed)
+    }
+
+    pub(super) fn flip(&self) -> u64 {
+        self.flips.fetch_add(1, Relaxed) + 1
+    }
+
+    /// The bytes of the regions in use.
+    pub fn used(&self) -> usize {
+        self.regions.in_use() * self.regions.size()
+    }
+
+    /// The bytes that new objects may fill.
+    pub fn allocatable(&self) -> usize {
+        self.capacity.saturating_sub(self.reserve) * self.regions.size()
+    }
+
+    /// The bytes that new objects may yet claim.
+    pub fn free(&self) -> usize {
+        self.allocatable().saturating_sub(self.used())
+    }
+
+    /// The bytes that new objects have claimed since the start.
+    pub fn allocated(&self) -> usize {
+        self.allocated.load(Relaxed)
+    }
+
+    /// The heap's size.
+    pub fn usage(&self) -> Usage {
+        let (used, size) = (self.used(), self.regions.size());
+        let committed = self.regions.committed().clamp(self.initial, self.capacity) * size;
+        Usage { used, committed: committed.max(used), max: self.capacity * size }
+    }
+
+    /// Gives the kernel the regions that have been spare since this was last called.
+    pub(super) fn uncommit_spare(&self) {
+        let peak = std::mem::replace(&mut *self.peak.lock(), self.regions.in_use());
+        self.uncommit_down_to(peak.max(self.initial));
+    }
+
+    fn uncommit_down_to(&self, keep: usize) {
+        self.regions.uncommit_noting(keep, |region| region.uncommitted());
+    }
+
+    #[inline(always)]
+    pub(super) fn latest_marks(&self) -> &MarkSet {
+        &self.marks[self.latest.load(Relaxed) % 2]
+    }
+
+    /// The marks of the last complete marking.
+    pub fn marks(&self) -> &Bitmap {
+        &self.marks[self.complete.load(Relaxed)].bits
+    }
+
+    /// Whether the last complete marking decided what lives in the region. If not, everything does.
+    pub fn is_marked_over(&self, region: &Region<Dated<R>>) -> bool {
+        region.predates(self.marks[self.complete.load(Relaxed)].began.load(Relaxed))
+    }
+
+    /// Whether the latest marking has found `object` live so far.
+    ///
+    /// # Safety
+    /// The object is in a claimed region.
+    #[inline(always)]
+    pub unsafe fn is_live(&self, object: Object) -> bool {
+        let (marks, address) = (self.latest_marks(), object.address());
+        // SAFETY: the caller's promise.
+        unsafe { marks.bits.is_set(address) || !self.regions.containing(address).predates(marks.began.load(Relaxed)) }
+    }
+
+    /// Starts a marking with the present flip. The world is stopped.
+    pub(super) fn begin_marking(&self) {
+        self.latest.store(1 - self.complete.load(Relaxed), Relaxed);
+        self.latest_marks().began.store(self.flips(), Relaxed);
+    }
+
+    /// Adopts the latest marks, with the live bytes of each region, and clears the older for the next marking.
+    pub(super) fn end_marking(&self, live: impl Fn(usize) -> usize) {
+        let mut dirty = self.latest_marks().dirty.lock();
+        for region in self.regions.all() {
+            region.live.store(live(region.index()), Relaxed);
+            if region.live() != 0 {
+                dirty.push(region.start()..region.end());
+            }
+        }
+        let older = &self.marks[self.complete.swap(self.latest.load(Relaxed), Relaxed)];
+        // SAFETY: no thread reads the older marks any more.
+        older.dirty.lock().drain(..).for_each(|region| unsafe { older.bits.clear_blocks(region) });
+    }
+
+    /// The marked objects that start in `memory`, which the last complete marking covered.
+    pub fn marked_objects(&self, memory: Range<usize>) -> impl Iterator<Item = Object> {
+        self.marks().set_addresses(memory).map(Object::from_address)
+    }
+
+    /// The entry in a heap description of `run`, whose objects may straddle its regions.
+    pub fn describe(&self, name: &'static str, run: &[Region<Dated<R>>]) -> RegionDescription<'static> {
+        let last_used = run.iter().rfind(|region| !region.used().is_empty()).unwrap_or(&run[0]);
+        let (start, top) = (run[0].start(), last_used.top());
+        RegionDescription {
+            marked_below: if self.is_marked_over(&run[0]) { top } else { start },
+            ..RegionDescription::contiguous(name, start, top, run[run.len() - 1].end())
+        }
+    }
+
+    /// The marks that those entries refer to.
+    pub fn describe_marks(&self) -> MarkDescription {
+        self.marks().describe(self.regions.heap().start)
+    }
+}
+
+/// A run of regions that threads share, taking memory from the bottom up.
+#[derive(Debug, Default)]
+pub struct Lane {
+    free: Mutex<Range<usize>>,
+}
+
+impl Lane {
+    /// Takes `wanted` bytes, or all that is left if that is at least `needed`, and does not zero them. If
+    /// there is too little, `refill` claims a new run.
+    pub fn take<'a, R: Record>(
+        &self,
+        arena: &'a Arena<R>,
+        (needed, wanted): (usize, usize),
+        refill: impl FnOnce() -> Option<&'a [Region<Dated<R>>]>,
+    ) -> Option<Range<usize>> {
+        let mut free = self.free.lock();
+        let source = match free.len() >= needed {
+            true => std::mem::take(&mut *free),
+            false => refill().map(|run| run[0].start()..run[run.len() - 1].end())?,
+        };
+        let taken = source.start..source.end.min(source.start + wanted);
+        arena.set_tops(taken.clone(), taken.end);
+        if source.end - taken.end > free.len() {
+            *free = taken.end..source.end;
+        }
+        Some(taken)
+    }
+
+    /// Allocates through the thread's buffer, which this lane of single regions refills.
+    ///
+    /// # Safety
+    /// `mutator` is the calling thread's, and the object fits in a region.
+    #[inline]
+    pub unsafe fn allocate<'a, R: Record>(
+        &self,
+        arena: &'a Arena<R>,
+        (mutator, request): (&Mutator, Allocation),
+        refill: impl FnOnce() -> Option<&'a [Region<Dated<R>>]>,
+    ) -> Option<Object> {
+        // SAFETY: the caller's promise, and what is taken is zeroed before it is used.
+        unsafe {
+            buffer::allocate_with(mutator, request, arena.regions.size(), |needed, wanted| {
+                self.take(arena, (needed, wanted), refill).inspect(|memory| arena.zero(memory.clone()))
+            })
+        }
+    }
+
+    /// Copies the `size` bytes of `object`, and lets `publish` decide between that copy and any other, which
+    /// it returns. `None` if there is no room. The copier's buffer must always be refilled from this lane.
+    ///
+    /// # Safety
+    /// The object's memory stays in place during the call, and no other thread is using `copier`.
+    #[inline]
+    pub unsafe fn copy<'a, R: Record>(
+        &self,
+        (arena, copier): (&'a Arena<R>, Option<&Mutator>),
+        (object, size): (Object, usize),
+        refill: impl FnOnce() -> Option<&'a [Region<Dated<R>>]>,
+        publish: impl FnOnce(Object) -> Object,
+    ) -> Option<Object> {
+        let buffer = copier.filter(|_| size <= COPY_BUFFER_BYTES / 8);
+        let address = match buffer {
+            Some(copier) if copier.word(COPY_TOP_WORD) + size <= copier.word(COPY_LIMIT_WORD) => {
+                copier.word(COPY_TOP_WORD)
+            }
+            Some(copier) => {
+                let fresh = self.take(arena, (size, COPY_BUFFER_BYTES), refill)?;
+                // SAFETY: the caller's promise.
+                unsafe { Self::retire_copies(copier) };
+                copier.set_word(COPY_TOP_WORD, fresh.start);
+                copier.set_word(COPY_LIMIT_WORD, fresh.end);
+                fresh.start
+            }
+            None => self.take(arena, (size, size), refill)?.start,
+        };
+        // SAFETY: the memory at `address` is this thread's until it is published.
+        unsafe {
+            (object.address() as *const u64).copy_to_nonoverlapping(address as *mut u64, size / 8);
+            let winner = publish(Object::from_address(address));
+            match (buffer, winner.address() == address) {
+                (Some(copier), true) => copier.set_word(COPY_TOP_WORD, address + size),
+                (None, false) => fill(address..address + size),
+                _ => {}
+            }
+            Some(winner)
+        }
+    }
+
+    /// Gives up a buffer for copies, and leaves its region walkable.
+    ///
+    /// # Safety
+    /// No other thread is using `copier`.
+    pub unsafe fn retire_copies(copier: &Mutator) {
+        // SAFETY: the rest of the buffer holds no object.
+        unsafe { fill(copier.word(COPY_TOP_WORD)..copier.word(COPY_LIMIT_WORD)) };
+        copier.set_word(COPY_TOP_WORD, 0);
+        copier.set_word(COPY_LIMIT_WORD, 0);
+    }
+
+    /// Continues in `free`, the end of a renewed run, if that is more than the lane has.
+    pub fn offer(&self, free: Range<usize>) {
+        let mut own = self.free.lock();
+        if free.len() > own.len() {
+            *own = free;
+        }
+    }
+
+    pub(super) fn retire(&self) {
+        *self.free.lock() = 0..0;
+    }
+}

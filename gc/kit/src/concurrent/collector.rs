@@ -1,0 +1,275 @@
+//! The VM's side of a [`Mover`], and the thread that runs its cycles.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use molt_gc_api::{
+    Access, Allocation, Capabilities, Cause, Collector, Encoding, FastPaths, GlobalSlot, HeapDescription,
+    HeapSlot, Mutator, Object, PlainSlot, SpaceUsage,
+};
+
+use super::director::{Duty, Request};
+use super::repair::{self, load};
+use super::run::make_walkable;
+use super::{Mover, Pressure, REPAIRED_WORD, Run};
+use crate::Cycle;
+
+/// A [`Mover`] as a whole collector.
+///
+/// Each `unsafe` block that gives no other reason passes on the contract of [`Collector`].
+pub struct Concurrent<M>(Arc<M>);
+
+impl<M: Mover> Concurrent<M> {
+    /// The collector, whose thread begins when the VM starts it.
+    pub fn boxed(mover: M) -> Box<dyn Collector> {
+        Box::new(Self(Arc::new(mover)))
+    }
+
+    fn serve(&self) {
+        let core = self.0.core();
+        let (delay, mut last_uncommit) = (Duration::from_millis(core.settings.uncommit_delay), Instant::now());
+        loop {
+            if core.settings.is_continuous {
+                core.director.request(Request::new(Cause::Heuristic));
+            }
+            match core.director.next_duty(delay.saturating_sub(last_uncommit.elapsed())) {
+                Duty::Exit => return,
+                Duty::Idle => {}
+                Duty::Cycle(id, request) => {
+                    let started = core.delegate.now();
+                    let cycle = Cycle::begin(self, &*core.delegate, (id, "Concurrent", request.cause));
+                    let run = Run::new(&*self.0, cycle, request);
+                    self.0.run_cycle(&run);
+                    run.end(started);
+                    core.director.end_cycle();
+                }
+            }
+            if last_uncommit.elapsed() >= delay {
+                core.arena.uncommit_spare();
+                last_uncommit = Instant::now();
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn load_any(&self, mutator: &Mutator, slot: HeapSlot, encoding: Encoding, access: Access) -> Object {
+        let (mover, mut bits) = (&*self.0, 0);
+        // SAFETY: see the type.
+        unsafe {
+            if !access.intersects(Access::WEAK | Access::PHANTOM) {
+                return load(mover, mutator, slot, encoding);
+            }
+            let live = mover.core().load_weakly(mutator, access, || {
+                bits = slot.bits(encoding);
+                mover.resolve(mutator, bits, encoding)
+            });
+            live.inspect(|&object| mover.heal(slot, encoding, bits, object)).unwrap_or(Object::NULL)
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn store_strongly(&self, mutator: &Mutator, slot: HeapSlot, encoding: Encoding, value: Object) {
+        let (mover, core) = (&*self.0, self.0.core());
+        // SAFETY: see the type.
+        unsafe {
+            if core.liveness.is_marking() {
+                core.keep_alive(mutator, mover.resolve(mutator, slot.bits(encoding), encoding));
+            }
+            slot.set_bits(encoding, mover.bits_of(value, encoding));
+        }
+    }
+}
+
+impl<M: Mover> Collector for Concurrent<M> {
+    #[inline]
+    fn encoding(&self) -> Encoding {
+        self.0.encoding()
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::COLLECTS | Capabilities::CODE_ENTRY_BARRIER | M::CAPABILITIES
+    }
+
+    fn fast_paths(&self) -> FastPaths {
+        self.0.fast_paths()
+    }
+
+    fn start(&self) {
+        let collector = Self(Arc::clone(&self.0));
+        // After a panic every thread would wait for ever, on a heap that is half collected.
+        let serve = move || catch_unwind(AssertUnwindSafe(|| collector.serve())).unwrap_or_else(|_| std::process::abort());
+        std::thread::Builder::new().name(format!("{} Driver", M::NAME)).spawn(serve).expect("a thread for the collector");
+    }
+
+    fn shut_down(&self) {
+        // A cycle in progress may be waiting for the caller to stop, so it is left to end by itself.
+        self.0.core().director.close();
+    }
+
+    fn attach(&self, mutator: &Mutator) {
+        mutator.set_word(REPAIRED_WORD, self.0.core().arena.flips() as usize);
+        self.0.set_barriers(mutator);
+    }
+
+    fn detach(&self, mutator: &Mutator) {
+        // SAFETY: the mutator is the calling thread's.
+        unsafe {
+            repair::retire_buffers(mutator);
+            self.0.core().liveness.snapshot.detach(mutator);
+        }
+    }
+
+    fn allocate(&self, mutator: &Mutator, request: Allocation) -> Object {
+        let (core, attempt) = (self.0.core(), || self.0.try_allocate(mutator, request));
+        let object = if core.director.pressure() == Pressure::Starving { None } else { attempt() };
+        let can_fit = request.size <= core.arena.allocatable();
+        let object = object.or_else(|| core.director.stall((&*core.delegate, mutator), can_fit, attempt));
+        let threshold = core.trigger.threshold(core.delegate.now(), core.arena.allocated());
+        if core.arena.used() >= threshold && !core.director.is_busy() {
+            core.director.request(Request::new(Cause::Heuristic));
+        }
+        object.unwrap_or(Object::NULL)
+    }
+
+    fn collect(&self, mutator: &Mutator, cause: Cause) {
+        let core = self.0.core();
+        let cycles = core.director.request(Request::new(cause));
+        if cause.is_awaited() {
+            core.director.wait_for(cycles, &*core.delegate, mutator);
+        }
+    }
+
+    unsafe fn load(&self, mutator: &Mutator, _holder: Object, slot: HeapSlot, access: Access) -> Object {
+        // SAFETY: see the type.
+        unsafe { self.load_any(mutator, slot, self.encoding(), access) }
+    }
+
+    unsafe fn store(&self, mutator: &Mutator, _holder: Object, slot: HeapSlot, value: Object) {
+        // SAFETY: see the type.
+        unsafe { self.store_strongly(mutator, slot, self.encoding(), value) }
+    }
+
+    unsafe fn initialise(&self, _mutator: &Mutator, _holder: Object, slot: HeapSlot, value: Object) {
+        // SAFETY: see the type.
+        unsafe { slot.set_bits(self.encoding(), self.0.bits_of(value, self.encoding())) }
+    }
+
+    /// An object has many spellings in a slot, so this compares addresses and exchanges the bits it found.
+    unsafe fn compare_exchange(
+        &self,
+        mutator: &Mutator,
+        _holder: Object,
+        slot: HeapSlot,
+        expected: Object,
+        value: Object,
+    ) -> Object {
+        let (mover, encoding) = (&*self.0, self.encoding());
+        // SAFETY: see the type.
+        unsafe {
+            loop {
+                let bits = slot.bits(encoding);
+                let found = mover.resolve(mutator, bits, encoding);
+                if found != expected {
+                    mover.heal(slot, encoding, bits, found);
+                    return found;
+                }
+                if mover.core().liveness.is_marking() {
+                    mover.core().keep_alive(mutator, found);
+                }
+                if slot.exchange_bits(encoding, bits, mover.bits_of(value, encoding)) == bits {
+                    return found;
+                }
+            }
+        }
+    }
+
+    unsafe fn copy_elements(&self, mutator: &Mutator, _: Object, from: HeapSlot, _: Object, to: HeapSlot, count: usize) {
+        let (mover, encoding) = (&*self.0, self.encoding());
+        // SAFETY: see the type.
+        unsafe {
+            if mover.copy_plainly(from, to, count) {
+                return;
+            }
+            // The source is not healed: it is usually about to be dropped or overwritten.
+            let copy = |index| {
+                let value = mover.resolve(mutator, from.step(index, encoding).bits(encoding), encoding);
+                self.store_strongly(mutator, to.step(index, encoding), encoding, value);
+            };
+            if to <= from { (0..count).for_each(copy) } else { (0..count).rev().for_each(copy) }
+        }
+    }
+
+    unsafe fn load_global(&self, mutator: &Mutator, slot: GlobalSlot, access: Access) -> Object {
+        // SAFETY: see the type.
+        unsafe { self.load_any(mutator, slot.as_heap_slot(), self.encoding().of_globals(), access) }
+    }
+
+    unsafe fn store_global(&self, mutator: &Mutator, slot: GlobalSlot, value: Object, access: Access) {
+        let (slot, encoding) = (slot.as_heap_slot(), self.encoding().of_globals());
+        // SAFETY: see the type.
+        unsafe {
+            match access {
+                Access::STRONG => self.store_strongly(mutator, slot, encoding, value),
+                _ => slot.set_bits(encoding, self.0.bits_of(value, encoding)),
+            }
+        }
+    }
+
+    unsafe fn release_global(&self, slot: GlobalSlot, access: Access) {
+        let (liveness, encoding) = (&self.0.core().liveness, self.encoding().of_globals());
+        // SAFETY: see the type. Nothing moves during marking, so the copier stays empty.
+        unsafe {
+            if access == Access::STRONG && liveness.is_marking() {
+                let old = self.0.resolve(&Mutator::default(), slot.as_heap_slot().bits(encoding), encoding);
+                liveness.snapshot.publish(vec![old]);
+            }
+            slot.write(encoding, Object::NULL);
+        }
+    }
+
+    unsafe fn pin(&self, _mutator: &Mutator, object: Object) -> bool {
+        // SAFETY: see the type.
+        unsafe { self.0.pin(object) };
+        true
+    }
+
+    unsafe fn unpin(&self, _mutator: &Mutator, object: Object) {
+        // SAFETY: see the type.
+        unsafe { self.0.unpin(object) }
+    }
+
+    unsafe fn mount_continuation(&self, mutator: &Mutator, owner: Object) {
+        // SAFETY: see the type.
+        unsafe {
+            repair::repair_stack(&*self.0, mutator, owner);
+            repair::stamp(owner, None);
+        }
+    }
+
+    unsafe fn unmount_continuation(&self, _mutator: &Mutator, owner: Object) {
+        // SAFETY: see the type.
+        unsafe { repair::stamp(owner, Some(self.0.core().arena.flips())) }
+    }
+
+    fn repair_thread(&self, mutator: &Mutator) {
+        // SAFETY: the mutator is the calling thread's, or is stopped.
+        unsafe { repair::repair_thread(&*self.0, mutator) }
+    }
+
+    unsafe fn repair_code(&self, mutator: &Mutator, constants: &[PlainSlot]) -> bool {
+        // SAFETY: see the type.
+        unsafe { repair::repair_code(&*self.0, mutator, constants) }
+    }
+
+    fn each_space<'a>(&'a self, visit: &mut dyn FnMut(SpaceUsage<'a>)) {
+        visit(SpaceUsage { name: M::NAME.into(), usage: self.0.core().arena.usage() });
+    }
+
+    fn describe_heap(&self, visit: &mut dyn FnMut(&HeapDescription<'_>)) {
+        let _at_rest = self.0.core().busy.lock();
+        make_walkable(&*self.0);
+        self.0.settle();
+        self.0.describe(visit);
+    }
+}

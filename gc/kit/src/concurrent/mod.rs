@@ -1,0 +1,184 @@
+//! The frame of a collector that marks and moves objects while threads run.
+//!
+//! Such a collector implements [`Mover`]: its barriers, its allocator, and how it moves objects. The frame
+//! supplies the rest of [`Collector`](molt_gc_api::Collector): a thread that runs cycles, the trigger,
+//! allocation stalls, snapshot marking, reference processing, unloading, and the repair of roots.
+//!
+//! A pause only changes a few words, which is a *flip*. No root is visited in it. Each thread repairs its
+//! own roots before it runs again, unless the collector's handshake reaches it first; a continuation is
+//! repaired as it mounts, and compiled code as it is entered. So threads only ever hold an object's
+//! current address.
+
+mod arena;
+mod collector;
+mod director;
+mod liveness;
+mod marking;
+mod repair;
+mod run;
+mod trigger;
+
+use std::sync::Arc;
+
+use molt_gc_api::{
+    Allocation, Capabilities, ClassTable, Delegate, Encoding, FastPaths, HeapConfig, HeapDescription, HeapSlot,
+    Mutator, Object,
+};
+use parking_lot::Mutex;
+
+pub use arena::{Arena, Dated, Lane, Purpose, Record};
+pub use collector::Concurrent;
+pub use director::{Director, Pressure};
+pub use liveness::Liveness;
+pub use marking::Healer;
+pub use repair::{HEADER_BIT, Repairs};
+pub use run::Run;
+
+use crate::{Gang, HeapLimits, buffer};
+use trigger::Trigger;
+
+/// The flip up to which the thread's roots are repaired.
+const REPAIRED_WORD: u8 = buffer::FIRST_FREE_WORD;
+const COPY_TOP_WORD: u8 = REPAIRED_WORD + 1;
+const COPY_LIMIT_WORD: u8 = REPAIRED_WORD + 2;
+const SNAPSHOT_CURSOR_WORD: u8 = REPAIRED_WORD + 3;
+/// The state word of the [snapshot](Liveness::snapshot), which [`Mover::set_barriers`] sets.
+pub const SNAPSHOT_STATE_WORD: u8 = REPAIRED_WORD + 4;
+/// The first thread word that the frame leaves to the collector.
+pub const FIRST_FREE_WORD: u8 = REPAIRED_WORD + 5;
+
+/// What a collector lets its user choose about the frame.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// How many workers run beside threads that are not waiting; zero for a quarter of a pause's.
+    pub workers: usize,
+    /// How many times faster than of late a cycle expects allocation to be.
+    pub spike_tolerance: f64,
+    /// For how many milliseconds a region must be spare before the kernel gets it back.
+    pub uncommit_delay: u64,
+    /// Starts each cycle as soon as the last has ended.
+    pub is_continuous: bool,
+}
+
+/// The frame's state.
+pub struct Core<R> {
+    /// The VM.
+    pub delegate: Arc<dyn Delegate>,
+    /// The layouts of the objects.
+    pub classes: ClassTable,
+    /// The regions and their marks.
+    pub arena: Arena<R>,
+    /// What threads must know about the marking in progress.
+    pub liveness: Liveness,
+    /// What is yet to be done to roots.
+    pub repairs: Repairs,
+    /// Requests for cycles, and the threads that wait for them.
+    pub director: Director,
+    /// The workers.
+    pub gang: Gang,
+    /// The user's choices.
+    pub settings: Settings,
+    trigger: Trigger,
+    verifies: bool,
+    /// Held by the collector's thread unless it is waiting, so that a description sees the heap at rest.
+    busy: Mutex<()>,
+}
+
+impl<R: Record> Core<R> {
+    /// A frame around `arena`.
+    pub fn new(
+        arena: Arena<R>,
+        (config, limits): (&HeapConfig, HeapLimits),
+        settings: Settings,
+        classes: ClassTable,
+        delegate: Arc<dyn Delegate>,
+    ) -> Self {
+        let gang = Gang::for_pauses(config);
+        Self {
+            delegate,
+            classes,
+            liveness: Liveness::default(),
+            repairs: Repairs::default(),
+            director: Director::default(),
+            trigger: Trigger::new(limits.initial, arena.allocatable(), settings.spike_tolerance),
+            settings: Settings {
+                workers: if settings.workers == 0 { gang.size() / 4 } else { settings.workers }
+                    .clamp(1, gang.size()),
+                ..settings
+            },
+            gang,
+            arena,
+            verifies: config.verify,
+            busy: Mutex::new(()),
+        }
+    }
+}
+
+/// What is particular to one collector that moves objects while threads run.
+///
+/// An access takes the slot's encoding, so that one method serves heap slots and global slots.
+///
+/// # Safety of the `unsafe` methods
+/// As for [`Collector`](molt_gc_api::Collector). A `copier` is any mutator that no other thread is using,
+/// attached or not: copies are made in its [buffer](Lane::copy).
+#[expect(clippy::missing_safety_doc, reason = "one contract, stated above, covers them all")]
+pub trait Mover: Send + Sync + Sized + 'static {
+    /// What it keeps for each region.
+    type Record: Record;
+
+    /// Its name in thread lists and heap summaries.
+    const NAME: &'static str;
+    /// What it allows the VM to leave out.
+    const CAPABILITIES: Capabilities = Capabilities::empty();
+    /// Whether a cycle finishes in a pause once allocation has failed. If not, only allocators wait.
+    const DEGENERATES: bool;
+
+    /// The frame.
+    fn core(&self) -> &Core<Self::Record>;
+
+    /// How slots are encoded.
+    fn encoding(&self) -> Encoding;
+
+    /// The inline barriers.
+    fn fast_paths(&self) -> FastPaths;
+
+    /// Sets the thread words that the barriers test, to suit the present phase.
+    fn set_barriers(&self, mutator: &Mutator);
+
+    /// Every lane, for a flip to retire.
+    fn lanes(&self) -> impl Iterator<Item = &Lane>;
+
+    /// Allocates without collecting. This may be a safepoint, before the object exists.
+    fn try_allocate(&self, mutator: &Mutator, request: Allocation) -> Option<Object>;
+
+    /// Runs one cycle.
+    fn run_cycle(&self, run: &Run<'_, Self>);
+
+    /// The current address of an object whose address dates from before objects last began to move.
+    /// It moves the object if that is due.
+    unsafe fn forward(&self, copier: &Mutator, object: Object) -> Object;
+
+    /// The current address of the object that a slot with these bits refers to.
+    unsafe fn resolve(&self, copier: &Mutator, bits: u64, encoding: Encoding) -> Object;
+
+    /// Updates a slot that held `bits`, which resolved to `object`, unless it has changed since.
+    unsafe fn heal(&self, slot: HeapSlot, encoding: Encoding, bits: u64, object: Object);
+
+    /// The bits that a store of `object` writes now.
+    fn bits_of(&self, object: Object, encoding: Encoding) -> u64;
+
+    /// Copies `count` elements at once if no barrier is needed now, and returns whether it did.
+    unsafe fn copy_plainly(&self, from: HeapSlot, to: HeapSlot, count: usize) -> bool;
+
+    /// Keeps `object` where it is until [`unpin`](Self::unpin).
+    unsafe fn pin(&self, object: Object);
+
+    /// Ends a pin.
+    unsafe fn unpin(&self, object: Object);
+
+    /// Lends the heap's description. The world is stopped, threads are repaired, and no worker runs.
+    fn describe(&self, visit: &mut dyn FnMut(&HeapDescription<'_>));
+
+    /// Prepares for a description in mid-cycle, under the same conditions.
+    fn settle(&self) {}
+}
