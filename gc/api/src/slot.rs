@@ -181,9 +181,18 @@ impl HeapSlot {
     /// As for [`bits`](Self::bits).
     #[inline]
     pub unsafe fn compare_exchange(self, encoding: Encoding, expected: Object, value: Object) -> Object {
-        let (expected, value) = (encoding.encode(expected), encoding.encode(value));
+        // SAFETY: the caller's promise.
+        encoding.decode(unsafe { self.exchange_bits(encoding, encoding.encode(expected), encoding.encode(value)) })
+    }
+
+    /// Writes `value` if the slot's bits are `expected`, and returns what they were.
+    ///
+    /// # Safety
+    /// As for [`bits`](Self::bits).
+    #[inline]
+    pub unsafe fn exchange_bits(self, encoding: Encoding, expected: u64, value: u64) -> u64 {
         // SAFETY: a slot is aligned to its width.
-        encoding.decode(unsafe {
+        unsafe {
             if encoding.is_narrow() {
                 let cell = AtomicU32::from_ptr(self.0 as *mut u32);
                 let (Ok(bits) | Err(bits)) =
@@ -194,7 +203,7 @@ impl HeapSlot {
                 let (Ok(bits) | Err(bits)) = cell.compare_exchange(expected, value, SeqCst, SeqCst);
                 bits
             }
-        })
+        }
     }
 }
 
@@ -221,6 +230,12 @@ impl GlobalSlot {
     #[inline]
     pub const fn address(self) -> usize {
         self.0
+    }
+
+    /// The same cell, for use with [`Encoding::of_globals`].
+    #[inline]
+    pub const fn as_heap_slot(self) -> HeapSlot {
+        HeapSlot(self.0)
     }
 
     /// Reads and decodes the slot.

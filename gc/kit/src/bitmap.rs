@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use molt_gc_api::ConfigError;
+use molt_gc_api::{ConfigError, MarkDescription};
 
 use crate::SideTable;
 use crate::machine::count_ones;
@@ -29,6 +29,11 @@ impl Bitmap {
     /// If the process is out of address space.
     pub fn new(heap: &Range<usize>) -> Result<Self, ConfigError> {
         Ok(Self { blocks: SideTable::new(heap)? })
+    }
+
+    /// Its entry in a heap description, given the start of the heap that it was made for.
+    pub fn describe(&self, heap_start: usize) -> MarkDescription {
+        MarkDescription { heap_start, words: self.blocks.entry(heap_start) as usize }
     }
 
     /// The bits of the block that contains `address`.
@@ -202,6 +207,23 @@ impl Bitmap {
             address = (address | (Self::BLOCK - 1)) + 1;
         }
         range.end
+    }
+
+    /// The addresses whose bits are set, in the blocks that start within `range`.
+    #[inline(always)]
+    pub unsafe fn set_addresses(&self, range: Range<usize>) -> impl Iterator<Item = usize> {
+        // SAFETY: the type's contract.
+        range.step_by(Self::BLOCK).flat_map(|block| Self::addresses_in(block, unsafe { self.block(block) }))
+    }
+
+    /// The addresses that these bits stand for, in the block that starts at `block`.
+    #[inline(always)]
+    pub fn addresses_in(block: usize, mut bits: u64) -> impl Iterator<Item = usize> + use<> {
+        std::iter::from_fn(move || {
+            let word = std::num::NonZero::new(bits)?.trailing_zeros() as usize;
+            bits &= bits - 1;
+            Some(block + word * 8)
+        })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use molt_gc_api::{Cause, Collector, Delegate, Event, List, Mutator, Nanos, SpaceUsage, WorkItem};
+use molt_gc_api::{Cause, Collector, Delegate, Event, List, Mutator, Nanos, SpaceUsage, Usage, WorkItem};
 
 use crate::{Gang, PhaseTimes, WorkerLog};
 
@@ -14,6 +14,15 @@ pub struct Cycle<'a> {
     cause: Cause,
     depth: Cell<u32>,
     is_paused: Cell<bool>,
+}
+
+/// A pause that has begun and is yet to be reported.
+#[must_use]
+pub struct OpenPause {
+    requested: Nanos,
+    time_to_safepoint: Nanos,
+    before: Usage,
+    was_paused: bool,
 }
 
 impl<'a> Cycle<'a> {
@@ -67,22 +76,36 @@ impl<'a> Cycle<'a> {
 
     /// Runs and reports a pause for which the caller stopped the world, having asked at `requested`.
     pub fn while_stopped<R>(&self, name: &str, requested: Nanos, work: impl FnOnce() -> R) -> R {
-        let (time_to_safepoint, before) = (self.delegate.now() - requested, self.collector.usage());
-        let (depth, was_paused) = (self.depth.replace(0), self.is_paused.replace(true));
+        let (pause, depth) = (self.open_pause(requested), self.depth.replace(0));
         let result = work();
         self.depth.set(depth);
-        self.is_paused.set(was_paused);
+        self.close_pause(name, pause);
+        result
+    }
+
+    /// As [`while_stopped`](Self::while_stopped), for a pause that does not end in the scope where it began.
+    pub fn open_pause(&self, requested: Nanos) -> OpenPause {
+        OpenPause {
+            requested,
+            time_to_safepoint: self.delegate.now() - requested,
+            before: self.collector.usage(),
+            was_paused: self.is_paused.replace(true),
+        }
+    }
+
+    /// Reports a pause from [`open_pause`](Self::open_pause), before the caller resumes the world.
+    pub fn close_pause(&self, name: &str, pause: OpenPause) {
+        self.is_paused.set(pause.was_paused);
         self.delegate.report(&Event::Pause {
             cycle: self.id,
             name: name.into(),
             cause: self.cause,
-            start: requested,
-            duration: self.delegate.now() - requested,
-            time_to_safepoint,
-            before,
+            start: pause.requested,
+            duration: self.delegate.now() - pause.requested,
+            time_to_safepoint: pause.time_to_safepoint,
+            before: pause.before,
             after: self.collector.usage(),
         });
-        result
     }
 
     /// The VM.

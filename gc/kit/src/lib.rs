@@ -9,6 +9,7 @@
 //! | Sharing work | [`Gang`], [`WorkQueue`], [`RootWalks`], [`WorkerLog`] |
 //! | Tracing | [`Slots`], [`Marker`], [`MarkStack`], [`ArraySlice`], [`MarkCompact`] |
 //! | Marking while threads run | [`Snapshot`] |
+//! | Moving while threads run | [`concurrent`] |
 //!
 //! The kit has no statics, so several heaps can share a process.
 
@@ -19,6 +20,7 @@ mod bitmap;
 pub mod buffer;
 mod cards;
 mod compact;
+pub mod concurrent;
 mod cycle;
 mod exclusion;
 mod gang;
@@ -41,11 +43,11 @@ pub use average::Average;
 pub use bitmap::Bitmap;
 pub use cards::{CardTable, ObjectStarts};
 pub use compact::{Area, Compaction, Liveness, MarkCompact};
-pub use cycle::Cycle;
+pub use cycle::{Cycle, OpenPause};
 pub use exclusion::{PinGate, lock_safely};
 pub use gang::Gang;
 pub use limits::HeapLimits;
-pub use machine::{HUGE_PAGE, prefetch, thread_cpu_time};
+pub use machine::{HUGE_PAGE, count_ones, prefetch, thread_cpu_time};
 pub use marker::{MarkContext, Marker, Marks, ScanTask};
 pub use memory::{Reservation, SideTable};
 pub use queue::WorkQueue;

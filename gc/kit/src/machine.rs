@@ -15,7 +15,7 @@ pub fn prefetch(address: usize) {
 /// How many bits are set. The compiler's baseline lacks this instruction, which every x86-64
 /// processor since 2008 has.
 #[inline(always)]
-pub(crate) fn count_ones(mut bits: u64) -> usize {
+pub fn count_ones(mut bits: u64) -> usize {
     // SAFETY: the instruction touches only its register and the flags.
     unsafe { std::arch::asm!("popcnt {0}, {0}", inout(reg) bits, options(pure, nomem, nostack)) };
     bits as usize

@@ -61,6 +61,12 @@ pub trait Marks {
         unsafe { slot.replace(self.encoding(), value) }
     }
 
+    /// Whether the collector scans the parked stack of `owner` itself, so that the marker must not.
+    #[inline(always)]
+    unsafe fn takes_stack(&mut self, owner: Object) -> bool {
+        false
+    }
+
     /// Hears the highest address that some scanned slots of `holder` refer to: `usize::MAX` for a
     /// referent or a stack.
     #[inline(always)]
@@ -228,7 +234,10 @@ impl<'a, M: Marks> Marker<'a, M> {
         unsafe {
             self.marks.note_hidden_edges(object);
             let Some(slot) = layout.referent(object) else {
-                return delegate.scan_continuation(object, mode, self);
+                if !self.marks.takes_stack(object) {
+                    delegate.scan_continuation(object, mode, self);
+                }
+                return;
             };
             let referent = self.marks.read(object, slot);
             if self.fate(referent) == Fate::Dead

@@ -282,12 +282,18 @@ impl<R> Regions<R> {
     /// Gives the kernel the pages of free regions, highest first, until at most `keep` regions are
     /// committed. Claims wait for only one region at a time.
     pub fn uncommit_down_to(&self, keep: usize) {
+        self.uncommit_noting(keep, |_| {});
+    }
+
+    /// As [`uncommit_down_to`](Self::uncommit_down_to), and shows each region to `note` before it can be claimed.
+    pub fn uncommit_noting(&self, keep: usize, note: impl Fn(&Region<R>)) {
         for region in self.all().iter().rev().take_while(|_| self.committed() > keep) {
             let _states = self.lowest_free.lock();
             if !region.is_in_use() && region.stale.swap(false, Relaxed) {
                 // SAFETY: the region is whole pages, and is free.
                 unsafe { memory::release(region.start..region.end) };
                 self.committed.fetch_sub(1, Relaxed);
+                note(region);
             }
         }
     }

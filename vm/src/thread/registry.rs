@@ -129,7 +129,12 @@ impl Threads {
         }
         t.carrier().enter_safe();
         let alone = self.inspecting.lock();
-        let result = self.handshake(carrier, |other| t.unblocked(|t| work(t, other)));
+        let result = self.handshake(carrier, |other| {
+            if carrier.claim_repair() {
+                delegate::repair_thread(other);
+            }
+            t.unblocked(|t| work(t, other))
+        });
         drop(alone);
         t.carrier().leave_safe(t);
         result

@@ -163,10 +163,11 @@ impl Guard {
 
     fn candidates(program: &Program) -> impl Iterator<Item = Self> {
         words_read(program).take(1).flat_map(|word| {
+            let table = constants(program).next().map(|shift| Self::Table { word, shift: shift as u8 });
             let mut constants = constants(program);
             let card = constants.next().zip(constants.next());
             let card = card.map(|(shift, base)| Self::Card { base: base as usize, shift: shift as u8, word });
-            [Self::Flag(word), Self::Mask(word)].into_iter().chain(card)
+            [Self::Flag(word), Self::Mask(word)].into_iter().chain(table).chain(card)
         })
     }
 }

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use super::{COPY_LIMIT_WORD, COPY_TOP_WORD};
 use crate::{Bitmap, HeapLimits, Region, Regions, buffer, fill};
 
-/// The birth of a region whose object is still being zeroed.
+/// The birth of a region that is free, or whose object is still being zeroed.
 const UNBORN: u64 = u64::MAX;
 const COPY_BUFFER_BYTES: usize = 16 << 10;
 
@@ -25,11 +25,17 @@ pub trait Record: Default + Send + Sync {
 }
 
 /// A collector's record of a region, with the frame's.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Dated<R> {
     born: AtomicU64,
     live: AtomicUsize,
     record: R,
+}
+
+impl<R: Default> Default for Dated<R> {
+    fn default() -> Self {
+        Self { born: UNBORN.into(), live: 0.into(), record: R::default() }
+    }
 }
 
 impl<R> Deref for Dated<R> {
@@ -144,7 +150,6 @@ impl<R: Record> Arena<R> {
     /// # Safety
     /// Nothing in it is live.
     pub unsafe fn release(&self, region: &Region<Dated<R>>) {
-        // Until its next user has dated it, it must not pass for old.
         region.born.store(UNBORN, Relaxed);
         // SAFETY: the caller's promise.
         unsafe { self.regions.release(region) }
@@ -292,9 +297,10 @@ impl<R: Record> Arena<R> {
         older.dirty.lock().drain(..).for_each(|region| unsafe { older.bits.clear_blocks(region) });
     }
 
-    /// The marked objects that start in `memory`, which the last complete marking covered.
-    pub fn marked_objects(&self, memory: Range<usize>) -> impl Iterator<Item = Object> {
-        self.marks().set_addresses(memory).map(Object::from_address)
+    /// The objects of a region that the last complete marking marked.
+    pub fn marked_objects(&self, region: &Region<Dated<R>>) -> impl Iterator<Item = Object> {
+        // SAFETY: the region is in the heap.
+        unsafe { self.marks().set_addresses(region.used()) }.map(Object::from_address)
     }
 
     /// The entry in a heap description of `run`, whose objects may straddle its regions.

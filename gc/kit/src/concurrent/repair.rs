@@ -51,7 +51,8 @@ impl<'a, M: Mover> Repairer<'a, M> {
         let core = mover.core();
         let forwards_frames = flip < core.repairs.moved_at.load(Relaxed);
         let forwards_constants = forwards_frames && core.repairs.constants_are_stale.load(Acquire);
-        let unmarked = (flip < core.arena.latest_marks().began.load(Relaxed)).then(Vec::new);
+        let is_in_snapshot = flip < core.arena.latest_marks().began.load(Relaxed);
+        let unmarked = (is_in_snapshot && core.liveness.guards_referents()).then(Vec::new);
         (forwards_frames || unmarked.is_some())
             .then_some(Self { mover, copier, forwards_frames, forwards_constants, unmarked })
     }
@@ -186,27 +187,10 @@ pub(super) unsafe fn repair_stack<M: Mover>(mover: &M, copier: &Mutator, owner: 
 }
 
 impl Repairs {
-    /// Updates each slot and any stack of a live object, as loading from them would.
-    ///
-    /// # Safety
-    /// The object is at its current address, and no other thread is using `copier`.
-    pub unsafe fn heal_object<M: Mover>(mover: &M, copier: &Mutator, object: Object) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            let layout = mover.core().classes.layout_of(object);
-            let heal = |slot| _ = load(mover, copier, slot, mover.encoding());
-            layout.each_slot(object, heal);
-            layout.referent(object).map(heal);
-            if layout.kind == molt_gc_api::Kind::Continuation {
-                repair_stack(mover, copier, object);
-            }
-        }
-    }
-
     /// Updates the stack of a live continuation.
     ///
     /// # Safety
-    /// As for [`heal_object`](Self::heal_object).
+    /// The owner is at its current address, and no other thread is using `copier`.
     pub unsafe fn heal_stack<M: Mover>(mover: &M, copier: &Mutator, owner: Object) {
         // SAFETY: the caller's promise.
         unsafe { repair_stack(mover, copier, owner) }

@@ -1,0 +1,87 @@
+//! Choosing the regions to evacuate, and the table by which the load barrier recognises them.
+
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+use molt_gc_api::{ConfigError, Object};
+use molt_gc_kit::Reservation;
+use molt_gc_kit::concurrent::Run;
+
+use crate::collector::Shenandoah;
+use crate::region::{Region, State};
+
+/// The share of the room for copies that is planned for. Buffers and the ends of regions waste the rest.
+const USABLE_PERCENT: usize = 85;
+
+/// A byte for each region's worth of addresses from zero up, so that null needs no test of its own.
+pub struct Membership {
+    bytes: Reservation,
+    shift: u32,
+}
+
+impl Membership {
+    pub fn new(heap_end: usize, shift: u32) -> Result<Self, ConfigError> {
+        Ok(Self { bytes: Reservation::new((heap_end >> shift) + 1)?, shift })
+    }
+
+    pub fn address(&self) -> usize {
+        self.bytes.range().start
+    }
+
+    #[inline(always)]
+    unsafe fn byte(&self, address: usize) -> &AtomicU8 {
+        // SAFETY: the caller passes null or a heap address, which the table covers.
+        unsafe { AtomicU8::from_ptr((self.address() + (address >> self.shift)) as *mut u8) }
+    }
+
+    /// # Safety
+    /// The object is null or in the heap.
+    #[inline(always)]
+    pub unsafe fn contains(&self, object: Object) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { self.byte(object.address()) }.load(Relaxed) != 0
+    }
+
+    pub fn set(&self, region: &Region, is_member: bool) {
+        // SAFETY: a region is in the heap.
+        unsafe { self.byte(region.start()) }.store(is_member.into(), Relaxed);
+    }
+}
+
+/// When evacuation is worth its cost, in percent.
+pub struct Thresholds {
+    pub garbage: usize,
+    pub immediate: usize,
+}
+
+impl Shenandoah {
+    /// Frees the regions that marking found empty, and returns those to evacuate: the ones with most garbage,
+    /// for as long as their copies will fit.
+    pub fn choose_collection_set(&self, run: &Run<'_, Self>) -> Vec<&Region> {
+        let (arena, size) = (&self.core.arena, self.core.arena.regions.size());
+        let marked = arena.regions.all().iter().filter(|region| arena.is_marked_over(region));
+        let (empty, mut candidates): (Vec<_>, Vec<_>) =
+            marked.filter(|region| region.state() != State::HumongousContinuation).partition(|region| region.live() == 0);
+        // SAFETY: marking covered these regions, and found nothing in them.
+        let immediate: usize = empty.into_iter().map(|region| unsafe { self.free(region) }).sum();
+        self.core.director.announce_room();
+        run.cycle.count("immediate_garbage_bytes", immediate as u64);
+
+        candidates.retain(|region| region.state() == State::Regular);
+        let garbage = |region: &Region| size - region.live();
+        if !self.core.settings.is_continuous {
+            candidates.retain(|region| garbage(region) * 100 > size * self.thresholds.garbage);
+            let scattered: usize = candidates.iter().map(|region| garbage(region)).sum();
+            if immediate * 100 > (immediate + scattered) * self.thresholds.immediate {
+                return Vec::new();
+            }
+            candidates.sort_by_key(|region| region.live());
+            let withheld = if run.is_degenerated() { 0 } else { arena.free() / 2 };
+            let mut room = (arena.usage().max - arena.used()).saturating_sub(withheld) * USABLE_PERCENT / 100;
+            let fitting = candidates.iter().take_while(|region| room.checked_sub(region.live()).map(|rest| room = rest).is_some());
+            candidates.truncate(fitting.count());
+        }
+        candidates.retain(|region| region.try_select());
+        candidates.iter().for_each(|region| self.collection_set.set(region, true));
+        candidates
+    }
+}
