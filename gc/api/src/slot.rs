@@ -182,7 +182,9 @@ impl HeapSlot {
     #[inline]
     pub unsafe fn compare_exchange(self, encoding: Encoding, expected: Object, value: Object) -> Object {
         // SAFETY: the caller's promise.
-        encoding.decode(unsafe { self.exchange_bits(encoding, encoding.encode(expected), encoding.encode(value)) })
+        encoding.decode(unsafe {
+            self.exchange_bits(encoding, encoding.encode(expected), encoding.encode(value))
+        })
     }
 
     /// Writes `value` if the slot's bits are `expected`, and returns what they were.

@@ -59,8 +59,9 @@ impl Shenandoah {
     pub fn choose_collection_set(&self, run: &Run<'_, Self>) -> Vec<&Region> {
         let (arena, size) = (&self.core.arena, self.core.arena.regions.size());
         let marked = arena.regions.all().iter().filter(|region| arena.is_marked_over(region));
-        let (empty, mut candidates): (Vec<_>, Vec<_>) =
-            marked.filter(|region| region.state() != State::HumongousContinuation).partition(|region| region.live() == 0);
+        let (empty, mut candidates): (Vec<_>, Vec<_>) = marked
+            .filter(|region| region.state() != State::HumongousContinuation)
+            .partition(|region| region.live() == 0);
         // SAFETY: marking covered these regions, and found nothing in them.
         let immediate: usize = empty.into_iter().map(|region| unsafe { self.free(region) }).sum();
         self.core.director.announce_room();
@@ -77,7 +78,9 @@ impl Shenandoah {
             candidates.sort_by_key(|region| region.live());
             let withheld = if run.is_degenerated() { 0 } else { arena.free() / 2 };
             let mut room = (arena.usage().max - arena.used()).saturating_sub(withheld) * USABLE_PERCENT / 100;
-            let fitting = candidates.iter().take_while(|region| room.checked_sub(region.live()).map(|rest| room = rest).is_some());
+            let fitting = candidates
+                .iter()
+                .take_while(|region| room.checked_sub(region.live()).map(|rest| room = rest).is_some());
             candidates.truncate(fitting.count());
         }
         candidates.retain(|region| region.try_select());

@@ -11,7 +11,8 @@ use molt_gc_api::{
     HeapDescription, HeapSlot, Mutator, Object, Options,
 };
 use molt_gc_kit::concurrent::{
-    Arena, Concurrent, Core, FIRST_FREE_WORD, Healer, Lane, Mover, Purpose, Run, SNAPSHOT_STATE_WORD, Settings,
+    Arena, Concurrent, Core, FIRST_FREE_WORD, Healer, Lane, Mover, Purpose, Run, SNAPSHOT_STATE_WORD,
+    Settings,
 };
 use molt_gc_kit::{HeapLimits, MarkCompact, Slots, Snapshot, buffer, with_slots};
 use parking_lot::Mutex;
@@ -49,7 +50,8 @@ pub fn create(
 ) -> Result<Box<dyn Collector>, ConfigError> {
     let (limits, get) = (HeapLimits::new(config)?, |option| options.get(option) as usize);
     // Spare addresses keep runs free for humongous objects, which never move.
-    let span = if limits.max < COMPRESSIBLE_SPAN { COMPRESSIBLE_SPAN.min(3 * limits.max) } else { 3 * limits.max };
+    let span =
+        if limits.max < COMPRESSIBLE_SPAN { COMPRESSIBLE_SPAN.min(3 * limits.max) } else { 3 * limits.max };
     let reserve = limits.max / 100 * get(&options::EVACUATION_RESERVE);
     let arena = Arena::new(limits, region_size(limits.max), span, reserve, config.wide_slots)?;
     let settings = Settings {
@@ -63,7 +65,10 @@ pub fn create(
         survivors: Lane::default(),
         collection_set: Membership::new(arena.regions.heap().end, arena.regions.shift())?,
         has_forwarded: false.into(),
-        thresholds: Thresholds { garbage: get(&options::GARBAGE_THRESHOLD), immediate: get(&options::IMMEDIATE_THRESHOLD) },
+        thresholds: Thresholds {
+            garbage: get(&options::GARBAGE_THRESHOLD),
+            immediate: get(&options::IMMEDIATE_THRESHOLD),
+        },
         pacer: Pacer::new(Duration::from_millis(options.get(&options::PACING_DELAY))),
         compactor: Mutex::new(MarkCompact::new(&arena.regions.heap())?),
         core: Core::new(arena, (config, limits), settings, classes, delegate),
@@ -174,7 +179,10 @@ impl Mover for Shenandoah {
 
     fn set_barriers(&self, mutator: &Mutator) {
         let liveness = &self.core.liveness;
-        mutator.set_word(SNAPSHOT_STATE_WORD, if liveness.is_marking() { Snapshot::RECORDING } else { Snapshot::OFF });
+        mutator.set_word(
+            SNAPSHOT_STATE_WORD,
+            if liveness.is_marking() { Snapshot::RECORDING } else { Snapshot::OFF },
+        );
         mutator.set_word(MEMBERSHIP, self.collection_set.address());
         mutator.set_word(IS_ACTIVE, (liveness.guards_referents() || self.has_forwarded.load(Relaxed)).into());
     }
@@ -189,7 +197,9 @@ impl Mover for Shenandoah {
         // SAFETY: the mutator is the calling thread's, and the regions that are claimed are its own.
         unsafe {
             if request.size <= size {
-                return self.new_objects.allocate(arena, (mutator, request), || self.claim_regular(Purpose::Allocation));
+                return self
+                    .new_objects
+                    .allocate(arena, (mutator, request), || self.claim_regular(Purpose::Allocation));
             }
             let run = self.claim(request.size.div_ceil(size), State::HumongousStart, Purpose::Allocation)?;
             Some(arena.place_alone(run, request, (&*self.core.delegate, mutator)))

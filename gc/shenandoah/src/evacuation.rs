@@ -45,13 +45,17 @@ impl Shenandoah {
         unsafe {
             let decide = |fate: Header| {
                 let found = object.header_word().compare_exchange(header.0, fate.0, AcqRel, Acquire);
-                destination(object, found.map_or_else(Header, |_| fate)).expect("a header changes only with its fate")
+                destination(object, found.map_or_else(Header, |_| fate))
+                    .expect("a header changes only with its fate")
             };
             let install = |copy| {
                 copied();
                 decide(Header::forwarding_to(copy))
             };
-            let (region, size) = (arena.regions.containing(object.address()), self.core.classes.layout(header).size_of(object));
+            let (region, size) = (
+                arena.regions.containing(object.address()),
+                self.core.classes.layout(header).size_of(object),
+            );
             let refill = || self.claim_regular(Purpose::Moving);
             let copy = || self.survivors.copy((arena, Some(copier)), (object, size), refill, install);
             (!region.is_pinned()).then(copy).flatten().unwrap_or_else(|| {
@@ -76,7 +80,9 @@ impl Shenandoah {
         run.breakpoint("moving started");
         cycle.phase("Evacuate Roots", || run.move_roots());
         run.breakpoint("roots moved");
-        cycle.phase("Evacuate", || run.for_each("Evacuation", set, |copier, region| self.evacuate_region(copier, region)));
+        cycle.phase("Evacuate", || {
+            run.for_each("Evacuation", set, |copier, region| self.evacuate_region(copier, region))
+        });
         run.breakpoint("objects moved");
         run.verify("After Evacuation");
 
@@ -114,8 +120,10 @@ impl Shenandoah {
             State::CollectionSet | State::PinnedCollectionSet => region.has_stayers.load(Relaxed),
             _ => true,
         };
-        let regions: Vec<_> = arena.regions.all().iter().filter(|region| region.predates(flip)).filter(has_objects).collect();
-        let cost = |region: &Region| if arena.is_marked_over(region) { region.live() } else { region.used().len() };
+        let regions: Vec<_> =
+            arena.regions.all().iter().filter(|region| region.predates(flip)).filter(has_objects).collect();
+        let cost =
+            |region: &Region| if arena.is_marked_over(region) { region.live() } else { region.used().len() };
         let work = Work::Known(regions.iter().map(|region| cost(region)).sum());
         self.pacer.begin(&self.core, work, arena.free() * 9 / 10);
         // Their buffers are in the regions to be walked.

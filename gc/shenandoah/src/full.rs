@@ -16,7 +16,8 @@ impl Shenandoah {
         run.make_walkable();
         run.verify("Before Full");
         // A humongous region is empty while its object is being zeroed.
-        let holds_objects = |region: &&Region| region.state() != State::HumongousContinuation && !region.used().is_empty();
+        let holds_objects =
+            |region: &&Region| region.state() != State::HumongousContinuation && !region.used().is_empty();
         let regions: Vec<_> = arena.regions.claimed().filter(holds_objects).collect();
         let areas = OnceLock::new();
         let job = Compaction {

@@ -76,7 +76,8 @@ impl Pacer {
             Work::Known(_) => self.reported.load(Relaxed),
         };
         let earned = allowance as f64 * (ADVANCE + (1.0 - ADVANCE) * work.progress(done));
-        core.arena.allocated() + bytes > allocated + earned as usize && core.director.pressure() != Pressure::Starving
+        core.arena.allocated() + bytes > allocated + earned as usize
+            && core.director.pressure() != Pressure::Starving
     }
 
     /// Holds the calling thread back until the cycle has earned `bytes` more. This is a safepoint.

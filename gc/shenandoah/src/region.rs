@@ -86,7 +86,10 @@ impl State {
     /// The whole state machine. `None` if the change is not allowed.
     fn after(self, change: Change) -> Option<Self> {
         Some(match (self, change) {
-            (EmptyUncommitted | EmptyCommitted, Change::Occupy(state @ (Regular | HumongousStart | HumongousContinuation))) => state,
+            (
+                EmptyUncommitted | EmptyCommitted,
+                Change::Occupy(state @ (Regular | HumongousStart | HumongousContinuation)),
+            ) => state,
             (Regular, Change::Pin) | (PinnedCollectionSet, Change::Retain) => Pinned,
             (HumongousStart, Change::Pin) => PinnedHumongousStart,
             (CollectionSet, Change::Pin) => PinnedCollectionSet,
@@ -129,7 +132,8 @@ fn changed(word: u64, change: Change) -> Option<u64> {
 }
 
 fn must_change(word: u64, change: Change) -> u64 {
-    changed(word, change).unwrap_or_else(|| panic!("{change:?} is not allowed for a region that is {}", state_in(word).name()))
+    changed(word, change)
+        .unwrap_or_else(|| panic!("{change:?} is not allowed for a region that is {}", state_in(word).name()))
 }
 
 impl RegionRecord {
@@ -155,11 +159,17 @@ impl RegionRecord {
     }
 
     pub fn pin(&self) {
-        self.word.update(AcqRel, Acquire, |word| PIN + if word < PIN { must_change(word, Change::Pin) } else { word });
+        self.word.update(AcqRel, Acquire, |word| {
+            PIN + if word < PIN { must_change(word, Change::Pin) } else { word }
+        });
     }
 
     pub fn unpin(&self) {
-        self.word.update(AcqRel, Acquire, |word| if word < 2 * PIN { must_change(word, Change::Unpin) } else { word } - PIN);
+        self.word.update(
+            AcqRel,
+            Acquire,
+            |word| if word < 2 * PIN { must_change(word, Change::Unpin) } else { word } - PIN,
+        );
     }
 }
 
@@ -169,7 +179,12 @@ mod tests {
 
     fn ways_into(target: State) -> Vec<State> {
         use Change::*;
-        let changes = || STATES.iter().map(|&(state, _)| Occupy(state)).chain([Pin, Unpin, Select, Retain, Discard, Recycle, Uncommit]);
+        let changes = || {
+            STATES
+                .iter()
+                .map(|&(state, _)| Occupy(state))
+                .chain([Pin, Unpin, Select, Retain, Discard, Recycle, Uncommit])
+        };
         let states = STATES.iter().map(|&(state, _)| state);
         states.filter(|state| changes().any(|change| state.after(change) == Some(target))).collect()
     }

@@ -5,10 +5,12 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use molt_gc_api::fast_path::{Guard, LoadShape, Shapes, StoreShape};
 use molt_gc_api::{
-    Allocation, ClassTable, Collector, ConfigError, Delegate, Encoding, FastPaths, HeapConfig, HeapDescription,
-    HeapSlot, Kind, Mutator, Object, Options,
+    Allocation, ClassTable, Collector, ConfigError, Delegate, Encoding, FastPaths, HeapConfig,
+    HeapDescription, HeapSlot, Kind, Mutator, Object, Options,
 };
-use molt_gc_kit::concurrent::{Arena, Concurrent, Core, FIRST_FREE_WORD, Healer, Lane, Mover, Repairs, Run, Settings};
+use molt_gc_kit::concurrent::{
+    Arena, Concurrent, Core, FIRST_FREE_WORD, Healer, Lane, Mover, Repairs, Run, Settings,
+};
 use molt_gc_kit::{HeapLimits, buffer};
 use parking_lot::Mutex;
 
@@ -171,7 +173,11 @@ impl Mover for Z {
 
     fn run_cycle(&self, run: &Run<'_, Self>) {
         let (cycle, flips) = (&run.cycle, || self.core.arena.flips());
-        run.mark(("Mark Start", "Mark End"), || Remapper { z: self, palette: self.palette(), side: side(flips()) });
+        run.mark(("Mark Start", "Mark End"), || Remapper {
+            z: self,
+            palette: self.palette(),
+            side: side(flips()),
+        });
         cycle.phase("Select Relocation Set", || self.select(run));
         run.breakpoint("set selected");
         run.pause("Relocate Start", || run.begin_moving());
@@ -181,7 +187,9 @@ impl Mover for Z {
         cycle.phase("Relocate", || {
             self.install(1 - side(flips()), Vec::new());
             // SAFETY: roots have been moved, and each table goes to one worker.
-            run.for_each("Relocate", &self.current_tables(), |copier, table| unsafe { self.relocate_page(copier, table) });
+            run.for_each("Relocate", &self.current_tables(), |copier, table| unsafe {
+                self.relocate_page(copier, table)
+            });
         });
         cycle.count("pages_compacted_in_place", self.compacted_in_place.swap(0, Relaxed));
         run.breakpoint("objects moved");
@@ -200,7 +208,11 @@ impl Mover for Z {
     unsafe fn resolve(&self, copier: &Mutator, bits: u64, _: Encoding) -> Object {
         let object = ENCODING.decode(bits);
         // SAFETY: the trait's contract.
-        if object.is_null() || bits & self.palette().stale() == 0 { object } else { unsafe { self.forward(copier, object) } }
+        if object.is_null() || bits & self.palette().stale() == 0 {
+            object
+        } else {
+            unsafe { self.forward(copier, object) }
+        }
     }
 
     #[inline(always)]
@@ -235,7 +247,8 @@ impl Mover for Z {
 
     fn describe(&self, visit: &mut dyn FnMut(&HeapDescription<'_>)) {
         let arena = &self.core.arena;
-        let pages = self.pages(Granule::is_in_use).map(|page| arena.describe(page.kind().name(), page.granules));
+        let pages =
+            self.pages(Granule::is_in_use).map(|page| arena.describe(page.kind().name(), page.granules));
         let pages: Vec<_> = pages.collect();
         visit(&HeapDescription { marks: arena.describe_marks(), ..HeapDescription::new(ENCODING, &pages) });
     }

@@ -29,7 +29,7 @@ pub struct Palette {
 impl Palette {
     #[inline(always)]
     pub fn at(flips: u64) -> Self {
-        Self { current: 1 << (flips % 16), remapped: 1 << (flips % 16 & !1) }
+        Self { current: 1 << (flips % 16), remapped: 1 << (flips / 2 % 8 * 2) }
     }
 
     /// What a store writes.

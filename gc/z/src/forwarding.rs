@@ -43,7 +43,9 @@ impl Entry {
     /// Sets the address unless it is set, and returns it.
     #[inline]
     pub fn propose(&self, copy: Object) -> Object {
-        self.0.compare_exchange(0, copy.address(), AcqRel, Acquire).map_or_else(Object::from_address, |_| copy)
+        self.0
+            .compare_exchange(0, copy.address(), AcqRel, Acquire)
+            .map_or_else(Object::from_address, |_| copy)
     }
 }
 

@@ -120,7 +120,8 @@ impl Z {
             }
             // A heap without room for a whole medium page may still have room for the object.
             if request.size <= MEDIUM_GRANULES * granule / 8
-                && let Some(memory) = self.lanes.medium.take(arena, (request.size, request.size), claim(PageKind::Medium))
+                && let Some(memory) =
+                    self.lanes.medium.take(arena, (request.size, request.size), claim(PageKind::Medium))
             {
                 arena.zero(memory.clone());
                 return Some(request.place(memory.start));

@@ -32,7 +32,11 @@ impl Z {
     /// barriers see them from the next flip on.
     pub fn select(&self, run: &Run<'_, Self>) {
         let arena = &self.core.arena;
-        let limit = if run.is_thorough() { THOROUGH_LIMIT.min(self.fragmentation_limit) } else { self.fragmentation_limit };
+        let limit = if run.is_thorough() {
+            THOROUGH_LIMIT.min(self.fragmentation_limit)
+        } else {
+            self.fragmentation_limit
+        };
         let (empty, mut sparse): (Vec<_>, Vec<_>) =
             self.pages(|first| arena.is_marked_over(first)).partition(|page| page.live() == 0);
         run.cycle.count("empty_pages", empty.len() as u64);
@@ -42,7 +46,8 @@ impl Z {
 
         let garbage_permille = |page: &Page<'_>| 1000 - page.live() * 1000 / page.memory().len();
         sparse.retain(|page| {
-            page.kind() != PageKind::Large && (garbage_permille(page) > 10 * limit || self.core.settings.is_continuous)
+            page.kind() != PageKind::Large
+                && (garbage_permille(page) > 10 * limit || self.core.settings.is_continuous)
         });
         sparse.sort_by_cached_key(|page| std::cmp::Reverse(garbage_permille(page)));
         run.cycle.count("relocated_pages", sparse.len() as u64);
@@ -75,7 +80,9 @@ impl Z {
     #[inline(always)]
     pub unsafe fn table_of(&self, object: Object, side: usize) -> Option<&Forwarding> {
         // SAFETY: the caller's promise; a side's tables are replaced only while it is not in use.
-        unsafe { self.core.arena.regions.containing(object.address()).forwardings[side].load(Acquire).as_ref() }
+        unsafe {
+            self.core.arena.regions.containing(object.address()).forwardings[side].load(Acquire).as_ref()
+        }
     }
 
     /// The barrier's part: moves an object whose entry was not set, or else makes it stay.
@@ -95,7 +102,8 @@ impl Z {
     /// # Safety
     /// Roots have been moved, no other worker has this page, and no other thread is using `copier`.
     pub unsafe fn relocate_page(&self, copier: &Mutator, table: &Forwarding) {
-        let (delegate, page) = (&self.core.delegate, Page { granules: self.core.arena.covering(table.memory.clone()) });
+        let (delegate, page) =
+            (&self.core.delegate, Page { granules: self.core.arena.covering(table.memory.clone()) });
         let is_watched = delegate.wants_breakpoint(COPIED);
         let copied = || _ = is_watched.then(|| delegate.breakpoint(COPIED));
         // SAFETY: only this worker finishes the page, after which nothing refers to what has left it.
@@ -150,7 +158,9 @@ impl Z {
     /// No thread is copying out of the page, and those that need an object of it wait.
     unsafe fn compact_in_place(&self, table: &Forwarding, page: Page<'_>) {
         let (arena, mut top) = (&self.core.arena, table.memory.start);
-        for (object, entry) in table.objects().filter(|&(object, entry)| entry.get().is_none_or(|to| to == object)) {
+        for (object, entry) in
+            table.objects().filter(|&(object, entry)| entry.get().is_none_or(|to| to == object))
+        {
             // SAFETY: the object is whole, and all between `top` and it is dead or has moved.
             unsafe {
                 let size = self.core.classes.size_of(object);

@@ -318,8 +318,14 @@ impl StoreShape {
         unsafe {
             match self {
                 Self::Call => return false,
-                Self::Guarded(guard) | Self::Coloured(guard, _) if guard.trips(mutator, slot, || slot.bits(encoding)) => return false,
-                Self::Coloured(_, colour) => slot.set_bits(encoding, encoding.encode(value) | mutator.word(colour) as u64),
+                Self::Guarded(guard) | Self::Coloured(guard, _)
+                    if guard.trips(mutator, slot, || slot.bits(encoding)) =>
+                {
+                    return false;
+                }
+                Self::Coloured(_, colour) => {
+                    slot.set_bits(encoding, encoding.encode(value) | mutator.word(colour) as u64)
+                }
                 Self::Plain | Self::Guarded(_) => slot.write(encoding, value),
                 Self::CardMark(cards) => {
                     slot.write(encoding, value);
@@ -382,7 +388,8 @@ impl StoreShape {
             _ => None,
         };
         let colour = words_read(program).last().unwrap_or(0);
-        let guarded = Guard::candidates(program).flat_map(|guard| [Self::Guarded(guard), Self::Coloured(guard, colour)]);
+        let guarded = Guard::candidates(program)
+            .flat_map(|guard| [Self::Guarded(guard), Self::Coloured(guard, colour)]);
         let mut candidates = guarded.chain(card_mark.map(Self::CardMark)).chain([Self::Plain]);
         candidates.find(|&shape| generate(shape).starts_like(program)).unwrap_or(Self::Call)
     }

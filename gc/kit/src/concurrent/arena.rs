@@ -110,7 +110,8 @@ impl<R: Record> Arena<R> {
     ) -> Result<Self, ConfigError> {
         let capacity = limits.max.div_ceil(size);
         let regions = Regions::new(size, capacity.max(span / size), wide_slots)?;
-        let marks = || Ok(MarkSet { bits: Bitmap::new(&regions.heap())?, began: 0.into(), dirty: Mutex::default() });
+        let marks =
+            || Ok(MarkSet { bits: Bitmap::new(&regions.heap())?, began: 0.into(), dirty: Mutex::default() });
         Ok(Self {
             marks: [marks()?, marks()?],
             regions,
@@ -190,7 +191,9 @@ impl<R: Record> Arena<R> {
 
     /// Declares the regions that overlap `memory` allocated up to `top`, and no further.
     pub fn set_tops(&self, memory: Range<usize>, top: usize) {
-        self.covering(memory).iter().for_each(|region| region.set_top(top.clamp(region.start(), region.end())));
+        self.covering(memory)
+            .iter()
+            .for_each(|region| region.set_top(top.clamp(region.start(), region.end())));
     }
 
     /// Zeroes memory from a claim.
@@ -274,7 +277,10 @@ impl<R: Record> Arena<R> {
     pub unsafe fn is_live(&self, object: Object) -> bool {
         let (marks, address) = (self.latest_marks(), object.address());
         // SAFETY: the caller's promise.
-        unsafe { marks.bits.is_set(address) || !self.regions.containing(address).predates(marks.began.load(Relaxed)) }
+        unsafe {
+            marks.bits.is_set(address)
+                || !self.regions.containing(address).predates(marks.began.load(Relaxed))
+        }
     }
 
     /// Starts a marking with the present flip. The world is stopped.

@@ -28,7 +28,8 @@ impl<M: Mover> Concurrent<M> {
 
     fn serve(&self) {
         let core = self.0.core();
-        let (delay, mut last_uncommit) = (Duration::from_millis(core.settings.uncommit_delay), Instant::now());
+        let (delay, mut last_uncommit) =
+            (Duration::from_millis(core.settings.uncommit_delay), Instant::now());
         loop {
             if core.settings.is_continuous {
                 core.director.request(Request::new(Cause::Heuristic));
@@ -53,7 +54,13 @@ impl<M: Mover> Concurrent<M> {
     }
 
     #[inline(always)]
-    unsafe fn load_any(&self, mutator: &Mutator, slot: HeapSlot, encoding: Encoding, access: Access) -> Object {
+    unsafe fn load_any(
+        &self,
+        mutator: &Mutator,
+        slot: HeapSlot,
+        encoding: Encoding,
+        access: Access,
+    ) -> Object {
         let (mover, mut bits) = (&*self.0, 0);
         // SAFETY: see the type.
         unsafe {
@@ -98,8 +105,13 @@ impl<M: Mover> Collector for Concurrent<M> {
     fn start(&self) {
         let collector = Self(Arc::clone(&self.0));
         // After a panic every thread would wait for ever, on a heap that is half collected.
-        let serve = move || catch_unwind(AssertUnwindSafe(|| collector.serve())).unwrap_or_else(|_| std::process::abort());
-        std::thread::Builder::new().name(format!("{} Driver", M::NAME)).spawn(serve).expect("a thread for the collector");
+        let serve = move || {
+            catch_unwind(AssertUnwindSafe(|| collector.serve())).unwrap_or_else(|_| std::process::abort())
+        };
+        std::thread::Builder::new()
+            .name(format!("{} Driver", M::NAME))
+            .spawn(serve)
+            .expect("a thread for the collector");
     }
 
     fn shut_down(&self) {
@@ -184,7 +196,15 @@ impl<M: Mover> Collector for Concurrent<M> {
         }
     }
 
-    unsafe fn copy_elements(&self, mutator: &Mutator, _: Object, from: HeapSlot, _: Object, to: HeapSlot, count: usize) {
+    unsafe fn copy_elements(
+        &self,
+        mutator: &Mutator,
+        _: Object,
+        from: HeapSlot,
+        _: Object,
+        to: HeapSlot,
+        count: usize,
+    ) {
         let (mover, encoding) = (&*self.0, self.encoding());
         // SAFETY: see the type.
         unsafe {

@@ -36,7 +36,12 @@ impl Request {
     fn merge(self, other: Self) -> Self {
         let rank = |cause: &Cause| {
             let is = |other| *cause == other;
-            (is(Cause::LastResort), cause.is_awaited(), cause.demands_full_collection(), !is(Cause::Heuristic))
+            (
+                is(Cause::LastResort),
+                cause.is_awaited(),
+                cause.demands_full_collection(),
+                !is(Cause::Heuristic),
+            )
         };
         let cause = std::cmp::max_by_key(other.cause, self.cause, rank);
         Self { cause, is_thorough: self.is_thorough || other.is_thorough }
@@ -112,7 +117,7 @@ impl Director {
 
     pub(super) fn wait_for(&self, cycles: u64, delegate: &dyn Delegate, mutator: &Mutator) {
         let is_pending = |agenda: &mut Agenda| agenda.ended < cycles && !agenda.is_closed;
-        delegate.block(mutator, &mut || _ = self.news.wait_while(&mut self.agenda.lock(), is_pending));
+        delegate.block(mutator, &mut || self.news.wait_while(&mut self.agenda.lock(), is_pending));
     }
 
     /// Waits for ever harder cycles until `attempt` succeeds. Other allocators queue meanwhile, so they
@@ -135,7 +140,7 @@ impl Director {
                 return object;
             }
             let is_old = |agenda: &mut Agenda| agenda.news == news;
-            delegate.block(mutator, &mut || _ = self.news.wait_while(&mut self.agenda.lock(), is_old));
+            delegate.block(mutator, &mut || self.news.wait_while(&mut self.agenda.lock(), is_old));
         };
         if let Some(object) = attempt() {
             return Some(object);
@@ -160,7 +165,11 @@ impl Director {
 
     pub(super) fn next_duty(&self, patience: Duration) -> Duty {
         let mut agenda = self.agenda.lock();
-        self.requested.wait_while_for(&mut agenda, |agenda| agenda.requested.is_none() && !agenda.is_closed, patience);
+        self.requested.wait_while_for(
+            &mut agenda,
+            |agenda| agenda.requested.is_none() && !agenda.is_closed,
+            patience,
+        );
         match agenda.requested.take() {
             _ if agenda.is_closed => Duty::Exit,
             None => Duty::Idle,

@@ -47,7 +47,12 @@ struct WorkerMarks<'a, M: Mover, H> {
 
 impl<M: Mover, H: Healer> WorkerMarks<'_, M, H> {
     #[inline(always)]
-    unsafe fn read_healing(&self, slot: HeapSlot, encoding: Encoding, may_heal: impl Fn(Object) -> bool) -> Object {
+    unsafe fn read_healing(
+        &self,
+        slot: HeapSlot,
+        encoding: Encoding,
+        may_heal: impl Fn(Object) -> bool,
+    ) -> Object {
         // SAFETY: see the type.
         unsafe {
             let bits = slot.bits(encoding);
@@ -183,7 +188,9 @@ impl<'a, M: Mover> Run<'a, M> {
                 // Afterwards no thread is in the middle of a weak load, or about to enter condemned code.
                 self.repair_threads();
                 core.liveness.enter(Stage::Idle);
-                core.arena.end_marking(|index| workers.iter().filter_map(|worker| worker.marks.live.get(index)).sum());
+                core.arena.end_marking(|index| {
+                    workers.iter().filter_map(|worker| worker.marks.live.get(index)).sum()
+                });
                 cycle.run_steps(trace, &[Step::FreeClasses], &mut workers[0]);
             });
         });
@@ -237,12 +244,19 @@ impl<'a, M: Mover> Run<'a, M> {
     }
 
     /// Marks on as many workers as the cycle may use.
-    fn trace<H: Healer>(&self, workers: &mut [Worker<'a, M, H>], is_interrupted: impl Fn() -> bool + Sync) -> Progress {
+    fn trace<H: Healer>(
+        &self,
+        workers: &mut [Worker<'a, M, H>],
+        is_interrupted: impl Fn() -> bool + Sync,
+    ) -> Progress {
         let count = self.workers();
         workers.iter_mut().for_each(|worker| worker.marks.is_shared = count > 1);
         self.core().gang.run_each(&mut workers[..count], |_, worker| {
             worker.queue.enlist();
-            while !is_interrupted() && (advance(worker, STRIDE) == Progress::More || worker.queue.steal(&is_interrupted)) {}
+            while !is_interrupted()
+                && (advance(worker, STRIDE) == Progress::More || worker.queue.steal(&is_interrupted))
+            {
+            }
             worker.queue.withdraw();
         });
         if workers.iter().all(|worker| worker.queue.is_empty()) { Progress::Done } else { Progress::More }

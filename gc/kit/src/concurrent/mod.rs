@@ -21,8 +21,8 @@ mod trigger;
 use std::sync::Arc;
 
 use molt_gc_api::{
-    Allocation, Capabilities, ClassTable, Delegate, Encoding, FastPaths, HeapConfig, HeapDescription, HeapSlot,
-    Mutator, Object,
+    Allocation, Capabilities, ClassTable, Delegate, Encoding, FastPaths, HeapConfig, HeapDescription,
+    HeapSlot, Mutator, Object,
 };
 use parking_lot::Mutex;
 

@@ -8,7 +8,8 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use molt_gc_api::{
-    Access, Encoding, GlobalSlot, Header, HeapSlot, Mutator, Object, PlainSlot, RootKind, RootMode, RootVisitor,
+    Access, Encoding, GlobalSlot, Header, HeapSlot, Mutator, Object, PlainSlot, RootKind, RootMode,
+    RootVisitor,
 };
 use parking_lot::Mutex;
 
@@ -53,14 +54,20 @@ impl<'a, M: Mover> Repairer<'a, M> {
         let forwards_constants = forwards_frames && core.repairs.constants_are_stale.load(Acquire);
         let is_in_snapshot = flip < core.arena.latest_marks().began.load(Relaxed);
         let unmarked = (is_in_snapshot && core.liveness.guards_referents()).then(Vec::new);
-        (forwards_frames || unmarked.is_some())
-            .then_some(Self { mover, copier, forwards_frames, forwards_constants, unmarked })
+        (forwards_frames || unmarked.is_some()).then_some(Self {
+            mover,
+            copier,
+            forwards_frames,
+            forwards_constants,
+            unmarked,
+        })
     }
 
     fn run(mut self, scan: impl FnOnce(RootMode, &mut dyn RootVisitor)) {
         let core = self.mover.core();
         // Only this mode reports the constants of the code that frames will return into.
-        let unloading = self.forwards_constants || self.unmarked.is_some() && core.repairs.is_unloading.load(Relaxed);
+        let unloading =
+            self.forwards_constants || self.unmarked.is_some() && core.repairs.is_unloading.load(Relaxed);
         scan(if unloading { RootMode::Unloading } else { RootMode::All }, &mut self);
         core.liveness.snapshot.publish(self.unmarked.unwrap_or_default());
     }
@@ -74,7 +81,9 @@ impl<'a, M: Mover> Repairer<'a, M> {
     unsafe fn visit(&mut self, slots: &[PlainSlot], forwards: bool) {
         for &slot in slots {
             // SAFETY: the slot exists, and its address is stale only if it `forwards`.
-            unsafe { self.keep(if forwards { forward_plain(self.mover, self.copier, slot) } else { slot.read() }) }
+            unsafe {
+                self.keep(if forwards { forward_plain(self.mover, self.copier, slot) } else { slot.read() })
+            }
         }
     }
 }
@@ -93,14 +102,26 @@ impl<M: Mover> RootVisitor for Repairer<'_, M> {
     unsafe fn visit_global(&mut self, slots: &[GlobalSlot]) {
         for slot in slots {
             // SAFETY: the trait's contract.
-            unsafe { self.keep(load(self.mover, self.copier, slot.as_heap_slot(), self.mover.encoding().of_globals())) }
+            unsafe {
+                self.keep(load(
+                    self.mover,
+                    self.copier,
+                    slot.as_heap_slot(),
+                    self.mover.encoding().of_globals(),
+                ))
+            }
         }
     }
 }
 
 /// The load barrier: gives the current address, and leaves it in the slot.
 #[inline(always)]
-pub(super) unsafe fn load<M: Mover>(mover: &M, copier: &Mutator, slot: HeapSlot, encoding: Encoding) -> Object {
+pub(super) unsafe fn load<M: Mover>(
+    mover: &M,
+    copier: &Mutator,
+    slot: HeapSlot,
+    encoding: Encoding,
+) -> Object {
     // SAFETY: the caller passes a slot of this encoding.
     unsafe {
         let bits = slot.bits(encoding);
@@ -212,8 +233,10 @@ impl Repairs {
     }
 
     fn walk<M: Mover>(mover: &M, copier: &Mutator, kinds: &[RootKind]) {
-        let mut repairer = Repairer { mover, copier, forwards_frames: false, forwards_constants: true, unmarked: None };
-        RootWalks::new(&*mover.core().delegate, kinds, RootMode::All).visit(&mut repairer, &mut WorkerLog::default());
+        let mut repairer =
+            Repairer { mover, copier, forwards_frames: false, forwards_constants: true, unmarked: None };
+        RootWalks::new(&*mover.core().delegate, kinds, RootMode::All)
+            .visit(&mut repairer, &mut WorkerLog::default());
     }
 }
 

@@ -45,7 +45,9 @@ impl Trigger {
             let rate = allocated.saturating_sub(earlier) as f64 / (now - since) as f64;
             (history.window, history.rate) = ((now, allocated), cautious(history.rate, rate));
         }
-        let Some(cycle_time) = history.cycle_time else { return self.initial.min(WARM_UP * self.max) as usize };
+        let Some(cycle_time) = history.cycle_time else {
+            return self.initial.min(WARM_UP * self.max) as usize;
+        };
         let needed = history.rate * cycle_time;
         // A heap that may grow does so only as far as keeps cycles from following each other closely.
         let comfortable = self.initial.max(2.0 * history.live + needed);
