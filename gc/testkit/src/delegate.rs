@@ -188,9 +188,17 @@ impl Delegate for MockDelegate {
         let mut cycles = self.cycles.lock();
         match *event {
             Event::CycleBegin { cycle, name, cause, .. } => {
-                let record = CycleRecord { name: name.to_string(), cause, counters: HashMap::new() };
+                let record = CycleRecord {
+                    name: name.to_string(),
+                    cause,
+                    pauses: Vec::new(),
+                    counters: HashMap::new(),
+                };
                 assert!(cycles.insert(cycle, record).is_none(), "cycle {cycle} began twice");
                 self.breakpoints.note_cycle(1);
+            }
+            Event::Pause { cycle, name, .. } => {
+                cycles.get_mut(&cycle).expect("a cycle that has begun").pauses.push(name.to_string());
             }
             Event::Counter { cycle, name, value } => {
                 cycles
@@ -200,7 +208,7 @@ impl Delegate for MockDelegate {
                     .insert(name.to_string(), value);
             }
             Event::CycleEnd { .. } => self.breakpoints.note_cycle(-1),
-            Event::Phase { .. } | Event::Pause { .. } => {}
+            Event::Phase { .. } => {}
         }
     }
 

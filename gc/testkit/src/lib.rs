@@ -9,6 +9,7 @@
 //! For a particular scenario, drive a [`MockThread`] directly and read the [`CycleRecord`]s.
 //! [`MockThread::run_to`] holds a concurrent cycle at a named point, and a [`Race`] is staged there.
 //! [`SUITE`] is the set of histories that `molt-lab check` runs.
+//! [`moving`] has the scenarios of a collector that moves objects while threads run.
 
 #![warn(missing_docs)]
 
@@ -19,6 +20,7 @@ mod classes;
 mod delegate;
 mod history;
 mod model;
+pub mod moving;
 mod races;
 mod realm;
 mod scenario;

@@ -32,6 +32,18 @@ impl MockThread<'_> {
         objects.expect("a walkable heap").contains(&object) && unsafe { object.header() }.hash() == TRACKED
     }
 
+    /// Reads the primitive field of an instance.
+    pub fn payload(&self, local: usize) -> u64 {
+        // SAFETY: scenarios pass only instances that have one.
+        unsafe { payload(self.object(local)) }.load(Relaxed)
+    }
+
+    /// Writes the primitive field of an instance.
+    pub fn set_payload(&self, local: usize, value: u64) {
+        // SAFETY: scenarios pass only instances that have one.
+        unsafe { payload(self.object(local)) }.store(value, Relaxed);
+    }
+
     /// Copies a local of `other`, as if the two threads had met in the heap.
     pub fn receive(&self, local: usize, other: &MockThread<'_>, theirs: usize) {
         self.set_local(local, other.local(theirs));

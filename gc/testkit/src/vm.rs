@@ -37,6 +37,8 @@ pub struct CycleRecord {
     pub name: String,
     /// Why it ran.
     pub cause: Cause,
+    /// The names of its pauses.
+    pub pauses: Vec<String>,
     /// Its counters.
     pub counters: HashMap<String, u64>,
 }

@@ -1,0 +1,61 @@
+//! Races between a thread and a cycle, staged at breakpoints.
+
+use molt_gc_testkit::moving::{self, OBJECT_COPIED, OBJECTS_MOVED, ROOTS_MOVED};
+use molt_gc_testkit::{Race, Setup, total};
+use molt_gc_z::FACTORY;
+
+const MARKING: [&str; 3] = ["marking started", "roots marked", "marking drained"];
+const LATER: [&str; 5] = ["marking ended", "set selected", "moving started", ROOTS_MOVED, OBJECTS_MOVED];
+
+fn setup() -> Setup<'static> {
+    Setup { options: &[("fragmentation-limit", "0")], ..Setup::new(&FACTORY, 4 << 20) }
+}
+
+#[test]
+fn no_object_hides_from_marking() {
+    for (race, breakpoint) in Race::ALL.into_iter().flat_map(|race| MARKING.map(|point| (race, point))) {
+        assert!(race.is_survived(&setup(), breakpoint, true), "{race:?} at {breakpoint}");
+    }
+}
+
+#[test]
+fn a_weak_slot_gives_null_once_marking_has_ended() {
+    for race in [Race::WeakReference, Race::WeakHandle, Race::Code] {
+        assert!(!race.is_survived(&setup(), "marking ended", true), "{race:?}");
+    }
+}
+
+#[test]
+fn a_continuation_mounts_and_strong_slots_change_in_every_later_phase() {
+    for race in [Race::Mount, Race::Store, Race::Exchange, Race::Copy, Race::StoreHandle] {
+        for breakpoint in LATER {
+            assert!(race.is_survived(&setup(), breakpoint, true), "{race:?} at {breakpoint}");
+        }
+    }
+    assert!(!Race::Mount.is_survived(&setup(), ROOTS_MOVED, false), "the stack needed no repair");
+}
+
+#[test]
+fn a_thread_and_a_worker_agree_on_one_copy() {
+    for breakpoint in [OBJECT_COPIED, OBJECTS_MOVED] {
+        assert!(total(&moving::race_to_copy(&setup(), breakpoint), "relocated_pages") > 0);
+    }
+}
+
+#[test]
+fn an_exchange_succeeds_on_a_stale_slot() {
+    for breakpoint in ["moving started", OBJECTS_MOVED] {
+        assert!(total(&moving::exchange_stale_slots(&setup(), breakpoint), "relocated_pages") > 0);
+    }
+}
+
+#[test]
+fn a_barrier_without_room_leaves_objects_for_compaction_in_place() {
+    let cycles = moving::run_out_of_room_in_a_barrier(&setup(), 160 << 10);
+    assert!(total(&cycles, "pages_compacted_in_place") > 0);
+}
+
+#[test]
+fn an_object_pinned_in_a_selected_page_stays() {
+    assert!(total(&moving::pin_during_a_cycle(&setup(), "set selected"), "pages_compacted_in_place") > 0);
+}
