@@ -39,7 +39,7 @@ impl Shenandoah {
                 continue;
             }
             self.run_from(region).iter().for_each(|region| arena.renew(region));
-            if region.state() == State::Regular {
+            if matches!(region.state(), State::Regular | State::Pinned) {
                 region.set_top(used.end);
                 self.new_objects.offer(used.end..region.end());
             }

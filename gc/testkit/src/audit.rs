@@ -13,9 +13,11 @@ use crate::{Class, verify};
 #[derive(Clone, Copy)]
 pub struct FullCollection {
     pub cause: Cause,
-    /// Whether no other trace has ended since the last audit. One may have queued a finalizer, whose
-    /// object this collection then found strongly reachable.
+    /// Whether no other trace has run since the last audit. An earlier one may have queued a finalizer, whose
+    /// object this collection then found strongly reachable. A later one may have cleared what this one kept.
     pub was_alone: bool,
+    /// Whether a later trace is in progress, and may have references yet to enqueue.
+    pub is_overtaken: bool,
 }
 
 /// What a walk of the heap found.
@@ -47,22 +49,24 @@ impl History<'_> {
         self.check_nothing_died_early(&found, &queued)?;
         found.cleared.iter().for_each(|&(reference, _)| self.model.nodes[reference].referent = None);
         found.swept.iter().for_each(|&(root, _)| *self.model.weak(root) = None);
-        if let Some(full) = full {
-            self.check_nothing_outlived(full, &queued)?;
-        }
+        let retained = full.map(|full| self.check_nothing_outlived(full, &found, &queued)).transpose()?;
         self.live_bytes = found.addresses.keys().map(|&id| self.model.nodes[id].size).sum();
         for (id, reference) in pending {
             if self.model.nodes[id].class == Class::Final {
                 self.finalize(id, reference)?;
             }
         }
-        Ok(())
+        // With other threads about, stopping the world would let them collect in mid-audit.
+        let retained = retained.filter(|_| self.thread.vm.delegate.realms.len() == 1);
+        retained.map_or(Ok(()), |retained| self.check_no_garbage_left(&retained))
     }
 
     fn take_pending(&mut self) -> Outcome<Vec<(Id, Object)>> {
         let (thread, mut pending) = (&self.thread, Vec::new());
+        let updates = thread.realm.updates.lock();
         let mut next = thread.load_global(&thread.realm.pending, Access::STRONG);
         thread.store_global(&thread.realm.pending, Object::NULL, Access::STRONG);
+        drop(updates);
         while !next.is_null() {
             let id = self.identify(next).ok_or("the pending list leads to something that is no object")?;
             require!(self.enqueued.insert(id), "reference {id} was enqueued twice");
@@ -150,11 +154,19 @@ impl History<'_> {
         Ok(())
     }
 
-    fn check_nothing_outlived(&mut self, full: FullCollection, queued: &[Id]) -> Outcome {
+    /// Returns the objects that may remain.
+    fn check_nothing_outlived(
+        &mut self,
+        full: FullCollection,
+        found: &Findings,
+        queued: &[Id],
+    ) -> Outcome<HashSet<Id>> {
         let model = &self.model;
         let held = model.reach(queued, |_, class| class == Class::Soft && full.cause != Cause::LastResort);
         // References that only a finalizer can reach are allowed to keep their referents.
-        let retained = model.reach(queued, |id, class| class != Class::Phantom || !held.contains(&id));
+        let cleared_later = found.cleared.iter().filter(|_| !full.was_alone).map(|&(_, referent)| referent);
+        let roots: Vec<_> = cleared_later.chain(queued.iter().copied()).collect();
+        let retained = model.reach(&roots, |id, class| class != Class::Phantom || !held.contains(&id));
         for (id, node) in held.iter().map(|&id| (id, &model.nodes[id])) {
             let (class, is_queued) = (node.class, self.enqueued.contains(&id));
             match node.referent {
@@ -169,7 +181,7 @@ impl History<'_> {
                     );
                 }
                 None if self.layout(id).kind.has_referent() => {
-                    require!(is_queued, "reference {id} was cleared but not enqueued");
+                    require!(is_queued || full.is_overtaken, "reference {id} was cleared but not enqueued");
                 }
                 None => {}
             }
@@ -178,8 +190,7 @@ impl History<'_> {
             let is_garbage = self.model.weak(root).is_some_and(|id| !retained.contains(&id));
             require!(!is_garbage, "a full collection left weak root {root:?} referring to garbage");
         }
-        // With other threads about, stopping the world would let them collect in mid-audit.
-        if self.thread.vm.delegate.realms.len() == 1 { self.check_no_garbage_left(&retained) } else { Ok(()) }
+        Ok(retained)
     }
 
     fn check_no_garbage_left(&self, retained: &HashSet<Id>) -> Outcome {
@@ -190,6 +201,7 @@ impl History<'_> {
         let is_garbage = |&object: &Object| self.identify(object).is_none_or(|id| !retained.contains(&id));
         let garbage = objects.map(|objects| objects.into_iter().filter(is_garbage).count());
         vm.delegate.resume_world(Some(mutator));
+        self.thread.repair();
         match garbage? {
             0 => Ok(()),
             count => Err(format!("a full collection left {count} dead objects in the heap")),

@@ -168,7 +168,8 @@ impl Delegate for MockDelegate {
     }
 
     fn end_trace(&self, trace: Trace) {
-        self.traces.lock().remove(&trace).expect("an open trace").assert_finished();
+        let mut traces = self.traces.lock();
+        traces.remove(&trace).expect("an open trace").assert_finished();
         self.traces_ended.fetch_add(1, Relaxed);
     }
 

@@ -4,6 +4,7 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use molt_gc_api::{GlobalSlot, Mutator, Object, PlainSlot, RootKind, RootMode, RootVisitor};
+use parking_lot::Mutex;
 
 pub const LOCALS: usize = 16;
 pub const HANDLES: usize = 8;
@@ -26,6 +27,8 @@ pub struct Realm {
     /// Final references whose finalizers have not run.
     pub unfinalized: [AtomicU64; HANDLES],
     pub pending: AtomicU64,
+    /// Held while the pending list or a constant changes, since the steps may be running meanwhile.
+    pub updates: Mutex<()>,
     /// The mirrors of the classes that can unload.
     pub keepers: [AtomicU64; UNLOADABLE_CLASSES],
     /// The constants of compiled code.

@@ -96,7 +96,9 @@ impl MockDelegate {
         // SAFETY: the object is a live reference.
         unsafe {
             if step == Step::EnqueueReferences {
-                let next = tracer.swap_global(GlobalSlot::new(&self.realm_of(reference).pending), reference);
+                let realm = self.realm_of(reference);
+                let _updates = realm.updates.lock();
+                let next = tracer.swap_global(GlobalSlot::new(&realm.pending), reference);
                 tracer.store_field(reference, reference.slot(DISCOVERED), next);
                 return false;
             }
@@ -120,20 +122,22 @@ impl MockDelegate {
                 self.unlinked.lock().push(Class::Unloadable(number));
             }
         }
-        let constants = self.realms.iter().flat_map(|realm| &realm.constants);
-        for cell in constants.filter(|cell| !realm::read(cell).is_null()) {
-            // SAFETY: the cell holds an object.
-            realm::write(cell, unsafe { tracer.survivor(realm::read(cell)) });
+        for realm in &self.realms {
+            let _updates = realm.updates.lock();
+            for cell in &realm.constants {
+                let constant = Some(realm::read(cell)).filter(|constant| !constant.is_null());
+                // SAFETY: the cell holds an object.
+                constant.inspect(|&constant| realm::write(cell, unsafe { tracer.survivor(constant) }));
+            }
         }
     }
 }
 
 /// Updates or clears a weak handle, and returns whether its object died.
 fn sweep(cell: &AtomicU64, tracer: &mut dyn Tracer) -> bool {
+    let bits = cell.load(Relaxed);
     // SAFETY: a realm's cells hold null or objects.
     let is_dead = unsafe { tracer.refresh_global(GlobalSlot::new(cell)) } == Fate::Dead;
-    if is_dead {
-        cell.store(0, Relaxed);
-    }
-    is_dead
+    // A running thread may have stored into the handle meanwhile.
+    is_dead && cell.compare_exchange(bits, 0, Relaxed, Relaxed).is_ok()
 }

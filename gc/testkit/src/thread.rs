@@ -233,7 +233,7 @@ impl<'a> MockThread<'a> {
     }
 
     pub(crate) fn replace_constant(&self, index: usize, value: Object) {
-        let cell = &self.realm.constants[index];
+        let (cell, _updates) = (&self.realm.constants[index], self.realm.updates.lock());
         // SAFETY: the cell is the constant of a method of its own.
         unsafe {
             if !realm::read(cell).is_null() {

@@ -288,6 +288,8 @@ pub struct VisitorTable {
     pub visit_plain: Option<unsafe extern "C" fn(state: *mut c_void, slots: List<'_, PlainSlot>)>,
     pub visit_global: Option<unsafe extern "C" fn(state: *mut c_void, slots: List<'_, GlobalSlot>)>,
     pub is_tenured: Option<unsafe extern "C" fn(state: *mut c_void, object: Object) -> bool>,
+    /// If null, constants go to `visit_plain`.
+    pub visit_constants: Option<unsafe extern "C" fn(state: *mut c_void, slots: List<'_, PlainSlot>)>,
 }
 
 /// One worker's view of a finished marking. No entry may be null.

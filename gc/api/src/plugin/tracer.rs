@@ -30,7 +30,15 @@ pub(super) fn lend_visitor<R>(
         // SAFETY: the state is the table's own.
         unsafe { (*state.cast::<&mut dyn RootVisitor>()).is_tenured(object) }
     }
-    callee(&VisitorTable { is_tenured: Some(is_tenured), ..VisitorTable::forwarding(&raw mut visitor) })
+    unsafe extern "C" fn visit_constants(state: *mut c_void, slots: List<'_, PlainSlot>) {
+        // SAFETY: the state is the table's own, and the caller keeps the method's contract.
+        unsafe { (*state.cast::<&mut dyn RootVisitor>()).visit_constants(&slots) }
+    }
+    callee(&VisitorTable {
+        is_tenured: Some(is_tenured),
+        visit_constants: Some(visit_constants),
+        ..VisitorTable::forwarding(&raw mut visitor)
+    })
 }
 
 pub(super) fn lend_tracer<R>(tracer: &mut dyn Tracer, callee: impl FnOnce(&TracerTable) -> R) -> R {
@@ -63,6 +71,16 @@ impl ForeignVisitor {
 #[deny(clippy::missing_trait_methods)]
 impl RootVisitor for ForeignVisitor {
     visitor_methods!();
+
+    unsafe fn visit_constants(&mut self, slots: &[PlainSlot]) {
+        // SAFETY: both entries have this method's contract.
+        unsafe {
+            match self.table.visit_constants {
+                Some(entry) => entry(self.table.state, slots.into()),
+                None => self.visit_plain(slots),
+            }
+        }
+    }
 
     fn is_tenured(&self, object: Object) -> bool {
         // SAFETY: the entry has this method's contract.
@@ -98,6 +116,11 @@ impl RootVisitor for ForeignTracer {
     unsafe fn visit_plain(&mut self, slots: &[PlainSlot]) {
         // SAFETY: the same contract.
         unsafe { self.visitor.visit_plain(slots) }
+    }
+
+    unsafe fn visit_constants(&mut self, slots: &[PlainSlot]) {
+        // SAFETY: the same contract.
+        unsafe { self.visitor.visit_constants(slots) }
     }
 
     unsafe fn visit_global(&mut self, slots: &[GlobalSlot]) {

@@ -38,7 +38,9 @@ impl Plan {
     pub unsafe fn new(tables: &MarkCompact, job: &Compaction<'_>, live_bytes: usize) -> Self {
         let areas = &(job.areas)(&tables.liveness);
         let used = areas.iter().map(|area| area.used.start..area.used.start).collect();
-        let plan = Self { dense_prefix: 0..0, stretches: Vec::new(), claimed: 0.into(), used };
+        // Null lies below the prefix even if that is empty, and so is never forwarded.
+        let bottom = areas.first().map_or(PAGE, |area| area.used.start);
+        let plan = Self { dense_prefix: bottom..bottom, stretches: Vec::new(), claimed: 0.into(), used };
         let mut planner = Planner { tables, job, areas, plan, filling: 0 };
         for (index, area) in areas.iter().enumerate() {
             // SAFETY: the areas are in the heap, and ascend.

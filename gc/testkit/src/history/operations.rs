@@ -407,9 +407,14 @@ impl History<'_> {
     fn collect(&mut self, cause: Cause) -> Outcome {
         let audited = self.traces_audited;
         self.thread.collect(cause);
+        let is_overtaken = !self.thread.vm.delegate.traces.lock().is_empty();
         self.note_traces();
         let reclaims = self.thread.gc().capabilities().contains(Capabilities::COLLECTS);
-        let full = FullCollection { cause, was_alone: self.traces_audited == audited + 1 };
+        let full = FullCollection {
+            cause,
+            was_alone: self.traces_audited == audited + 1 && !is_overtaken,
+            is_overtaken,
+        };
         self.audit((reclaims && cause.is_awaited()).then_some(full))
     }
 }
