@@ -150,4 +150,9 @@ impl Carrier {
     pub(crate) fn request_repair(&self) {
         self.state.fetch_or(NEEDS_REPAIR, SeqCst);
     }
+
+    /// Takes over a stopped thread's repair, if it is still due.
+    pub(crate) fn claim_repair(&self) -> bool {
+        self.state.fetch_and(!NEEDS_REPAIR, SeqCst) & NEEDS_REPAIR != 0
+    }
 }
