@@ -5,6 +5,8 @@ use molt_gc_api::Nanos;
 /// The size of a transparent huge page. Spaces are aligned to it, and shrink by it.
 pub const HUGE_PAGE: usize = 2 << 20;
 
+pub(crate) const CACHE_LINE: usize = 64;
+
 /// Starts to bring `address` into the cache. Any address will do.
 #[inline(always)]
 pub fn prefetch(address: usize) {

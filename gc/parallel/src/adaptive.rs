@@ -5,7 +5,8 @@
 //! part of the blame. With both goals met, it shrinks a little, to save memory.
 //!
 //! The survivor spaces follow what survives. Promotion comes sooner while young collections cost
-//! more than full ones, and later while they cost less.
+//! more than full ones, and later while they cost less. If most survivors survive again, copying them
+//! twice gains nothing: the spaces shrink to a sample, and the rest is promoted at once.
 
 use std::ops::Range;
 
@@ -14,6 +15,7 @@ use molt_gc_kit::Average;
 use molt_gc_kit::generational::options::MAX_TENURING;
 use molt_gc_kit::generational::{Sizes, Sizing};
 
+use crate::copier::Tally;
 use crate::options::{MAX_PAUSE, TIME_RATIO};
 
 const SMALLEST_EDEN: usize = 256 << 10;
@@ -22,14 +24,10 @@ const SHRINK_FOR_PAUSES: f64 = 0.75;
 const SHRINK_FOR_FOOTPRINT: f64 = 0.95;
 /// A cost must exceed another by this factor to count as greater.
 const TOLERANCE: f64 = 1.1;
-
-pub struct YoungOutcome {
-    pub pause: Range<Nanos>,
-    /// The bytes in the survivor space.
-    pub survived: usize,
-    /// The bytes that did not fit there.
-    pub overflow: usize,
-}
+/// Aging is futile if more than this share of first-time survivors survives again.
+const FUTILE_AGING: f64 = 0.6;
+/// Then a survivor space is at most one part in this many of eden.
+const SAMPLE: usize = 32;
 
 /// The recent pauses of one sort.
 #[derive(Default)]
@@ -58,7 +56,12 @@ pub struct Adaptive {
     cost_goal: f64,
     young: Pauses,
     full: Pauses,
+    /// The bytes that are below the threshold when they are copied.
     survivors: Average,
+    /// The bytes that the last collection moved from eden to the survivor space.
+    newcomers: usize,
+    /// The share of newcomers that survives again.
+    persistence: Average,
     threshold: usize,
     max_threshold: usize,
     /// What the last full collection left in the old generation, and how much more it is to hold.
@@ -79,6 +82,8 @@ impl Adaptive {
             young: Pauses::default(),
             full: Pauses::default(),
             survivors: Average::default(),
+            newcomers: 0,
+            persistence: Average::default(),
             threshold: max_threshold,
             max_threshold,
             old_needed: 0,
@@ -91,18 +96,24 @@ impl Adaptive {
         self.threshold
     }
 
-    pub fn after_young(&mut self, current: Sizes, outcome: &YoungOutcome) -> Sizes {
-        let now = outcome.pause.end;
-        self.young.add(&outcome.pause);
-        self.survivors.add((outcome.survived + outcome.overflow) as f64);
+    pub fn after_young(&mut self, current: Sizes, pause: &Range<Nanos>, tally: &Tally) -> Sizes {
+        let now = pause.end;
+        self.young.add(pause);
+        self.survivors.add(tally.copied[..self.threshold].iter().sum::<usize>() as f64);
+        if self.newcomers > 0 {
+            self.persistence.add((tally.copied[1] as f64 / self.newcomers as f64).min(1.0));
+        }
+        self.newcomers = tally.copied[0] - tally.overflow[0];
         let (young_cost, full_cost) = (self.young.cost(now), self.full.cost(now));
-        if outcome.overflow > 0 || young_cost > full_cost * TOLERANCE {
+        if tally.overflow.iter().any(|&bytes| bytes > 0) || young_cost > full_cost * TOLERANCE {
             self.threshold = self.threshold.div_ceil(2);
         } else if full_cost > young_cost * TOLERANCE {
             self.threshold = self.max_threshold.min(self.threshold + 1);
         }
-        let eden = current.eden as f64 * self.growth(&self.young, now);
-        self.fit(eden as usize, (self.survivors.padded(2.0) * TOLERANCE) as usize)
+        let eden = (current.eden as f64 * self.growth(&self.young, now)) as usize;
+        let survivor = (self.survivors.padded(2.0) * TOLERANCE) as usize;
+        let is_futile = self.persistence.mean() > FUTILE_AGING;
+        self.fit(eden, if is_futile { survivor.min(current.eden / SAMPLE) } else { survivor })
     }
 
     /// `pause` is given if the collection came because the old generation was full.
@@ -113,7 +124,7 @@ impl Adaptive {
         }
         // Less room than this would not make pauses shorter, only more frequent.
         self.old_room = self.old_room.max(needed / 2).max(current.eden / 4).min(self.sizing.max_heap());
-        self.old_needed = needed;
+        (self.old_needed, self.newcomers) = (needed, 0);
         self.fit(current.eden, current.survivor)
     }
 
@@ -161,18 +172,20 @@ mod tests {
     const MS: Nanos = 1_000_000;
 
     /// A program that allocates a megabyte a millisecond, and whose young pauses take `pause(eden)`.
-    /// Returns the sizes that it settles on.
-    fn simulate(settings: &[(&str, &str)], survived: usize, pause: impl Fn(usize) -> Nanos) -> Sizes {
+    /// So many bytes survive for a first and a second time. Returns the sizes that it settles on.
+    fn simulate(settings: &[(&str, &str)], survived: [usize; 2], pause: impl Fn(usize) -> Nanos) -> Sizes {
         let mut options = Options::new(crate::options::ALL);
         settings.iter().for_each(|(name, value)| options.set(name, value).unwrap());
         let config =
             HeapConfig { initial_bytes: Some(30 * MB), max_bytes: Some(3000 * MB), ..HeapConfig::default() };
         let sizing = Sizing::new(&config, &options).unwrap();
         let (mut adaptive, mut sizes, mut now) = (Adaptive::new(sizing, &options), sizing.initial(), 0);
+        let mut tally = Tally::default();
+        tally.copied[..2].copy_from_slice(&survived);
         for _ in 0..100 {
             let start = now + sizes.eden as Nanos * MS / MB as Nanos;
             now = start + pause(sizes.eden);
-            sizes = adaptive.after_young(sizes, &YoungOutcome { pause: start..now, survived, overflow: 0 });
+            sizes = adaptive.after_young(sizes, &(start..now), &tally);
             assert!((30 * MB..=3000 * MB).contains(&sizes.total()), "{sizes:?}");
         }
         sizes
@@ -180,24 +193,26 @@ mod tests {
 
     #[test]
     fn eden_grows_until_the_throughput_goal_is_met_and_no_further() {
-        let eden = |ratio| simulate(&[("time-ratio", ratio)], MB, |_| MS).eden / MB;
+        let eden = |ratio| simulate(&[("time-ratio", ratio)], [MB, 0], |_| MS).eden / MB;
         assert!((70..300).contains(&eden("99")), "{}", eden("99"));
         assert!((14..60).contains(&eden("19")), "{}", eden("19"));
     }
 
     #[test]
     fn the_pause_goal_comes_before_the_throughput_goal() {
-        let eden =
-            |goal| simulate(&[("max-pause", goal)], MB, |eden| eden as Nanos * MS / MB as Nanos).eden / MB;
+        let eden = |goal| {
+            simulate(&[("max-pause", goal)], [MB, 0], |eden| eden as Nanos * MS / MB as Nanos).eden / MB
+        };
         assert!(eden("0") > 900);
         assert!((20..=55).contains(&eden("50")), "{}", eden("50"));
         assert!(eden("4") <= 4);
     }
 
     #[test]
-    fn survivor_spaces_follow_what_survives() {
+    fn survivor_spaces_follow_what_survives_unless_it_survives_again() {
         for survived in [MB, 40 * MB] {
-            assert!((survived..2 * survived).contains(&simulate(&[], survived, |_| MS).survivor));
+            assert!((survived..2 * survived).contains(&simulate(&[], [survived, 0], |_| MS).survivor));
         }
+        assert!(simulate(&[], [40 * MB; 2], |_| MS).survivor < 10 * MB);
     }
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use molt_gc_api::{Header, Object};
 use molt_gc_kit::generational::{Copier, Heap};
-use molt_gc_kit::{ObjectStarts, Space, age, copy_object, fill, older, prefetch};
+use molt_gc_kit::{AgeTable, ObjectStarts, Space, age, copy_object, fill, older, prefetch};
 use parking_lot::Mutex;
 
 const SMALLEST_BUFFER: usize = 2 << 10;
@@ -107,8 +107,16 @@ pub struct BufferedCopier<'a> {
     largest_buffered: usize,
     /// Objects of this age are promoted.
     threshold: usize,
-    /// The bytes that were promoted only because the survivor space was full.
-    overflow: usize,
+    tally: Tally,
+}
+
+/// What a collection copied, in bytes.
+#[derive(Default)]
+pub struct Tally {
+    /// By the age that the objects had before.
+    pub copied: AgeTable,
+    /// The part of that which was promoted only because the survivor space was full.
+    pub overflow: AgeTable,
 }
 
 const ROOM: &str = "the old generation has addresses for all survivors";
@@ -123,15 +131,19 @@ impl<'a> BufferedCopier<'a> {
             starts: &heap.starts,
             largest_buffered: destinations.old.buffer_size / 8,
             threshold,
-            overflow: 0,
+            tally: Tally::default(),
         }
     }
 
-    /// Leaves both spaces walkable, and returns how many bytes found the survivor space full.
-    pub fn retire(mut self) -> usize {
+    /// Leaves both spaces walkable, and adds this worker's figures to `total`.
+    pub fn retire(mut self, total: &mut Tally) {
         self.survivor.retire();
         self.old.retire();
-        self.overflow
+        for (sums, own) in
+            [(&mut total.copied, self.tally.copied), (&mut total.overflow, self.tally.overflow)]
+        {
+            sums.iter_mut().zip(own).for_each(|(sum, bytes)| *sum += bytes);
+        }
     }
 
     /// Forwards `object`, and returns its place and whether that is in the survivor space.
@@ -179,12 +191,13 @@ impl Copier for BufferedCopier<'_> {
             let copy = Object::from_address(address);
             prefetch(address + 512);
             copy_object(object, copy, size);
+            self.tally.copied[age(header)] += size;
             if stays_young {
                 copy.set_header(older(header));
             } else {
                 copy.set_header(header);
                 self.starts.record(address..address + size);
-                self.overflow += if age(header) < self.threshold { size } else { 0 };
+                self.tally.overflow[age(header)] += if age(header) < self.threshold { size } else { 0 };
             }
             Some(copy)
         }

@@ -4,8 +4,8 @@ use molt_gc_api::{Cause, Nanos, Options};
 use molt_gc_kit::generational::{Policy, Scavenge, Sizes, Sizing};
 use molt_gc_kit::{Cycle, Slots};
 
-use crate::adaptive::{Adaptive, YoungOutcome};
-use crate::copier::{BufferedCopier, Destinations};
+use crate::adaptive::Adaptive;
+use crate::copier::{BufferedCopier, Destinations, Tally};
 use crate::options::ADAPTIVE;
 use crate::overhead::OverheadLimit;
 
@@ -38,22 +38,21 @@ impl Policy for Parallel {
         let (started, threshold) = (cycle.delegate().now(), self.adaptive.threshold());
         let destinations = &Destinations::new(heap, gang.size());
         let copiers = (0..gang.size()).map(|_| BufferedCopier::new(heap, destinations, threshold)).collect();
+        let mut tally = Tally::default();
         // SAFETY: the trait's contract, and retiring a copier fills its gaps.
-        let overflow = unsafe {
-            let overflow = scavenge.run::<S, _>(copiers).into_iter().map(BufferedCopier::retire).sum();
+        unsafe {
+            scavenge.run::<S, _>(copiers).into_iter().for_each(|copier| copier.retire(&mut tally));
             scavenge.finish(destinations.survivor.top(), destinations.old.top());
-            overflow
-        };
+        }
         cycle.count("tenuring_threshold", threshold as u64);
-        cycle.count("survivor_overflow_bytes", overflow as u64);
+        cycle.count("survivor_overflow_bytes", tally.overflow.iter().sum::<usize>() as u64);
         let pause = started..cycle.delegate().now();
         self.overhead.note_young(&pause);
         // A collection that did not wait for eden to fill says nothing about its size.
         if !self.is_adaptive || cycle.cause() != Cause::AllocationFailure {
             return heap.sizes();
         }
-        let survived = heap.survivor_roles().0.used().len();
-        self.adaptive.after_young(heap.sizes(), &YoungOutcome { pause, survived, overflow })
+        self.adaptive.after_young(heap.sizes(), &pause, &tally)
     }
 
     fn before_full(&mut self, cycle: &Cycle<'_>) {

@@ -17,8 +17,10 @@ use molt_gc_api::{
 };
 
 use super::{Copier, Heap};
+use crate::machine::CACHE_LINE;
 use crate::{
-    Cycle, Drain, Gang, RootWalks, Slots, WorkQueue, WorkerLog, prefetch, update_global, update_plain,
+    CardTable, Cycle, Drain, Gang, RootWalks, Slots, WorkQueue, WorkerLog, prefetch, update_global,
+    update_plain,
 };
 
 /// How much of the old generation a worker claims the cards of at once.
@@ -260,21 +262,38 @@ impl<S: Slots, C: Copier> Scavenger<'_, S, C> {
             stripes += 1;
             // SAFETY: the stripe is this worker's, and is recorded objects, end to end.
             unsafe {
-                while let Some(run) = self.heap.cards.take_dirty(rest.clone()) {
-                    let mut address = self.heap.starts.covering(run.start).address();
+                let mut next_run = self.take_run(&mut rest);
+                while let Some((mut address, run)) = next_run {
+                    next_run = self.take_run(&mut rest);
                     while address < run.end {
+                        prefetch(run.end.min(address + CardTable::CARD));
                         address += self.scan_within(Object::from_address(address), &run);
                         if self.queue.backlog() >= CARD_BATCH {
                             self.drain();
                         }
                     }
-                    cards += run.len().div_ceil(crate::CardTable::CARD);
-                    rest.start = run.end;
+                    cards += run.len().div_ceil(CardTable::CARD);
                 }
             }
         }
         log.count("Scan Cards", "Claimed Stripes", stripes);
         log.count("Scan Cards", "Dirty Cards", cards as u64);
+    }
+
+    /// Takes the first run of dirty cards off `rest`, with the address of its first object, and starts
+    /// to fetch them.
+    #[inline(always)]
+    unsafe fn take_run(&self, rest: &mut Range<usize>) -> Option<(usize, Range<usize>)> {
+        // SAFETY: the range is this worker's, and is recorded objects, end to end.
+        unsafe {
+            let run = self.heap.cards.take_dirty(rest.clone());
+            rest.start = run.as_ref().map_or(rest.end, |run| run.end);
+            let run = run?;
+            let first = self.heap.starts.covering(run.start).address();
+            prefetch(first);
+            (0..CardTable::CARD).step_by(CACHE_LINE).for_each(|offset| prefetch(run.start + offset));
+            Some((first, run))
+        }
     }
 
     /// Scans an old instance, or the part of an old array that lies in `run`. Returns its size.
