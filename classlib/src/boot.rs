@@ -29,12 +29,12 @@ pub fn boot(t: &mut Thread) -> Result<()> {
     link::bootstrap(t)?;
     describe_machine(t)?;
     initialize(t, &["java/lang/String", SYSTEM, "java/lang/Class", GROUP])?;
-    let system_group = start_main_thread(t)?;
+    start_main_thread(t)?;
     initialize(t, &["java/lang/Module", "java/lang/reflect/Method", "java/lang/ref/Finalizer"])?;
     exception::prepare_errors(t)?;
 
     PHASE_1.call(t, &[])?;
-    java_thread::spawn_daemon(t, system_group, "Signal Dispatcher", signals::dispatch)?;
+    java_thread::spawn_daemon(t, system_group(t), "Signal Dispatcher", signals::dispatch)?;
     // The initialisers of these depend on each other, so two threads that began them could deadlock.
     initialize(t, &["java/lang/invoke/MethodHandle", "java/lang/invoke/MemberName"])?;
     initialize(t, &["java/lang/invoke/MethodHandleNatives"])?;
@@ -49,6 +49,12 @@ pub fn boot(t: &mut Thread) -> Result<()> {
 /// The group of `main`, which threads that attach later join too.
 pub fn main_group(t: &Thread) -> Local {
     GROUP_OF_MAIN.get().and_then(|group| group.get(t)).expect("the library has booted").local()
+}
+
+/// The group of the VM's own threads.
+pub fn system_group(t: &Thread) -> Local {
+    static PARENT: KnownField = KnownField::new(GROUP, "parent");
+    main_group(t).get(t).get_ref(&PARENT).expect("the main group has a parent").local()
 }
 
 fn initialize(t: &mut Thread, classes: &[&'static str]) -> Result<()> {
@@ -72,12 +78,11 @@ fn describe_machine(t: &mut Thread) -> Result<()> {
     Ok(())
 }
 
-/// Returns the system thread group.
-fn start_main_thread(t: &mut Thread) -> Result<Local> {
+fn start_main_thread(t: &mut Thread) -> Result<()> {
     let system_group = SYSTEM_GROUP.construct(t, &[])?;
     let name = t.new_string("main")?;
     let main_group = MAIN_GROUP.construct(t, &[system_group.into(), name.into()])?;
     java_thread::attach(t, main_group, Some("main"), false)?;
     GROUP_OF_MAIN.get_or_init(|| vm().globals.strong.insert(main_group.get(t)));
-    Ok(system_group)
+    Ok(())
 }

@@ -13,6 +13,7 @@ mod library;
 mod natives;
 mod reflect;
 mod signals;
+mod thread_dump;
 
 pub use launch::run;
 use library::library;

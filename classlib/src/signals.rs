@@ -1,8 +1,9 @@
 //! Signals that Java code handles. The C handler only counts the signal and posts a semaphore; a Java
-//! thread then runs `jdk.internal.misc.Signal.dispatch`.
+//! thread then runs `jdk.internal.misc.Signal.dispatch`, or prints the thread dump that `SIGQUIT` asks for.
 
 use std::cell::UnsafeCell;
 use std::ffi::c_int;
+use std::io::Write;
 use std::mem::{self, MaybeUninit};
 use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -10,13 +11,16 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use molt_vm::known::KnownMethod;
 use molt_vm::{Result, Thread};
 
+use crate::thread_dump::thread_dump;
+
 /// What `Signal.handle0` passes and returns, beside the address of a C handler.
 const DEFAULT: i64 = 0;
 const IGNORE: i64 = 1;
 const IN_JAVA: i64 = 2;
 const REFUSED: i64 = -1;
 
-const FAULTS: [c_int; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE];
+/// The faults, and the request for a thread dump.
+const RESERVED: [c_int; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGQUIT];
 /// A process that starts with one of these ignored, as under `nohup`, keeps ignoring it.
 const SHUTDOWN: [c_int; 3] = [libc::SIGHUP, libc::SIGINT, libc::SIGTERM];
 
@@ -55,6 +59,7 @@ pub fn prepare() {
     for signal in [libc::SIGPIPE, libc::SIGXFSZ] {
         exchange_handler(signal, Some(harmless as *const () as usize));
     }
+    exchange_handler(libc::SIGQUIT, Some(arrive as *const () as usize));
 }
 
 /// The number of the signal called `name`, such as `INT`.
@@ -65,7 +70,7 @@ pub fn number(name: &str) -> Option<c_int> {
 /// `Signal.handle0`: installs `handler` and returns the one before it.
 pub fn handle(signal: c_int, handler: i64) -> i64 {
     let in_java = arrive as *const () as usize;
-    if FAULTS.contains(&signal) {
+    if RESERVED.contains(&signal) {
         return REFUSED;
     }
     if SHUTDOWN.contains(&signal) && exchange_handler(signal, None) == Some(libc::SIG_IGN) {
@@ -93,8 +98,12 @@ pub fn dispatch(t: &mut Thread) -> Result<()> {
         t.blocking(|| unsafe { libc::sem_wait(ARRIVED.as_ptr()) });
         for (signal, arrivals) in ARRIVALS.iter().enumerate() {
             for _ in 0..arrivals.swap(0, Ordering::SeqCst) {
-                // A handler's thread may fail to start. Later signals must still be served.
-                if let Err(thrown) = DISPATCH.call(t, &[(signal as i32).into()]) {
+                if signal == libc::SIGQUIT as usize {
+                    let dump = thread_dump(t);
+                    // A closed pipe loses the dump, as it does Java's own output.
+                    let _ = t.blocking(|| writeln!(std::io::stdout(), "{dump}"));
+                } else if let Err(thrown) = DISPATCH.call(t, &[(signal as i32).into()]) {
+                    // A handler's thread may fail to start. Later signals must still be served.
                     t.scope(|t| {
                         eprintln!("molt: signal {signal} was lost: {}", t.catch(thrown).get(t).class())
                     });

@@ -13,6 +13,8 @@ use crate::model::{ClassRef, Meta, MethodRef, MethodTraits};
 use crate::thread::Thread;
 
 pub(crate) const DEEPEST: usize = 1024;
+/// Set in the first entry if newer frames were hidden.
+const BELOW_HIDDEN: i64 = i64::MIN;
 
 static BACKTRACE: KnownField = KnownField::new("java/lang/Throwable", "backtrace");
 static DEPTH: KnownField = KnownField::new("java/lang/Throwable", "depth");
@@ -22,13 +24,16 @@ pub fn fill_in(t: &mut Thread, throwable: Local) -> Result<()> {
     let class = throwable.get(t).class();
     let mut entries = SmallVec::<[i64; 64]>::new();
     let mut unloadable = SmallVec::<[ClassRef; 4]>::new();
+    let mut mark = 0;
     t.walk(&mut |frame| {
         let method = frame.method;
         let is_making_it = entries.is_empty()
             && (method.is_constructor() || method.name() == "fillInStackTrace")
             && class.is_subtype_of(method.class);
-        if !is_making_it && !method.traits.contains(MethodTraits::HIDDEN) {
-            entries.push((method.address() << 16 | frame.bci as usize) as i64);
+        if method.traits.contains(MethodTraits::HIDDEN) {
+            mark = if entries.is_empty() { BELOW_HIDDEN } else { 0 };
+        } else if !is_making_it {
+            entries.push((method.address() << 16 | frame.bci as usize) as i64 | std::mem::take(&mut mark));
             if method.class.is_unloadable() && !unloadable.contains(&method.class) {
                 unloadable.push(method.class);
             }
@@ -54,11 +59,21 @@ pub fn frames(throwable: Obj<'_>) -> impl Iterator<Item = (MethodRef, u16)> {
     throwable.get_ref(&BACKTRACE).into_iter().flat_map(recorded)
 }
 
+/// The instruction at which a throwable was made, unless that is in a hidden frame.
+pub fn origin(throwable: Obj<'_>) -> Option<(MethodRef, u16)> {
+    let record = throwable.get_ref(&BACKTRACE)?;
+    recorded(record).next().filter(|_| entries(record)[0] & BELOW_HIDDEN == 0)
+}
+
+fn entries(record: Obj<'_>) -> &[i64] {
+    let array = if record.class().element_class.is_some() { record.element(0) } else { Some(record) };
+    array.map_or(&[], Obj::elements)
+}
+
 /// The frames in the value of a `Throwable.backtrace` field.
 pub fn recorded(record: Obj<'_>) -> impl Iterator<Item = (MethodRef, u16)> {
-    let entries = if record.class().element_class.is_some() { record.element(0) } else { Some(record) };
-    entries.into_iter().flat_map(|entries| entries.elements::<i64>()).map(|&entry| {
+    entries(record).iter().map(|&entry| {
         // SAFETY: `fill_in` packed the address, and the record keeps the method's class loaded.
-        (unsafe { Meta::from_address((entry as u64 >> 16) as usize) }, entry as u16)
+        (unsafe { Meta::from_address(((entry & !BELOW_HIDDEN) >> 16) as usize) }, entry as u16)
     })
 }

@@ -1,6 +1,9 @@
 //! The functions of `libjvm.so` that the JDK's C code calls for its own needs.
 
 use std::ffi::{c_char, c_int, c_void};
+use std::sync::LazyLock;
+
+use crate::jni;
 
 /// On x86-64 a `va_list` argument is a pointer.
 type VaList = *mut c_void;
@@ -46,18 +49,15 @@ pub extern "C" fn nano_time() -> i64 {
 
 /// The function table of libmanagement. Its `JNI_OnLoad` asks for the version; the natives that would
 /// use the other slots are bound in Rust, if Molt supports them.
-extern "C" fn get_management() -> *const extern "C" fn() -> i32 {
+extern "C" fn get_management() -> *const usize {
     const VERSION_SLOT: usize = 2;
     extern "C" fn version() -> i32 {
         0x2004_0000
     }
-    extern "C" fn unsupported() -> i32 {
-        panic!("this part of java.lang.management is not supported by Molt")
-    }
-    static TABLE: [extern "C" fn() -> i32; 64] = {
-        let mut table = [unsupported as _; 64];
-        table[VERSION_SLOT] = version as _;
+    static TABLE: LazyLock<[usize; 64]> = LazyLock::new(|| {
+        let mut table = [jni::unsupported as *const () as usize; 64];
+        table[VERSION_SLOT] = version as *const () as usize;
         table
-    };
+    });
     TABLE.as_ptr()
 }

@@ -64,6 +64,11 @@ fn get(t: &mut Thread, array: Local, index: i32) -> Result<Option<Local>> {
 
 fn get_primitive(t: &mut Thread, getter: MethodRef, array: Local, index: i32) -> Result<Value> {
     let (kind, index) = locate(t, array, index)?;
+    if kind == Kind::Reference {
+        return Err(
+            t.throw(Throwable::IllegalArgumentException, "Argument is not an array of primitive type")
+        );
+    }
     widened(read(array.get(t), kind, index), kind, getter.result).ok_or_else(|| mismatch(t))
 }
 
@@ -72,7 +77,10 @@ fn set(t: &mut Thread, array: Local, index: i32, element: Option<Local>) -> Resu
     let value = match array.get(t).class().element_class {
         Some(class) if element.is_none_or(|element| element.get(t).is_instance_of(class)) => element.into(),
         Some(_) => return Err(t.throw(Throwable::IllegalArgumentException, "array element type mismatch")),
-        None => element.and_then(|element| unboxed(t, element, kind)).ok_or_else(|| mismatch(t))?,
+        None => {
+            let element = element.ok_or_else(|| t.throw_plain(Throwable::IllegalArgumentException))?;
+            unboxed(t, element, kind).ok_or_else(|| mismatch(t))?
+        }
     };
     write(t, array, kind, index, value);
     Ok(())

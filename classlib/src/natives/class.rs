@@ -1,10 +1,13 @@
 //! `java.lang.Class`, but for its members, which are in [`super::reflection`].
 
-use molt_classfile::{AccessFlags, AnnotationSort, InnerClass, Kind, LATEST_MAJOR_VERSION, Utf8};
+use molt_classfile::{
+    AccessFlags, AnnotationSort, InnerClass, Kind, LATEST_MAJOR_VERSION, Utf8, is_class_name,
+};
 use molt_vm::known::{KnownClass, KnownField, OBJECT, STRING};
 use molt_vm::{ClassRef, Local, Result, Thread, Throwable, link};
 
 use super::Unused;
+use super::loader::internal_name;
 use crate::arrays::{byte_array, class_array, object_array};
 use crate::library;
 
@@ -58,14 +61,15 @@ fn for_name(
     loader: Option<Local>,
     _: Unused,
 ) -> Result<ClassRef> {
-    let units = name.get(t).to_utf16();
-    let dotted = Utf8::from_utf16(&units);
+    let (dotted, internal) = (name.get(t).to_utf8(), internal_name(name.get(t)));
     if dotted.as_bytes().contains(&b'/') {
         return Err(t.throw(Throwable::ClassNotFoundException, dotted));
     }
-    let internal = dotted.as_bytes().iter().map(|&byte| if byte == b'.' { b'/' } else { byte });
+    if !is_class_name(&internal) {
+        return Err(t.throw(Throwable::ClassNotFoundException, internal));
+    }
     let loader = link::loader_of(t, loader.map(|loader| loader.get(t)));
-    let class = link::find_class(t, loader, &Utf8::boxed(internal.collect::<Vec<_>>()))?;
+    let class = link::find_class(t, loader, &internal)?;
     if initialize {
         link::initialize(t, class)?;
     }

@@ -10,16 +10,19 @@ mod constant_pool;
 mod continuation;
 mod invoke;
 mod loader;
+mod memory_beans;
 mod module;
 mod object;
 mod raw_access;
 mod raw_memory;
 mod reference;
 mod reflection;
+mod runtime_beans;
 mod stack_trace;
 mod stack_walker;
 mod system;
 mod thread;
+mod thread_beans;
 mod unsupported;
 
 use molt_classfile::Kind;
@@ -27,6 +30,7 @@ use molt_vm::native::NativeFn;
 use molt_vm::{MethodRef, Thread, Value};
 
 use binding::{ClassNatives, Parameter, Unused};
+pub(crate) use memory_beans::heap_spaces;
 
 const ALL: &[&[ClassNatives]] = &[
     array::NATIVES,
@@ -35,16 +39,19 @@ const ALL: &[&[ClassNatives]] = &[
     continuation::NATIVES,
     invoke::NATIVES,
     loader::NATIVES,
+    memory_beans::NATIVES,
     module::NATIVES,
     object::NATIVES,
     raw_access::NATIVES,
     raw_memory::NATIVES,
     reference::NATIVES,
     reflection::NATIVES,
+    runtime_beans::NATIVES,
     stack_trace::NATIVES,
     stack_walker::NATIVES,
     system::NATIVES,
     thread::NATIVES,
+    thread_beans::NATIVES,
     unsupported::NATIVES,
 ];
 

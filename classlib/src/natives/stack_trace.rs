@@ -47,7 +47,7 @@ pub(crate) fn elements(t: &mut Thread, frames: &[(MethodRef, u16)]) -> Result<Lo
 }
 
 fn explain_null(t: &mut Thread, exception: Local) -> Option<String> {
-    let (method, bci) = backtrace::frames(exception.get(t)).next()?;
+    let (method, bci) = backtrace::origin(exception.get(t))?;
     let (file, info) = method.source().filter(|_| !method.flags.is_native())?;
     molt_classfile::null_pointer_message(file, info, bci.into())
 }

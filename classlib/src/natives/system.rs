@@ -16,7 +16,7 @@ natives! {
         "arraycopy" => Thread::copy_array,
         "identityHashCode" => identity_hash,
         "nanoTime" => |_: &mut Thread| libjvm::nano_time(),
-        "currentTimeMillis" => |_: &mut Thread| since_epoch().as_millis() as i64,
+        "currentTimeMillis" => current_millis,
         "setIn0" => |t: &mut Thread, stream| set_stream(t, "in", stream),
         "setOut0" => |t: &mut Thread, stream| set_stream(t, "out", stream),
         "setErr0" => |t: &mut Thread, stream| set_stream(t, "err", stream),
@@ -73,6 +73,10 @@ fn identity_hash(t: &mut Thread, object: Option<Local>) -> i32 {
 
 fn since_epoch() -> Duration {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+pub(super) fn current_millis(_: &mut Thread) -> i64 {
+    since_epoch().as_millis() as i64
 }
 
 /// The time since `epoch_second`, or -1 if that is too far away to count in nanoseconds.

@@ -48,7 +48,7 @@ natives! {
 /// The library gives the main thread the id before this one.
 static NEXT_ID: AtomicI64 = AtomicI64::new(4);
 
-static THREAD: KnownClass = KnownClass::new("java/lang/Thread");
+pub(super) static THREAD: KnownClass = KnownClass::new("java/lang/Thread");
 static STACK_TRACE: KnownClass = KnownClass::new("[Ljava/lang/StackTraceElement;");
 
 fn set_current(t: &mut Thread, _carrier: Unused, thread: Local) {

@@ -23,8 +23,12 @@ use molt_gc_api::{
 };
 
 pub use lists::{ownable_synchronizers, register};
+pub use log::LogConfig;
 pub(crate) use log::class_loaded;
-pub use log::{CollectionTotals, LogConfig, collections};
+pub use log::statistics::{
+    CollectorStatistics, CycleRecord, Spaces, announce_cycles, collector_statistics, next_finished_cycle,
+    reset_peak,
+};
 pub use molt_gc_api::Cause;
 pub use references::{has_pending_references, take_pending_references, wait_for_pending_references};
 pub(crate) use unloading::free_deferred_units;

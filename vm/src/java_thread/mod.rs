@@ -1,9 +1,13 @@
 //! The life of a platform `java.lang.Thread`: starting, attaching, ending, and the state it shows.
 
+mod report;
 mod trace;
+
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::{Condvar, Mutex};
 
+pub use report::{Report, Reports, cpu_time, os_id};
 pub use trace::frames;
 
 use crate::exception::{Result, Throwable};
@@ -29,14 +33,32 @@ static STATUS: KnownField = KnownField::new(FIELD_HOLDER, "threadStatus");
 static DAEMON: KnownField = KnownField::new(FIELD_HOLDER, "daemon");
 static STACK_SIZE: KnownField = KnownField::new(FIELD_HOLDER, "stackSize");
 
-/// How many live threads are not daemons.
-static USER_THREADS: Mutex<usize> = Mutex::new(0);
-static USER_THREAD_ENDED: Condvar = Condvar::new();
+static CENSUS: Mutex<Census> = Mutex::new(Census { started: 0, live: 0, daemons: 0, peak: 0 });
+static THREAD_ENDED: Condvar = Condvar::new();
+
+/// Counts of platform threads.
+#[derive(Clone, Copy)]
+pub struct Census {
+    pub started: usize,
+    pub live: usize,
+    pub daemons: usize,
+    /// The most that were alive at once, since [`reset_peak`].
+    pub peak: usize,
+}
+
+pub fn census() -> Census {
+    *CENSUS.lock()
+}
+
+pub fn reset_peak() {
+    let census = &mut *CENSUS.lock();
+    census.peak = census.live;
+}
 
 /// The values from which `Thread.getState` is worked out.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(i32)]
-pub(crate) enum Status {
+pub enum Status {
     New = 0,
     Terminated = 0x2,
     Runnable = 0x5,
@@ -49,12 +71,24 @@ pub(crate) enum Status {
 }
 
 impl Status {
+    fn from_bits(bits: i32) -> Self {
+        use Status::*;
+        let known = [Terminated, Runnable, Sleeping, Waiting, WaitingTimed, Parked, ParkedTimed, Blocked];
+        known.into_iter().find(|&status| status as i32 == bits).unwrap_or(New)
+    }
+
     /// Shows this as the state of the calling carrier.
-    pub fn show(self, t: &Thread) {
+    pub(crate) fn show(self, t: &Thread) {
+        let signals = t.carrier().signals;
+        match self {
+            Self::New | Self::Terminated | Self::Runnable => {}
+            Self::Blocked => _ = signals.times_blocked.fetch_add(1, Relaxed),
+            _ => _ = signals.times_waited.fetch_add(1, Relaxed),
+        }
         self.show_for(t.carrier().java_thread.get(t));
     }
 
-    pub fn show_for(self, java_thread: Option<Obj<'_>>) {
+    pub(crate) fn show_for(self, java_thread: Option<Obj<'_>>) {
         if let Some(holder) = java_thread.and_then(|thread| thread.get_ref(&HOLDER)) {
             holder.set_volatile(&STATUS, self as i32);
         }
@@ -71,7 +105,11 @@ fn is_daemon(java_thread: Obj<'_>) -> bool {
 
 /// Makes a constructed thread alive.
 fn enlist(t: &Thread, java_thread: Obj<'_>, signals: &'static Signals) {
-    *USER_THREADS.lock() += usize::from(!is_daemon(java_thread));
+    let census = &mut *CENSUS.lock();
+    census.started += 1;
+    census.live += 1;
+    census.daemons += usize::from(is_daemon(java_thread));
+    census.peak = census.peak.max(census.live);
     signals.java_thread.set(t, Some(java_thread));
     Signals::set_for(java_thread, Some(signals));
     Status::Runnable.show_for(Some(java_thread));
@@ -81,8 +119,10 @@ fn discharge(t: &Thread, java_thread: Obj<'_>, signals: &Signals, status: Status
     status.show_for(Some(java_thread));
     Signals::set_for(java_thread, None);
     signals.java_thread.set(t, None);
-    *USER_THREADS.lock() -= usize::from(!is_daemon(java_thread));
-    USER_THREAD_ENDED.notify_all();
+    let census = &mut *CENSUS.lock();
+    census.live -= 1;
+    census.daemons -= usize::from(is_daemon(java_thread));
+    THREAD_ENDED.notify_all();
 }
 
 fn make_current(t: &Thread, java_thread: Option<Obj<'_>>) {
@@ -182,7 +222,7 @@ pub fn end(t: &mut Thread, uncaught: Option<Local>) {
 /// Waits until every other thread that is not a daemon has ended.
 pub fn wait_for_others(t: &mut Thread) {
     let own = usize::from(t.java_thread().is_some_and(|thread| !is_daemon(thread)));
-    t.blocking(|| USER_THREAD_ENDED.wait_while(&mut USER_THREADS.lock(), |count| *count > own));
+    t.blocking(|| THREAD_ENDED.wait_while(&mut CENSUS.lock(), |census| census.live - census.daemons > own));
 }
 
 /// The live platform threads.

@@ -21,13 +21,24 @@ fn signals(java_thread: Obj<'_>) -> Option<&'static Signals> {
 /// A thread's visible frames, newest first, or `None` if it is not alive or not mounted. Handles in the
 /// current scope keep their classes loaded.
 pub fn frames(t: &mut Thread, java_thread: Local) -> Option<Vec<(MethodRef, u16)>> {
+    inspect(t, java_thread, |t, context| {
+        context.map(|context| visible_frames(t, context)).unwrap_or_default()
+    })
+}
+
+/// Stops a thread that is alive and mounted, and gives `work` its innermost context. It has none if it
+/// has been started, but has not attached yet.
+pub(super) fn inspect<R>(
+    t: &mut Thread,
+    java_thread: Local,
+    work: impl FnOnce(&Thread, Option<&Thread>) -> R,
+) -> Option<R> {
     let wanted = signals(java_thread.get(t))?;
-    // A thread that has been started, but has not attached yet, has no frames.
     let Some(carrier) = vm().threads.carriers().into_iter().find(|carrier| ptr::eq(carrier.signals, wanted))
     else {
-        return Some(Vec::new());
+        return Some(work(t, None));
     };
-    let frames = vm().threads.inspect(t, &carrier, |t, innermost| {
+    vm().threads.inspect(t, &carrier, |t, innermost| {
         let thread = java_thread.get(t);
         signals(thread).filter(|&now| ptr::eq(now, wanted))?;
         let virtual_base = innermost.contexts().find(|context| context.owner.is_virtual_thread());
@@ -36,15 +47,18 @@ pub fn frames(t: &mut Thread, java_thread: Local) -> Option<Vec<(MethodRef, u16)
             None if sync::is_virtual(thread) => return None,
             _ => innermost,
         };
-        let mut frames = Vec::new();
-        context.walk(&mut |frame| {
-            if !frame.method.traits.contains(MethodTraits::HIDDEN) {
-                frame.method.class.mirror(t).local();
-                frames.push((frame.method, frame.bci));
-            }
-            if frames.len() < DEEPEST { Continue(()) } else { Break(()) }
-        });
-        Some(frames)
+        Some(work(t, Some(context)))
+    })?
+}
+
+pub(super) fn visible_frames(t: &Thread, context: &Thread) -> Vec<(MethodRef, u16)> {
+    let mut frames = Vec::new();
+    context.walk(&mut |frame| {
+        if !frame.method.traits.contains(MethodTraits::HIDDEN) {
+            frame.method.class.mirror(t).local();
+            frames.push((frame.method, frame.bci));
+        }
+        if frames.len() < DEEPEST { Continue(()) } else { Break(()) }
     });
-    frames.flatten()
+    frames
 }

@@ -61,6 +61,11 @@ impl LockStack {
         self.position(object).is_some()
     }
 
+    /// Newest first.
+    pub(crate) fn objects(&self) -> impl Iterator<Item = Object> {
+        self.entries().iter().rev().map(|entry| entry.get().object)
+    }
+
     /// Null if no monitor is held.
     pub(super) fn newest(&self) -> Object {
         self.entries().last().map_or(Object::NULL, |entry| entry.get().object)

@@ -72,7 +72,7 @@ pub fn enter(t: &mut Thread, object: Local) {
     }
     let take = |object| transition(object, LockState::Unlocked, LockState::Locked);
     if !spin_until(|| take(object.get(t))) {
-        Waiter::during(t, |t, waiter| contend(t, object, waiter));
+        Waiter::during(t, object, |t, waiter| contend(t, object, waiter));
     }
     t.lock_stack.push(object.get(t).raw());
 }
@@ -141,7 +141,7 @@ pub fn wait(t: &mut Thread, object: Local, millis: i64) -> Result<()> {
     park::throw_if_interrupted(t, None)?;
     let timeout = (millis > 0).then(|| Duration::from_millis(millis as u64));
     // The monitor stays on the lock stack, which keeps its count and which no other thread consults.
-    let notified = Waiter::during(t, |t, waiter| {
+    let notified = Waiter::during(t, object, |t, waiter| {
         waiter.announce_wait(t, timeout);
         table::join_wait_set(t, object.get(t), waiter);
         unlock(t, object.get(t));

@@ -1,6 +1,6 @@
 //! How one thread wakes an OS thread.
 
-use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -25,6 +25,10 @@ pub(crate) struct Signals {
     pub wakeup: Permit,
     /// The `java.lang.Thread`, for as long as it is alive.
     pub java_thread: Global,
+    /// The kernel's id of the thread; zero until it has attached.
+    pub os_id: AtomicI32,
+    pub times_blocked: AtomicU64,
+    pub times_waited: AtomicU64,
 }
 
 impl Signals {
@@ -32,7 +36,14 @@ impl Signals {
         let unused = UNUSED.lock().pop();
         unused.inspect(|signals| signals.permit.clear()).unwrap_or_else(|| {
             let java_thread = vm().globals.strong.reserve();
-            let signals = Self { permit: Permit::default(), wakeup: Permit::default(), java_thread };
+            let signals = Self {
+                permit: Permit::default(),
+                wakeup: Permit::default(),
+                java_thread,
+                os_id: 0.into(),
+                times_blocked: 0.into(),
+                times_waited: 0.into(),
+            };
             let signals = Box::leak(Box::new(signals));
             ALL.lock().push(signals);
             signals
@@ -40,6 +51,9 @@ impl Signals {
     }
 
     pub fn give_back(&'static self) {
+        self.os_id.store(0, SeqCst);
+        self.times_blocked.store(0, SeqCst);
+        self.times_waited.store(0, SeqCst);
         UNUSED.lock().push(self);
     }
 

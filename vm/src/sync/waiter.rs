@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::park::is_interrupted;
 use super::signals::has_passed;
 use super::{Signals, virtual_thread};
-use crate::heap::Global;
+use crate::heap::{Global, Local};
 use crate::java_thread::Status;
 use crate::thread::Thread;
 use crate::{continuation, vm};
@@ -37,12 +37,14 @@ pub(super) struct Waiter {
 
 impl Waiter {
     /// Lends a waiter for the current thread to `work`, which must leave it outside all queues.
-    pub fn during<R>(t: &mut Thread, work: impl FnOnce(&mut Thread, &Arc<Self>) -> R) -> R {
+    pub fn during<R>(t: &mut Thread, monitor: Local, work: impl FnOnce(&mut Thread, &Arc<Self>) -> R) -> R {
         let sleeper = match t.java_thread().filter(|_| t.owner.can_unmount_virtual_thread()) {
             Some(thread) => Sleeper::Virtual(vm().globals.strong.insert(thread)),
             None => Sleeper::Carrier(t.carrier().signals),
         };
+        t.awaited_monitor.set(Some(monitor));
         let result = work(t, &Arc::new(Self { sleeper, place: AtomicU8::new(Place::Outside as u8) }));
+        t.awaited_monitor.set(None);
         match sleeper {
             Sleeper::Carrier(_) => Status::Runnable.show(t),
             Sleeper::Virtual(thread) => vm().globals.strong.release(thread),

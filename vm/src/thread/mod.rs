@@ -23,7 +23,7 @@ pub(crate) use stack::{Reservation, SMALLEST_STACK};
 
 use crate::continuation::StackOwner;
 use crate::exception::Result;
-use crate::heap::{Obj, PlainSlot};
+use crate::heap::{Local, Obj, PlainSlot};
 use crate::interp::{Frame, RESERVED_SLOTS};
 use crate::sync::LockStack;
 
@@ -60,6 +60,8 @@ pub struct Thread {
     pub(crate) handles: UnsafeCell<Vec<Object>>,
     pub(crate) carrier: Cell<*const Carrier>,
     pub(crate) owner: StackOwner,
+    /// The monitor that the thread is queued on, for thread dumps.
+    pub(crate) awaited_monitor: Cell<Option<Local>>,
     /// Set while an `OutOfMemoryError` is being made, so that a second one is the spare.
     pub(crate) out_of_memory: Cell<bool>,
     /// Other threads write to a stopped thread, so `&mut Thread` must not claim to be unique.
@@ -85,6 +87,7 @@ impl Thread {
             handles: UnsafeCell::default(),
             carrier: Cell::new(ptr::null()),
             owner: StackOwner::default(),
+            awaited_monitor: Cell::new(None),
             out_of_memory: Cell::new(false),
             _shared: PhantomPinned,
         }

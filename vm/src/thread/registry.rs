@@ -75,6 +75,8 @@ impl Threads {
     }
 
     fn attach_with(&'static self, signals: &'static Signals, slots: Reservation) -> Attachment {
+        // SAFETY: `gettid` has no precondition.
+        signals.os_id.store(unsafe { libc::gettid() }, std::sync::atomic::Ordering::Relaxed);
         let carrier = Arc::new(Carrier::new(signals));
         let thread = Box::leak(Box::new(Thread::new(StackBounds::of_os_thread(&slots))));
         carrier.mount(thread);

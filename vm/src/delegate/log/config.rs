@@ -223,6 +223,16 @@ impl LogConfig {
         &mut self.outputs[index]
     }
 
+    /// Whether it prints what `-verbose:gc` does.
+    pub fn is_verbose_gc(&self) -> bool {
+        self.takes(Topic::Gc, Level::Info)
+    }
+
+    /// Whether it prints what `-verbose:class` does.
+    pub fn is_verbose_class(&self) -> bool {
+        self.takes(Topic::ClassLoad, Level::Info)
+    }
+
     /// Whether any output takes such lines.
     pub(super) fn takes(&self, topic: Topic, level: Level) -> bool {
         self.outputs.iter().any(|output| output.takes(topic, level))

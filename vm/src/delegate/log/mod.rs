@@ -3,6 +3,7 @@
 mod config;
 mod json;
 mod output;
+pub(super) mod statistics;
 mod text;
 
 use std::fmt::Display;
@@ -29,30 +30,13 @@ pub(super) struct Findings {
     pub unloading: UnloadingCounts,
 }
 
-/// All collections of one sort so far.
-#[derive(Clone, Debug)]
-pub struct CollectionTotals {
-    pub name: String,
-    pub count: u64,
-    pub paused: Nanos,
-}
-
 struct Logs {
-    totals: Vec<CollectionTotals>,
-    /// Each open cycle, with its place in `totals`.
-    open: Vec<(u64, usize)>,
     text: TextLog,
     outputs: Vec<Output>,
     json: Option<json::JsonLog>,
 }
 
-static LOGS: Mutex<Logs> = Mutex::new(Logs {
-    totals: Vec::new(),
-    open: Vec::new(),
-    text: TextLog::new(),
-    outputs: Vec::new(),
-    json: None,
-});
+static LOGS: Mutex<Logs> = Mutex::new(Logs { text: TextLog::new(), outputs: Vec::new(), json: None });
 
 pub(super) fn open(options: &Options, collector: &str) -> Result<(), ConfigError> {
     let mut logs = LOGS.lock();
@@ -64,13 +48,9 @@ pub(super) fn open(options: &Options, collector: &str) -> Result<(), ConfigError
     Ok(())
 }
 
-pub fn collections() -> Vec<CollectionTotals> {
-    LOGS.lock().totals.clone()
-}
-
 pub(super) fn report(event: &Event<'_>) {
+    statistics::count(event);
     let logs = &mut *LOGS.lock();
-    logs.count(event);
     if !logs.outputs.is_empty() {
         let lines = logs.text.report(event, gauges);
         logs.write_lines(&lines);
@@ -119,31 +99,6 @@ pub(super) fn flush() {
 }
 
 impl Logs {
-    fn count(&mut self, event: &Event<'_>) {
-        let place = |open: &[(u64, usize)], cycle| open.iter().position(|entry| entry.0 == cycle);
-        match *event {
-            Event::CycleBegin { cycle, name, .. } => {
-                let name = name.as_str();
-                let index = self.totals.iter().position(|totals| totals.name == name).unwrap_or_else(|| {
-                    self.totals.push(CollectionTotals { name: name.into(), count: 0, paused: 0 });
-                    self.totals.len() - 1
-                });
-                self.open.push((cycle, index));
-            }
-            Event::Pause { cycle, duration, .. } => {
-                if let Some(place) = place(&self.open, cycle) {
-                    self.totals[self.open[place].1].paused += duration;
-                }
-            }
-            Event::CycleEnd { cycle, .. } => {
-                if let Some(place) = place(&self.open, cycle) {
-                    self.totals[self.open.swap_remove(place).1].count += 1;
-                }
-            }
-            _ => {}
-        }
-    }
-
     fn write_line(&mut self, topic: Topic, text: impl Display) {
         self.write_lines(&[Line { topic, level: Level::Info, time: now(), text: text.to_string() }]);
     }

@@ -1,0 +1,81 @@
+//! The management beans of the runtime, of class loading and of HotSpot's flags.
+
+use std::time::{Duration, SystemTime};
+
+use molt_vm::known::KnownField;
+use molt_vm::{Result, Thread, Value, delegate, java_thread, link, vm};
+
+use super::unsupported::refuse;
+use super::{system, zero};
+use crate::arrays::string_array;
+
+natives! {
+    "sun/management/VMManagementImpl" {
+        "getVersion0" => |_: &mut Thread| String::from("4.0"),
+        "initOptionalSupportFields" => declare_support,
+        "isThreadContentionMonitoringEnabled" => zero,
+        "isThreadAllocatedMemoryEnabled" => zero,
+        "isThreadCpuTimeEnabled" => super::thread_beans::is_cpu_time_enabled,
+        "getTotalClassCount" => |_: &mut Thread| link::statistics().loaded as i64,
+        "getUnloadedClassCount" => |_: &mut Thread| link::statistics().unloaded as i64,
+        "getVerboseClass" => |_: &mut Thread| vm().options.log.is_verbose_class(),
+        "getVerboseGC" => |_: &mut Thread| vm().options.log.is_verbose_gc(),
+        "getProcessId" => |_: &mut Thread| std::process::id() as i32,
+        "getVmArguments0" => system::vm_arguments,
+        "getStartupTime" => start_time,
+        "getUptime0" => |_: &mut Thread| millis(delegate::now()),
+        "getAvailableProcessors" => system::processors,
+        "getTotalThreadCount" => |_: &mut Thread| java_thread::census().started as i64,
+        "getLiveThreadCount" => |_: &mut Thread| java_thread::census().live as i32,
+        "getPeakThreadCount" => |_: &mut Thread| java_thread::census().peak as i32,
+        "getDaemonThreadCount" => |_: &mut Thread| java_thread::census().daemons as i32,
+        "*" => internal_counters,
+    }
+    "sun/management/HotspotThread" { "*" => internal_counters }
+    "sun/management/ClassLoadingImpl" {
+        "setVerboseClass" => |t: &mut Thread, on| keep_switch(t, "-verbose:class", vm().options.log.is_verbose_class(), on),
+    }
+    "sun/management/MemoryImpl" {
+        "setVerboseGC" => |t: &mut Thread, _: super::Unused, on| {
+            keep_switch(t, "-verbose:gc", vm().options.log.is_verbose_gc(), on)
+        },
+    }
+    // Molt has none of HotSpot's flags, so the library says of each that it does not exist.
+    "com/sun/management/internal/Flag" {
+        "getAllFlagNames" => |t: &mut Thread| string_array(t, &[] as &[&str]),
+        "*" => zero,
+    }
+    "com/sun/management/internal/DiagnosticCommandImpl" {
+        "*" => |t: &mut Thread| refuse(t, "HotSpot's diagnostic commands"),
+    }
+}
+
+pub(super) fn millis(nanos: u64) -> i64 {
+    (nanos / 1_000_000) as i64
+}
+
+fn declare_support(t: &mut Thread) {
+    for feature in [
+        "currentThreadCpuTimeSupport",
+        "otherThreadCpuTimeSupport",
+        "objectMonitorUsageSupport",
+        "synchronizerUsageSupport",
+        "gcNotificationSupport",
+    ] {
+        t.set_field(None, KnownField::new("sun/management/VMManagementImpl", feature).get(), true.into());
+    }
+}
+
+fn start_time(_: &mut Thread) -> i64 {
+    static START: std::sync::LazyLock<SystemTime> =
+        std::sync::LazyLock::new(|| SystemTime::now() - Duration::from_nanos(delegate::now()));
+    START.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as i64
+}
+
+fn keep_switch(t: &mut Thread, flag: &str, is_on: bool, wanted: bool) -> Result<Value> {
+    if is_on == wanted { Ok(Value::Void) } else { refuse(t, &format!("changing {flag} while it runs")) }
+}
+
+fn internal_counters(t: &mut Thread) -> Result<Value> {
+    refuse(t, "HotSpot's internal counters")
+}

@@ -1,0 +1,135 @@
+//! `ThreadMXBean`.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use molt_classfile::Kind;
+use molt_vm::java_thread::{self, Report, Reports};
+use molt_vm::known::{KnownClass, KnownMethod, OBJECT};
+use molt_vm::{Local, Obj, Result, Thread, Value};
+
+use super::stack_trace;
+use super::thread::{THREAD, live_threads};
+use super::unsupported::refuse;
+use crate::arrays::object_array;
+use crate::thread_dump::ID;
+
+natives! {
+    "sun/management/ThreadImpl" {
+        "getThreads" => live_threads,
+        "getThreadInfo1" => fill_infos,
+        "dumpThreads0" => dump,
+        "getThreadTotalCpuTime0" => cpu_time::<false>,
+        "getThreadUserCpuTime0" => cpu_time::<true>,
+        "getThreadTotalCpuTime1" => cpu_times::<false>,
+        "getThreadUserCpuTime1" => cpu_times::<true>,
+        "setThreadCpuTimeEnabled0" => |_: &mut Thread, enabled: bool| CPU_TIME_ENABLED.store(enabled, Relaxed),
+        "findMonitorDeadlockedThreads0" => deadlocked::<false>,
+        "findDeadlockedThreads0" => deadlocked::<true>,
+        "resetPeakThreadCount0" => |_: &mut Thread| java_thread::reset_peak(),
+        "*" => |t: &mut Thread| refuse(t, "measuring a thread's contention or allocation"),
+    }
+}
+
+const INFO_CLASS: &str = "java/lang/management/ThreadInfo";
+/// A time that is not measured, or the depth of the frame that took a monitor.
+const UNKNOWN: i32 = -1;
+
+static INFO: KnownClass = KnownClass::new(INFO_CLASS);
+static NEW_INFO: KnownMethod = KnownMethod::new(
+    INFO_CLASS,
+    "<init>",
+    "(Ljava/lang/Thread;ILjava/lang/Object;Ljava/lang/Thread;JJJJ[Ljava/lang/StackTraceElement;\
+     [Ljava/lang/Object;[I[Ljava/lang/Object;)V",
+);
+
+static CPU_TIME_ENABLED: AtomicBool = AtomicBool::new(true);
+
+/// How much a `ThreadInfo` tells.
+#[derive(Clone, Copy)]
+struct Detail {
+    /// Negative for all frames.
+    depth: i32,
+    monitors: bool,
+    synchronizers: bool,
+}
+
+pub(super) fn is_cpu_time_enabled(_: &mut Thread) -> bool {
+    CPU_TIME_ENABLED.load(Relaxed)
+}
+
+fn has_id(t: &Thread, thread: Local, id: i64) -> bool {
+    thread.get(t).get::<i64>(&ID) == id
+}
+
+/// Zero stands for the calling thread.
+fn cpu_time<const USER: bool>(t: &mut Thread, id: i64) -> i64 {
+    t.scope(|t| {
+        let thread = match id {
+            0 => t.carrier().java_thread.get(t).map(Obj::local),
+            _ => java_thread::all(t).into_iter().find(|&thread| has_id(t, thread, id)),
+        };
+        let time = thread.and_then(|thread| java_thread::cpu_time(thread.get(t), USER));
+        time.map_or(UNKNOWN.into(), |time| time.as_nanos() as i64)
+    })
+}
+
+fn cpu_times<const USER: bool>(t: &mut Thread, ids: Local, times: Local) {
+    let ids = ids.get(t).elements().to_vec();
+    let found: Vec<_> = ids.into_iter().map(|id| cpu_time::<USER>(t, id)).collect();
+    times.get(t).elements_mut().copy_from_slice(&found);
+}
+
+fn fill_infos(t: &mut Thread, ids: Local, depth: i32, target: Local) -> Result<()> {
+    let infos = dump(t, Some(ids), false, false, depth)?;
+    t.copy_array(infos, 0, target, 0, infos.get(t).length() as i32)
+}
+
+/// A `ThreadInfo` for each of `ids`, or for every thread. It is null where no such thread lives.
+fn dump(
+    t: &mut Thread,
+    ids: Option<Local>,
+    monitors: bool,
+    synchronizers: bool,
+    depth: i32,
+) -> Result<Local> {
+    let reports = Reports::take(t);
+    let with_id = |&id| reports.0.iter().find(|report| has_id(t, report.thread, id));
+    let chosen: Vec<_> = match ids {
+        Some(ids) => ids.get(t).elements().iter().map(with_id).collect(),
+        None => reports.0.iter().map(Some).collect(),
+    };
+    let detail = Detail { depth, monitors, synchronizers };
+    object_array(t, &INFO, chosen, |t, report| report.map(|it| new_info(t, &reports, it, detail)).transpose())
+}
+
+fn new_info(t: &mut Thread, reports: &Reports, report: &Report, detail: Detail) -> Result<Local> {
+    let depth = usize::try_from(detail.depth).unwrap_or(usize::MAX).min(report.frames.len());
+    let monitors = if detail.monitors { &report.monitors[..] } else { &[] };
+    let synchronizers = if detail.synchronizers { report.synchronizers(t) } else { Vec::new() };
+    let unmeasured = Value::Long(UNKNOWN.into());
+    let arguments = [
+        report.thread.into(),
+        (report.status as i32).into(),
+        report.awaited.into(),
+        reports.owner(t, report).into(),
+        (report.times_blocked as i64).into(),
+        unmeasured,
+        (report.times_waited as i64).into(),
+        unmeasured,
+        stack_trace::elements(t, &report.frames[..depth])?.into(),
+        object_array(t, &OBJECT, monitors, |_, &monitor| Ok(Some(monitor)))?.into(),
+        t.new_array_from(Kind::Int, &vec![UNKNOWN; monitors.len()])?.into(),
+        object_array(t, &OBJECT, synchronizers, |_, lock| Ok(Some(lock)))?.into(),
+    ];
+    NEW_INFO.construct(t, &arguments)
+}
+
+/// Null if there is no deadlock.
+fn deadlocked<const WITH_SYNCHRONIZERS: bool>(t: &mut Thread) -> Result<Option<Local>> {
+    let reports = Reports::take(t);
+    let stuck = reports.deadlocks(t, WITH_SYNCHRONIZERS).concat();
+    (!stuck.is_empty())
+        .then(|| object_array(t, &THREAD, stuck, |_, report| Ok(Some(report.thread))))
+        .transpose()
+}
