@@ -46,6 +46,11 @@ extern "C" fn report_fault(signal: c_int, info: &libc::siginfo_t, context: &libc
     let address = unsafe { info.si_addr() };
     let pc = context.uc_mcontext.gregs[libc::REG_RIP as usize] as *const c_void;
     report(format_args!("molt: crashed with {name} at address {address:p}, pc {pc:p}{}", Place(pc)));
+    if (signal, info.si_code) == (libc::SIGBUS, libc::BUS_ADRERR) {
+        report(format_args!(
+            "A mapped file was cut short or could not be read, which Molt cannot recover from."
+        ));
+    }
     report_java_stack();
     // SAFETY: the action is the default again, so this ends the process once the handler returns.
     unsafe { libc::raise(signal) };

@@ -53,6 +53,9 @@ fn run(line: CommandLine) -> Result<(), Box<dyn Error>> {
     let jdk = jdk(&line)?;
     let CommandLine { vm, heap, properties, version, program, assertions, vm_arguments, .. } = line;
 
+    // glibc otherwise grows a thread's arena a page at a time, with a system call for each.
+    // SAFETY: `mallopt` has no precondition.
+    unsafe { libc::mallopt(libc::M_TOP_PAD, 16 << 20) };
     crash::install_handlers();
     let library =
         molt_classlib::open(LaunchOptions { jdk, properties, version, program, assertions, vm_arguments })?;

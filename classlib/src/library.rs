@@ -1,12 +1,14 @@
 //! The class library as the VM sees it: a source of boot classes and of native methods.
 
 use std::borrow::Cow;
+use std::fs;
+use std::path::Path;
 use std::sync::OnceLock;
 use std::time::Instant;
 
 use molt_classfile::Utf8;
 use molt_vm::native::{BootClass, ClassLibrary, NativeFn};
-use molt_vm::{MethodRef, Result, Thread};
+use molt_vm::{MethodRef, Result, Thread, vm};
 
 use crate::image::{Image, ImageError};
 use crate::launch_options::LaunchOptions;
@@ -41,9 +43,29 @@ pub(crate) fn library() -> &'static Library {
     LIBRARY.get().expect("the class library is opened before the VM is made")
 }
 
+impl Library {
+    /// A class that `--patch-module` adds to a module of the boot loader, or replaces there.
+    fn patched_class(&self, module: &str, name: &Utf8) -> Option<BootClass> {
+        let patches = self.options.properties.iter().filter(|(key, _)| key.starts_with("jdk.module.patch."));
+        let paths = patches.filter_map(|(_, patch)| patch.strip_prefix(module)?.strip_prefix('='));
+        paths.flat_map(|paths| paths.split(':')).find_map(|path| {
+            if Path::new(path).is_file() {
+                vm().fatal(format_args!(
+                    "Molt cannot patch {module} from a jar: unpack {path} into a directory"
+                ));
+            }
+            let bytes = fs::read(Path::new(path).join(format!("{name}.class"))).ok()?;
+            Some(BootClass { bytes: Cow::Owned(bytes), source: Cow::Owned(path.to_owned()) })
+        })
+    }
+}
+
 impl ClassLibrary for &Library {
     fn boot_class(&self, module: Option<&str>, name: &Utf8) -> Option<BootClass> {
         let module = module?;
+        if let Some(patched) = self.patched_class(module, name) {
+            return Some(patched);
+        }
         let bytes = self.image.class(module, &name.to_str())?;
         Some(BootClass { bytes: Cow::Borrowed(bytes), source: Cow::Owned(format!("jrt:/{module}")) })
     }

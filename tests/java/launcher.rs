@@ -24,6 +24,8 @@ pub fn trials() -> Vec<Trial> {
         runs_a_module,
         runs_a_source_file,
         opens_packages,
+        patches_the_base_module,
+        sigquit_prints_threads_locks_and_deadlocks,
         prints_the_version,
         help_and_the_collector_list_need_no_jdk,
         a_mistake_gets_one_line_and_status_1,
@@ -94,6 +96,34 @@ fn runs_a_source_file() -> Result {
 fn opens_packages() -> Result {
     expect_output(&mut molt("OpensString")?, &["false"])?;
     expect_output(&mut molt("--add-opens=java.base/java.lang=ALL-UNNAMED OpensString")?, &["true"])
+}
+
+fn patches_the_base_module() -> Result {
+    let directory = tempfile::tempdir()?;
+    let source = "package java.lang; public class Added { public static void main(String[] a) { \
+                  System.out.println(Added.class.getModule()); } }";
+    fs::write(directory.path().join("Added.java"), source)?;
+    let mut javac = jdk_tool("javac");
+    run(javac.current_dir(&directory).args(["--patch-module=java.base=.", "-d", ".", "Added.java"]))?
+        .succeeded()?;
+    let mut command = molt("--patch-module java.base=. java.lang.Added")?;
+    expect_output(command.current_dir(&directory), &["module java.base"])
+}
+
+fn sigquit_prints_threads_locks_and_deadlocks() -> Result {
+    let output = tempfile::NamedTempFile::new()?;
+    run(molt("Deadlock")?.arg(output.path()).stdout(output.reopen()?))?.succeeded()?;
+    let dump = fs::read_to_string(&output)?;
+    let parts = [
+        "State: BLOCKED (on object monitor)\n\tat Deadlock.lambda$main$1(Deadlock.java:",
+        "- locked <0x",
+        "Locked ownable synchronizers:",
+        "(a java.lang.StringBuilder),\n  which is held by \"inner\"",
+        "(a java.util.concurrent.locks.ReentrantLock$NonfairSync),\n  which is held by \"outer\"",
+        "Found 1 deadlock.",
+    ];
+    assert!(parts.iter().all(|part| dump.contains(part)), "{dump}");
+    Ok(())
 }
 
 fn prints_the_version() -> Result {

@@ -72,8 +72,8 @@ static ALL_MANAGERS: KnownMethod =
 static NEW_GC_INFO: KnownMethod = KnownMethod::new(
     "com/sun/management/GcInfo",
     "<init>",
-    "(JJJ[Ljava/lang/management/MemoryUsage;[Ljava/lang/management/MemoryUsage;[Ljava/lang/Object;\
-     Lcom/sun/management/internal/GcInfoBuilder;)V",
+    "(Lcom/sun/management/internal/GcInfoBuilder;JJJ[Ljava/lang/management/MemoryUsage;\
+     [Ljava/lang/management/MemoryUsage;[Ljava/lang/Object;)V",
 );
 static INFO_BUILDER: KnownMethod =
     KnownMethod::new(EXTENDED_COLLECTOR, "getGcInfoBuilder", "()Lcom/sun/management/internal/GcInfoBuilder;");
@@ -181,9 +181,9 @@ fn new_gc_info(t: &mut Thread, builder: Local, cycle: &CycleRecord) -> Result<Lo
     };
     let (before, after) = (usages(&cycle.before)?, usages(&cycle.after)?);
     let objects = OBJECT_ARRAY.load(t)?;
-    let objects = [before, after, t.new_array(objects, 0)?, builder].map(Value::from);
+    let objects = [before, after, t.new_array(objects, 0)?].map(Value::from);
     let numbers = [cycle.number as i64, millis(cycle.start), millis(cycle.end)].map(Value::Long);
-    NEW_GC_INFO.construct(t, &[&numbers[..], &objects].concat())
+    NEW_GC_INFO.construct(t, &[&[builder.into()], &numbers[..], &objects].concat())
 }
 
 fn set_notifying(t: &mut Thread, _: Unused, _: Unused, enabled: bool) -> Result<()> {
@@ -201,7 +201,11 @@ fn notify_for_ever(t: &mut Thread) -> Result<()> {
     loop {
         let cycle = t.blocking(delegate::next_finished_cycle);
         // A full heap or a listener that throws costs one notification, not all that follow.
-        t.scope(|t| notify(t, &cycle).unwrap_or_else(|thrown| _ = t.catch(thrown)));
+        if let Err(thrown) = t.scope(|t| notify(t, &cycle)) {
+            t.scope(|t| {
+                eprintln!("molt: a collection's notification failed: {}", t.catch(thrown).get(t).class())
+            });
+        }
     }
 }
 
