@@ -67,6 +67,7 @@ fn call_sites(compiled: &CompiledCode, tables: &Tables, start: u32) -> Box<[Call
             tables.safepoints.get(place.filter(|place| place.start < call.ret_addr)?.loc.bits() as usize)?;
         let handler_offset = match call.exception_handlers {
             [FinalizedMachExceptionHandler::Default(handler)] => start + handler,
+            _ if safepoint.tests_for_exception => start + call.ret_addr,
             _ => 0,
         };
         let (activation, roots) = (safepoint.activation, safepoint.roots.clone());

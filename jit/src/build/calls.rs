@@ -95,6 +95,7 @@ impl Builder<'_> {
         let bound = bound.or(Some(declared.class).filter(|class| !class.is_interface()));
         if let Some((target, assumption)) =
             bound.and_then(|bound| link::unique_target(self.t, bound, declared))
+            && (assumption.is_none() || self.may_guess_at(target.class))
         {
             self.check_interface(receiver, interface)?;
             assumption.into_iter().for_each(|assumption| self.assume(assumption, receiver));

@@ -44,6 +44,14 @@ impl Builder<'_> {
         }
     }
 
+    /// Whether the code may mention a class that it only guesses at. A frame keeps all such classes loaded,
+    /// so a long loop must not guess at one that the program may be waiting to see unloaded.
+    pub(super) fn may_guess_at(&self, class: ClassRef) -> bool {
+        !self.has_long_frames
+            || !class.is_unloadable()
+            || class.unit().address() == self.root.class.unit().address()
+    }
+
     pub(super) fn class_pointer(&mut self, class: ClassRef) -> Value {
         self.asm.graph.floating(Op::Class(class), Type::I64)
     }

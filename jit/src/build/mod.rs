@@ -27,12 +27,16 @@ mod types;
 
 use hashbrown::HashMap;
 use molt_classfile::{Bci, Kind, SlotKind};
+use molt_vm::interp::Profile;
 use molt_vm::{MethodRef, Thread, vm};
 
 use self::frame::Frame;
 use self::parse::Scope;
 use crate::mir::{Access, Alias, Graph, MemoryKind, Op, StateId, Terminator, Type, Value};
 use crate::opt::{self, Assembler};
+
+/// A method that has been called this often is taken to return soon.
+const MANY_CALLS: u32 = 256;
 
 /// Why a method is left to the interpreter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,6 +86,8 @@ struct Builder<'t> {
     nodes_before_state: Vec<usize>,
     /// For constant arrays with `@Stable` elements, how many dimensions are stable.
     stable_arrays: HashMap<Value, usize>,
+    /// Whether the method became hot by looping, so that one frame of the code may last long.
+    has_long_frames: bool,
     bailout: Option<Bailout>,
 }
 
@@ -100,6 +106,7 @@ impl<'t> Builder<'t> {
             state: None,
             nodes_before_state: Vec::new(),
             stable_arrays: HashMap::new(),
+            has_long_frames: osr_bci.is_some() || Profile::of(root).is_none_or(|it| it.calls() < MANY_CALLS),
             bailout: None,
         };
         builder.keep_loaded(root.class);

@@ -87,7 +87,7 @@ impl Builder<'_> {
         let mut classes = Vec::new();
         let mut others = counts.others as f32;
         for (index, count) in counts.classes.into_iter().filter(|&(_, count)| count > 0) {
-            match link::class_by_index(self.t, index) {
+            match link::class_by_index(self.t, index).filter(|&class| self.may_guess_at(class)) {
                 Some(class) if bound.is_none_or(|bound| class.is_subtype_of(bound)) => {
                     self.keep_loaded(class);
                     classes.push((class, count as f32));

@@ -2,9 +2,14 @@
 //!
 //! A call that has no handler in this frame is a plain call. The unwinder finds the frame's saved
 //! registers in a table, so only a `Catch` needs Cranelift's `try_call`.
+//!
+//! Cranelift's register allocator knows nothing of frequencies, and would spill on the usual path for the
+//! sake of a call on a rare one. So services and rare calls go through stubs that preserve every register.
+//! If such a call has a handler, an exception returns like a result, and the code tests for it.
 
 use std::mem::offset_of;
 
+use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, InstBuilder};
 use cranelift_codegen::isa::CallConv;
 use hashbrown::HashMap;
@@ -15,7 +20,7 @@ use smallvec::SmallVec;
 
 use super::roots::Arrival;
 use super::{Lowering, WORD, machine_type, passing_type};
-use crate::mir::{Callee, Leaf, Node, Runtime, SiteId, Type};
+use crate::mir::{Callee, Leaf, Node, SiteId, Type};
 use crate::runtime::Service;
 
 type Shape = (CallConv, SmallVec<[ir::Type; 8]>, Option<ir::Type>);
@@ -27,11 +32,8 @@ pub struct Imports {
     veneers: HashMap<(u32, ir::SigRef), ir::FuncRef>,
 }
 
-#[derive(Clone, Copy)]
-enum Destination {
-    Address(ir::Value),
-    Service(Service),
-}
+/// A call that is made on a smaller share than this of its loop's turns, or of entries to the code, is rare.
+const RARE: f32 = 0.04;
 
 impl Lowering<'_> {
     fn signature(
@@ -77,16 +79,11 @@ impl Lowering<'_> {
     pub(super) fn call(&mut self, callee: Callee, node: &Node) -> Option<ir::Value> {
         let mut args = self.values(&node.args);
         args.iter_mut().for_each(|arg| *arg = self.bits(*arg));
-        let destination = match callee {
-            Callee::Runtime(runtime) => Destination::Service(match runtime {
-                Runtime::NewException(fault) => Service::for_fault(fault),
-                Runtime::Initialize => Service::Initialize,
-                Runtime::NewMultiArray => Service::NewMultiArray,
-                Runtime::RegisterFinalizer => Service::RegisterFinalizer,
-            }),
+        let entry = match callee {
+            Callee::Runtime(runtime) => return self.call_service(Service::for_runtime(runtime), &args, node),
             Callee::Interface(declared) => {
                 args.insert(0, self.word(declared.address()));
-                Destination::Address(self.word(code::interface_dispatch()))
+                self.word(code::interface_dispatch())
             }
             Callee::Direct(method) => {
                 args.insert(0, self.word(method.address()));
@@ -106,59 +103,81 @@ impl Lowering<'_> {
             }
             Callee::Indirect => self.entry_of(args[0]),
         };
-        self.tables.calls_java |= matches!(destination, Destination::Address(_));
+        self.tables.calls_java = true;
         let result = (node.ty != Type::Void).then(|| passing_type(node.ty));
-        let word = self.call_at_safepoint(destination, &args, result, node)?;
-        Some(self.bitcast(word, machine_type(node.ty)))
+        let safepoint = self.safepoint(node);
+        let word = if self.is_rare_call(&args, result) {
+            let inst = self.call_through_stub(entry, &args);
+            self.after_preserving_call(inst, safepoint);
+            result.map(|ty| self.service_result_as(ty))
+        } else {
+            self.call_plainly(entry, &args, result, safepoint)
+        };
+        word.map(|word| self.bitcast(word, machine_type(node.ty)))
     }
 
-    fn entry_of(&mut self, method: ir::Value) -> Destination {
-        Destination::Address(self.read(WORD, method, offset_of!(Method, entry)))
+    fn entry_of(&mut self, method: ir::Value) -> ir::Value {
+        self.read(WORD, method, offset_of!(Method, entry))
     }
 
-    fn call_at_safepoint(
+    fn call_plainly(
         &mut self,
-        destination: Destination,
+        entry: ir::Value,
         args: &[ir::Value],
         result: Option<ir::Type>,
-        node: &Node,
+        safepoint: u32,
     ) -> Option<ir::Value> {
-        let safepoint = self.safepoint(node.site.expect("a safepoint has a site"));
-        let returned = result.filter(|_| matches!(destination, Destination::Address(_)));
-        let signature = self.signature(CallConv::SystemV, args, returned);
-        let edges = self.handler.map(|handler| {
-            let (next, handler) = (self.new_block(), self.successor(handler));
-            let dfg = &mut self.cursor.func.dfg;
-            let passed = returned.map(|_| ir::BlockArg::TryCallRet(0));
-            let normal = ir::BlockCall::new(next, passed, &mut dfg.value_lists);
-            let thrown =
-                ir::ExceptionTableItem::Default(ir::BlockCall::new(handler, [], &mut dfg.value_lists));
-            (next, dfg.exception_tables.push(ir::ExceptionTableData::new(signature, normal, [thrown])))
-        });
-        let inst = match (destination, edges) {
-            (Destination::Address(to), None) => self.cursor.ins().call_indirect(signature, to, args),
-            (Destination::Address(to), Some((_, table))) => {
-                self.cursor.ins().try_call_indirect(to, args, table)
-            }
-            (Destination::Service(service), _) => {
-                let veneer = self.veneer(service, signature);
-                match edges {
-                    None => self.cursor.ins().call(veneer, args),
-                    Some((_, table)) => self.cursor.ins().try_call(veneer, args, table),
-                }
-            }
+        let (signature, location) =
+            (self.signature(CallConv::SystemV, args, result), ir::SourceLoc::new(safepoint));
+        let Some(handler) = self.handler else {
+            let inst = self.cursor.ins().call_indirect(signature, entry, args);
+            self.cursor.func.set_srcloc(inst, location);
+            return result.map(|_| self.cursor.func.dfg.first_result(inst));
         };
-        self.cursor.func.set_srcloc(inst, ir::SourceLoc::new(safepoint));
-        edges.into_iter().for_each(|(next, _)| self.switch_to(next));
-        Some(match (returned, edges) {
-            (Some(ty), Some((next, _))) => self.cursor.func.dfg.append_block_param(next, ty),
-            (Some(_), None) => self.cursor.func.dfg.first_result(inst),
-            (None, _) => return result.map(|_| self.service_result()),
-        })
+        let (next, handler) = (self.new_block(), self.successor(handler));
+        let dfg = &mut self.cursor.func.dfg;
+        let normal =
+            ir::BlockCall::new(next, result.map(|_| ir::BlockArg::TryCallRet(0)), &mut dfg.value_lists);
+        let thrown = ir::ExceptionTableItem::Default(ir::BlockCall::new(handler, [], &mut dfg.value_lists));
+        let table = dfg.exception_tables.push(ir::ExceptionTableData::new(signature, normal, [thrown]));
+        let inst = self.cursor.ins().try_call_indirect(entry, args, table);
+        self.cursor.func.set_srcloc(inst, location);
+        self.switch_to(next);
+        result.map(|ty| self.cursor.func.dfg.append_block_param(next, ty))
     }
 
-    /// Calls a service that has no handler here. Its stub preserves every register, so the paths around
-    /// this one need not give any up.
+    /// Whether a call here is rare, and is one that the stub can pass on.
+    fn is_rare_call(&self, args: &[ir::Value], result: Option<ir::Type>) -> bool {
+        let mut types = args.iter().map(|&arg| self.type_of(arg)).chain(result);
+        self.share(self.block) < RARE && args.len() <= code::ARGUMENT_REGISTERS && types.all(ir::Type::is_int)
+    }
+
+    fn call_through_stub(&mut self, function: ir::Value, args: &[ir::Value]) -> ir::Inst {
+        let (thread, stub) = (self.thread(), self.word(code::preserving_call()));
+        self.write(function, thread, offset_of!(Thread, service_result));
+        let signature = self.signature(CallConv::PreserveAll, args, None);
+        self.cursor.ins().call_indirect(signature, stub, args)
+    }
+
+    fn after_preserving_call(&mut self, call: ir::Inst, safepoint: u32) {
+        self.cursor.func.set_srcloc(call, ir::SourceLoc::new(safepoint));
+        if let Some(handler) = self.handler {
+            self.tables.safepoints[safepoint as usize].tests_for_exception = true;
+            let (thread, handler) = (self.thread(), self.successor(handler));
+            let pending = self.read(WORD, thread, offset_of!(Thread, pending));
+            let has_thrown = self.against_constant(IntCC::NotEqual, pending, 0);
+            self.divert(has_thrown, true, handler);
+        }
+    }
+
+    /// Calls a service that may safepoint, and returns a word or nothing.
+    fn call_service(&mut self, service: Service, args: &[ir::Value], node: &Node) -> Option<ir::Value> {
+        let safepoint = self.safepoint(node);
+        let inst = self.call_preserving(service, args);
+        self.after_preserving_call(inst, safepoint);
+        (node.ty != Type::Void).then(|| self.service_result())
+    }
+
     pub(super) fn call_preserving(&mut self, service: Service, args: &[ir::Value]) -> ir::Inst {
         let signature = self.signature(CallConv::PreserveAll, args, None);
         let veneer = self.veneer(service, signature);
@@ -167,8 +186,12 @@ impl Lowering<'_> {
 
     /// What the last service returned.
     pub(super) fn service_result(&mut self) -> ir::Value {
+        self.service_result_as(WORD)
+    }
+
+    fn service_result_as(&mut self, ty: ir::Type) -> ir::Value {
         let thread = self.thread();
-        self.read(WORD, thread, offset_of!(Thread, service_result))
+        self.read(ty, thread, offset_of!(Thread, service_result))
     }
 
     /// Fills `slow` with a call that may safepoint, and continues where that meets the `fast` paths.
@@ -182,20 +205,12 @@ impl Lowering<'_> {
         args: &[ir::Value],
     ) -> Option<ir::Value> {
         let is_cold = self.is_cold(self.block);
-        let result = (node.ty != Type::Void).then_some(WORD);
         self.switch_to(slow);
-        let mut result = if self.handler.is_some() {
-            self.call_at_safepoint(Destination::Service(service), args, result, node)
-        } else {
-            let safepoint = self.safepoint(node.site.expect("a safepoint has a site"));
-            let inst = self.call_preserving(service, args);
-            self.cursor.func.set_srcloc(inst, ir::SourceLoc::new(safepoint));
-            result.map(|_| self.service_result())
-        };
+        let result = self.call_service(service, args, node);
         if node.state.is_some() {
             self.check_assumptions(node);
         }
-        fast.push(self.arrival(result.take().into_iter().collect(), f32::MIN_POSITIVE));
+        fast.push(self.arrival(result.into_iter().collect(), f32::MIN_POSITIVE));
         self.join(fast, is_cold).pop()
     }
 
@@ -210,8 +225,12 @@ impl Lowering<'_> {
     pub(super) fn call_leaf(&mut self, leaf: &Leaf, node: &Node) -> Option<ir::Value> {
         let args = self.values(&node.args);
         let result = (node.ty != Type::Void).then(|| machine_type(node.ty));
-        let (signature, address) =
-            (self.signature(CallConv::SystemV, &args, result), self.word((leaf.address)()));
+        let address = self.word((leaf.address)());
+        if self.is_rare_call(&args, result) {
+            self.call_through_stub(address, &args);
+            return result.map(|ty| self.service_result_as(ty));
+        }
+        let signature = self.signature(CallConv::SystemV, &args, result);
         let inst = self.cursor.ins().call_indirect(signature, address, &args);
         self.cursor.func.dfg.inst_results(inst).first().copied()
     }

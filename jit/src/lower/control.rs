@@ -128,11 +128,15 @@ impl Lowering<'_> {
         self.switch_to(next);
     }
 
-    pub(super) fn is_cold(&self, block: Block) -> bool {
-        let graph = self.graph;
+    /// How often a block runs for each turn of its loop, or for each entry to the code.
+    pub(super) fn share(&self, block: Block) -> f32 {
         let around = self.cfg.loops_around(block).next();
-        let turns = around.map_or(1.0, |index| graph[self.cfg.loops[index].header].frequency);
-        graph[block].is_cold() || graph[block].frequency < COLD * turns
+        let turns = around.map_or(1.0, |index| self.graph[self.cfg.loops[index].header].frequency);
+        self.graph[block].frequency / turns
+    }
+
+    pub(super) fn is_cold(&self, block: Block) -> bool {
+        self.graph[block].is_cold() || self.share(block) < COLD
     }
 
     pub(super) fn handler_of_block(&self) -> Option<Block> {

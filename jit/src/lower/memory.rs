@@ -92,6 +92,9 @@ impl Lowering<'_> {
 
     pub(super) fn store(&mut self, access: Access, args: &[Value], initializing: bool) {
         let (&stored, args) = args.split_last().expect("a store has a value");
+        if initializing && access.order == Order::Plain && self.graph.as_constant(stored) == Some(0) {
+            return;
+        }
         if access.order == Order::Volatile && access.kind != MemoryKind::Ref {
             let (place, value) = (self.locate(access, args), self.value(stored));
             self.atomic_primitive(AtomicOp::Swap, access.kind, place, &[value]);

@@ -62,6 +62,8 @@ pub struct Tables {
 pub struct Safepoint {
     pub activation: u32,
     pub roots: Range<u32>,
+    /// Whether an exception comes back to the call's return address.
+    pub tests_for_exception: bool,
 }
 
 /// What a value other than a reference has become.

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::liveness::is_root;
 use super::{Lowering, Safepoint, WORD, machine_type};
-use crate::mir::{Block, Op, SiteId, Value};
+use crate::mir::{Block, Node, Op, Value};
 
 /// With more roots than this outside their homes, a cold safepoint would copy too many.
 const MOST_STORED_COLDLY: usize = 4;
@@ -118,7 +118,7 @@ impl Lowering<'_> {
     }
 
     /// Readies the roots for a call that may safepoint, and returns the index of its record.
-    pub(super) fn safepoint(&mut self, site: SiteId) -> u32 {
+    pub(super) fn safepoint(&mut self, node: &Node) -> u32 {
         self.drop_dead_roots();
         let start = self.tables.roots.len() as u32;
         for index in 0..self.roots.len() {
@@ -126,8 +126,12 @@ impl Lowering<'_> {
             self.roots[index].register = None;
             self.tables.roots.push(self.roots[index].home);
         }
-        let activation = self.activation(site);
-        self.tables.safepoints.push(Safepoint { activation, roots: start..self.tables.roots.len() as u32 });
+        let activation = self.activation(node.site.expect("a safepoint has a site"));
+        self.tables.safepoints.push(Safepoint {
+            activation,
+            roots: start..self.tables.roots.len() as u32,
+            tests_for_exception: false,
+        });
         self.tables.safepoints.len() as u32 - 1
     }
 

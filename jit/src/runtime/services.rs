@@ -5,7 +5,7 @@ use molt_vm::code::{ServiceCall, ServiceFn};
 use molt_vm::{ClassRef, Local, Obj, Thread, Throwable, Thrown, delegate, interp, link, sync};
 
 use super::deoptimize::deoptimize;
-use crate::mir::Fault;
+use crate::mir::{Fault, Runtime};
 
 /// An argument as it lies in a register.
 trait Argument {
@@ -127,14 +127,17 @@ services! { t;
 }
 
 impl Service {
-    pub fn for_fault(fault: Fault) -> Self {
-        match fault {
-            Fault::NullPointer => Service::NullPointer,
-            Fault::IndexOutOfBounds => Service::IndexOutOfBounds,
-            Fault::DivisionByZero => Service::DivisionByZero,
-            Fault::ClassCast => Service::ClassCast,
-            Fault::ArrayStore => Service::ArrayStore,
-            Fault::NegativeArraySize => Service::NegativeArraySize,
+    pub fn for_runtime(runtime: Runtime) -> Self {
+        match runtime {
+            Runtime::Initialize => Service::Initialize,
+            Runtime::NewMultiArray => Service::NewMultiArray,
+            Runtime::RegisterFinalizer => Service::RegisterFinalizer,
+            Runtime::NewException(Fault::NullPointer) => Service::NullPointer,
+            Runtime::NewException(Fault::IndexOutOfBounds) => Service::IndexOutOfBounds,
+            Runtime::NewException(Fault::DivisionByZero) => Service::DivisionByZero,
+            Runtime::NewException(Fault::ClassCast) => Service::ClassCast,
+            Runtime::NewException(Fault::ArrayStore) => Service::ArrayStore,
+            Runtime::NewException(Fault::NegativeArraySize) => Service::NegativeArraySize,
         }
     }
 }

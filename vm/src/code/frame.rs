@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use molt_gc_api::Object;
 
-use super::{CALLEE_SAVED, Code, cache};
+use super::{CALLEE_SAVED, Code, cache, x64};
 use crate::exception::Result;
 use crate::model::MethodRef;
 use crate::thread::Thread;
@@ -52,7 +52,7 @@ pub struct CompiledFrame {
 }
 
 impl CompiledFrame {
-    /// The frame that a link leads back to, unless that is the stub by which Rust entered compiled code.
+    /// The frame that a link leads back to, unless that is a stub's.
     ///
     /// # Safety
     /// The link must be on a stack that stays as it is while the frame is used.
@@ -110,7 +110,11 @@ impl CompiledFrame {
 /// Those frames must still be on their stack.
 pub unsafe fn frames_from(exit_fp: usize) -> impl Iterator<Item = CompiledFrame> {
     // SAFETY: each frame pointer is the address of a link.
-    unsafe { std::iter::successors(CompiledFrame::behind(exit_fp), |frame| CompiledFrame::behind(frame.fp)) }
+    let older = |link: usize| unsafe {
+        let [fp, pc] = *(link as *const [usize; 2]);
+        CompiledFrame::behind(if x64::is_in_preserving_call(pc) { fp } else { link })
+    };
+    std::iter::successors(older(exit_fp), move |frame| older(frame.fp))
 }
 
 /// Something that compiled code asks of the runtime. Its result is left in [`Thread::service_result`].
@@ -160,7 +164,7 @@ impl ServiceCall {
         self.link = frame.fp;
     }
 
-    /// Arranges to return to the nearest handler, or else to the Rust code that entered these frames.
+    /// Arranges to return to the nearest handler, or else to the stub that entered these frames.
     fn unwind(&mut self) {
         // SAFETY: the frames wait for the service.
         while let Some(frame) = unsafe { CompiledFrame::behind(self.link) } {

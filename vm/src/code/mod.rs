@@ -27,7 +27,10 @@ pub use cache::{Block, CacheUsage, cache_usage};
 pub use compilations::Compilations;
 pub use frame::{Activation, CallSite, CompiledFrame, FrameTables, ServiceCall, ServiceFn, frames_from};
 pub use table::{arm_entry_barriers, assumptions_broken, begin_cycle, capacity, sweep, visit, visit_young};
-pub use x64::{CALLEE_SAVED, enter, interface_dispatch, interpreter_entry, service_veneer};
+pub use x64::{
+    ARGUMENT_REGISTERS, CALLEE_SAVED, enter, interface_dispatch, interpreter_entry, preserving_call,
+    service_veneer,
+};
 
 pub(crate) use table::epoch;
 

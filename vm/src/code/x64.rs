@@ -18,8 +18,9 @@ use crate::vm::CLASS_TABLE;
 
 /// The numbers of the registers that a compiled method must preserve: `rbx`, `r12`, `r13` and `r14`.
 pub const CALLEE_SAVED: [u8; 4] = [3, 12, 13, 14];
-/// How many of a Java method's arguments travel in registers.
-const REGISTER_ARGUMENTS: usize = 5;
+pub const ARGUMENT_REGISTERS: usize = 6;
+/// How many of a Java method's own arguments travel in registers.
+const REGISTER_ARGUMENTS: usize = ARGUMENT_REGISTERS - 1;
 
 /// Calls compiled code with one word for each argument. `Thread::exit_fp` is zero.
 ///
@@ -155,23 +156,64 @@ pub fn service_veneer(service: ServiceFn) -> [u8; 32] {
     veneer
 }
 
+/// Moves all sixteen vector registers, given one instruction for register `\n`.
+macro_rules! each_vector_register {
+    ($instruction:literal) => {
+        concat!(".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n", $instruction, "\n.endr")
+    };
+}
+
 /// Entered with a link and then the service on the stack. It lays a [`ServiceCall`] below the other registers.
 #[unsafe(naked)]
 unsafe extern "C" fn service_stub() {
     naked_asm!(
-        "lea rsp, [rsp - 264]",
-        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15",
-        "movups [rsp + 16 * \\n], xmm\\n",
-        ".endr",
+        "sub rsp, 264",
+        each_vector_register!("movups [rsp + 16 * \\n], xmm\\n"),
         "push r11; push r10; push r14; push r13; push r12; push rbx",
         "push r9; push r8; push rcx; push rdx; push rsi; push rdi; push rax; push rbp",
         "mov rdi, r15; mov rsi, rsp; mov rdx, [rbp - 8]; call {serve}",
         "pop rbp; pop rax; pop rdi; pop rsi; pop rdx; pop rcx; pop r8; pop r9",
         "pop rbx; pop r12; pop r13; pop r14; pop r10; pop r11",
-        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15",
-        "movups xmm\\n, [rsp + 16 * \\n]",
-        ".endr",
+        each_vector_register!("movups xmm\\n, [rsp + 16 * \\n]"),
         "leave; ret",
         serve = sym serve,
+    )
+}
+
+/// The stub that calls the function whose address is in [`Thread::service_result`], and leaves the result
+/// there. It passes on only the arguments that are in integer registers, and preserves every register.
+pub fn preserving_call() -> usize {
+    preserving_stub as *const () as usize
+}
+
+/// Whether a return address is in the stub of [`preserving_call`].
+#[inline]
+pub(super) fn is_in_preserving_call(pc: usize) -> bool {
+    unsafe extern "C" {
+        static molt_after_preserving_call: u8;
+    }
+    pc == &raw const molt_after_preserving_call as usize
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn preserving_stub() {
+    static RETHROW: ServiceFn = rethrow;
+    naked_asm!(
+        "push rbp; mov rbp, rsp; sub rsp, 264",
+        "push r11; push r10; push r9; push r8; push rcx; push rdx; push rsi; push rdi; push rax",
+        each_vector_register!("movups [rbp - 256 + 16 * \\n], xmm\\n"),
+        "call [r15 + {word}]",
+        ".globl molt_after_preserving_call; molt_after_preserving_call:",
+        "mov [r15 + {word}], rax",
+        each_vector_register!("movups xmm\\n, [rbp - 256 + 16 * \\n]"),
+        "pop rax; pop rdi; pop rsi; pop rdx; pop rcx; pop r8; pop r9; pop r10; pop r11",
+        // Unwinding stops here, as it does wherever it meets code that is not a method's.
+        "cmp qword ptr [r15 + {pending}], 0; jne 2f",
+        "leave; ret",
+        "2: mov rsp, rbp; push [rip + {rethrow}]; jmp {service}",
+        word = const offset_of!(Thread, service_result),
+        pending = const offset_of!(Thread, pending),
+        rethrow = sym RETHROW,
+        service = sym service_stub,
     )
 }

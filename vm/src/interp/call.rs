@@ -79,12 +79,9 @@ pub unsafe fn call_from_compiled(
 
 #[inline(always)]
 fn for_each_argument(method: MethodRef, mut slot: *mut u64, mut visit: impl FnMut(*mut u64)) {
-    if method.argument_count == method.argument_slots {
-        return (0..method.argument_count.into()).for_each(|index| visit(slot.wrapping_add(index)));
-    }
-    for kind in method.argument_kinds() {
+    for index in 0..method.argument_count {
         visit(slot);
-        slot = slot.wrapping_add(kind.slots().into());
+        slot = slot.wrapping_add(1 + usize::from(method.is_wide_argument(index)));
     }
 }
 
@@ -219,20 +216,28 @@ unsafe fn polymorphic_target(
 
 /// # Safety
 /// `arguments` must fit the method.
-#[inline]
-unsafe fn call_compiled(t: &mut Thread, method: MethodRef, arguments: *mut u64) -> Result<u64> {
+#[inline(always)]
+pub(super) unsafe fn call_compiled(t: &mut Thread, method: MethodRef, arguments: *mut u64) -> Result<u64> {
     let entry = method.entry.load(std::sync::atomic::Ordering::Acquire);
     // SAFETY: the caller vouches for the slots, and no safepoint comes between reading the entry and its use.
     unsafe {
-        if method.argument_count == method.argument_slots {
-            return code::enter(
-                t,
-                entry,
-                method,
-                std::slice::from_raw_parts(arguments, method.argument_count.into()),
-            );
+        if method.argument_count != method.argument_slots {
+            return call_compiled_with_wide_arguments(t, entry, method, arguments);
         }
-        let mut words = SmallVec::<[u64; 8]>::new();
+        code::enter(t, entry, method, std::slice::from_raw_parts(arguments, method.argument_count.into()))
+    }
+}
+
+#[inline(never)]
+unsafe fn call_compiled_with_wide_arguments(
+    t: &mut Thread,
+    entry: usize,
+    method: MethodRef,
+    arguments: *mut u64,
+) -> Result<u64> {
+    let mut words = SmallVec::<[u64; 8]>::new();
+    // SAFETY: as in `call_compiled`.
+    unsafe {
         for_each_argument(method, arguments, |slot| words.push(*slot));
         code::enter(t, entry, method, &words)
     }

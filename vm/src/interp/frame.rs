@@ -83,7 +83,7 @@ impl Frame {
     /// The first slot that the frame does not use.
     fn end(&self) -> *mut u64 {
         match self.role() {
-            Role::Bytecode => self.locals.wrapping_add(self.code().0.frame_slots.into()),
+            Role::Bytecode => self.locals.wrapping_add(self.method.interpreted.frame_slots().into()),
             _ => self.stack_base(),
         }
     }

@@ -219,6 +219,12 @@ pub(crate) struct Interpreted {
 }
 
 impl Interpreted {
+    /// The size of a frame, which is the same in either decoding.
+    #[inline]
+    pub(super) fn frame_slots(&self) -> u16 {
+        self.fused.get().or_else(|| self.exact.get()).map_or(0, |code| code.frame_slots)
+    }
+
     pub(super) fn variants(&self) -> impl Iterator<Item = &Decoded> {
         self.fused.get().into_iter().chain(self.exact.get()).map(|code| &**code)
     }

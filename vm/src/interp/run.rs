@@ -508,8 +508,14 @@ pub(super) unsafe fn run(t: &mut Thread, start: Start) -> Result<u64> {
 
                 save!();
                 let arguments = fp.add(i.a.into());
-                if let Some(code) = callee.interpreted.fused.get()
-                    && !callee.is_compiled()
+                if callee.is_compiled() {
+                    if !t.should_stop() {
+                        match call::call_compiled(t, callee, arguments) {
+                            Ok(value) => result!(value),
+                            Err(thrown) => break 'throw thrown,
+                        }
+                    }
+                } else if let Some(code) = callee.interpreted.fused.get()
                     && t.has_room(arguments, code.frame_slots)
                 {
                     (pc, fp) = (code.instrs.as_ptr(), arguments);

@@ -62,6 +62,8 @@ pub struct Method {
     pub argument_slots: u16,
     /// Values that the method takes, the receiver included.
     pub argument_count: u16,
+    /// A bit for each of the first 64 arguments that takes two slots.
+    wide_arguments: u64,
     pub result: Kind,
     pub flags: AccessFlags,
     pub traits: MethodTraits,
@@ -101,15 +103,19 @@ impl Method {
     ) -> Self {
         let receiver = u16::from(!flags.contains(AccessFlags::STATIC));
         let signature = MethodDescriptor::new(descriptor);
-        let (argument_count, argument_slots) = signature
-            .parameters()
-            .fold((receiver, receiver), |sum, p| (sum.0 + 1, sum.1 + Kind::from_descriptor(p).slots()));
+        let (mut argument_count, mut argument_slots, mut wide_arguments) = (receiver, receiver, 0);
+        for slots in signature.parameters().map(|parameter| Kind::from_descriptor(parameter).slots()) {
+            wide_arguments |= u64::from(slots - 1).unbounded_shl(argument_count.into());
+            argument_count += 1;
+            argument_slots += slots;
+        }
         Self {
             entry: AtomicUsize::new(code::interpreter_entry()),
             compiled: AtomicBool::new(false),
             body,
             argument_slots,
             argument_count,
+            wide_arguments,
             result: signature.result_kind(),
             flags,
             traits: MethodTraits::empty(),
@@ -165,6 +171,15 @@ impl Method {
         receiver
             .into_iter()
             .chain(MethodDescriptor::new(self.descriptor()).parameters().map(Kind::from_descriptor))
+    }
+
+    /// Whether an argument takes two slots.
+    #[inline]
+    pub(crate) fn is_wide_argument(&self, index: u16) -> bool {
+        match self.wide_arguments.checked_shr(index.into()) {
+            Some(bits) => bits & 1 != 0,
+            None => self.argument_kinds().nth(index.into()).is_some_and(|kind| kind.slots() == 2),
+        }
     }
 
     pub fn is_static(&self) -> bool {
