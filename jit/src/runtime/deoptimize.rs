@@ -51,9 +51,10 @@ pub(super) unsafe fn deoptimize(t: &mut Thread, call: &mut ServiceCall) -> Resul
     let exit = &exits.exits[call.arguments[0] as u32 as usize];
     driver::note_trap(t, code, exit);
     t.scope(|t| {
+        let handles = t.handle_mark();
         // SAFETY: as the caller promises.
         let snapshot = unsafe { Snapshot::take(t, frame, exits, exit) };
-        call.finish_caller(t, |t| snapshot.run(t))
+        call.finish_caller(t, |t| snapshot.run(t, handles))
     })
 }
 
@@ -107,7 +108,8 @@ impl Snapshot {
         self.frames.iter().flat_map(|frame| [frame.lock].into_iter().chain(frame.monitors.iter().copied()))
     }
 
-    fn run(mut self, t: &mut Thread) -> Result<u64> {
+    /// The handles above the mark are let go first: the frames may run for long, and drop those objects.
+    fn run(mut self, t: &mut Thread, handles: usize) -> Result<u64> {
         let objects = self.materialize(t).inspect_err(|_| self.release_locks(t))?;
         let how = if self.resume == Resume::Throw {
             let exception = self.frames.last_mut().and_then(|frame| frame.stack.pop());
@@ -127,6 +129,7 @@ impl Snapshot {
             lock: Object::from_address(frame.lock.bits(t, &objects) as usize),
         });
         let frames: Vec<_> = frames.collect();
+        t.release_handles(handles);
         // SAFETY: these are the states that the bytecode would have been in, with current addresses.
         unsafe { interp::resume(t, &frames, how) }
     }
