@@ -235,7 +235,7 @@ impl References {
             let mut has_pending = HAS_PENDING.lock();
             // SAFETY: each is a live reference, and so is the head of the list.
             unsafe {
-                let rest = tracer.swap_global(PENDING_HEAD.slot(), batch[0]);
+                let rest = tracer.swap_global(PENDING_HEAD.slot_to_write(), batch[0]);
                 for (&reference, next) in batch.iter().zip(batch[1..].iter().copied().chain([rest])) {
                     tracer.store_field(reference, reference.slot((&DISCOVERED).bytes()), next);
                 }

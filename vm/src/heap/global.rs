@@ -79,13 +79,25 @@ impl Global {
         self.store(t, value, Access::PHANTOM);
     }
 
-    fn store(self, t: &Thread, value: Option<Obj<'_>>, access: Access) {
+    /// The slot, for a write. Young collections will visit it again.
+    pub(crate) fn slot_to_write(self) -> GlobalSlot {
         // SAFETY: chunks are aligned to their size, and never freed.
         unsafe { &*((self.address() & !(align_of::<Chunk>() - 1)) as *const Chunk) }
             .may_be_young
             .store(true, Relaxed);
+        self.slot()
+    }
+
+    fn store(self, t: &Thread, value: Option<Obj<'_>>, access: Access) {
         // SAFETY: the slot has not been released, and the value is current.
-        unsafe { t.heap().collector.store_global(t.mutator(), self.slot(), Obj::raw_or_null(value), access) }
+        unsafe {
+            t.heap().collector.store_global(
+                t.mutator(),
+                self.slot_to_write(),
+                Obj::raw_or_null(value),
+                access,
+            )
+        }
     }
 }
 
