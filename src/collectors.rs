@@ -10,8 +10,13 @@ use molt_gc_api::{CollectorFactory, ConfigError, Options, plugin};
 use crate::cli::CollectorSetting;
 
 /// The first is the default.
-pub const BUILT_IN: &[CollectorFactory] =
-    &[molt_gc_serial::FACTORY, molt_gc_parallel::FACTORY, molt_gc_epsilon::FACTORY];
+pub const BUILT_IN: &[CollectorFactory] = &[
+    molt_gc_serial::FACTORY,
+    molt_gc_parallel::FACTORY,
+    molt_gc_shenandoah::FACTORY,
+    molt_gc_z::FACTORY,
+    molt_gc_epsilon::FACTORY,
+];
 
 pub struct Selection<'a> {
     pub factory: CollectorFactory,
