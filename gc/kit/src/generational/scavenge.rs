@@ -198,6 +198,7 @@ impl<S: Slots, C: Copier> Scavenger<'_, S, C> {
         let target = unsafe { S::read(slot) }.address();
         if self.is_young(target) {
             prefetch(target);
+            prefetch(target + CACHE_LINE);
             self.queue.push(Task(slot.address()));
         }
     }
