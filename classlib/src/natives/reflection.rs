@@ -44,7 +44,6 @@ const PARAMETER_CLASS: &str = "java/lang/reflect/Parameter";
 static PARAMETER: KnownClass = KnownClass::new(PARAMETER_CLASS);
 static NEW_PARAMETER: KnownMethod =
     KnownMethod::new(PARAMETER_CLASS, "<init>", "(Ljava/lang/String;ILjava/lang/reflect/Executable;I)V");
-static METHOD_ACCESSOR: KnownClass = KnownClass::new("jdk/internal/reflect/MethodAccessorImpl");
 static TARGET_THREW: KnownMethod =
     KnownMethod::new("java/lang/reflect/InvocationTargetException", "<init>", "(Ljava/lang/Throwable;)V");
 
@@ -134,7 +133,7 @@ fn caller_class(t: &mut Thread) -> Result<Option<ClassRef>> {
         depth += 1;
         match depth {
             2 => is_sensitive = frame.method.traits.contains(MethodTraits::CALLER_SENSITIVE),
-            3.. if !only_forwards(frame.method) => caller = Some(frame.method.class),
+            3.. if !frame.method.only_forwards() => caller = Some(frame.method.class),
             _ => {}
         }
         if caller.is_some() { Break(()) } else { Continue(()) }
@@ -143,14 +142,6 @@ fn caller_class(t: &mut Thread) -> Result<Option<ClassRef>> {
         return Err(t.throw(Throwable::InternalError, "CallerSensitive annotation expected at frame 1"));
     }
     Ok(caller)
-}
-
-/// Whether the method is part of the machinery of reflective or method-handle calls.
-fn only_forwards(method: MethodRef) -> bool {
-    method.traits.contains(MethodTraits::LAMBDA_FORM)
-        || (METHOD.class.if_loaded() == Some(method.class) && method.name() == "invoke")
-        || (method.class.loader.is_boot()
-            && METHOD_ACCESSOR.if_loaded().is_some_and(|accessor| method.class.is_subtype_of(accessor)))
 }
 
 fn latest_user_loader(t: &mut Thread) -> Option<Local> {

@@ -1,14 +1,17 @@
 //! Finds what a call runs: from the receiver's known class, from the loaded class hierarchy or from the
 //! profile. Each function here leaves the result on the stack.
 
+use std::mem::offset_of;
+
 use molt_classfile::{InvokeKind, Kind, MethodDescriptor};
 use molt_vm::link::{self, CallTarget};
-use molt_vm::model::Body;
+use molt_vm::model::{Body, Class};
 use molt_vm::{ClassRef, MethodRef, Obj};
 
+use super::frame::Path;
 use super::types::{Receivers, declared_info};
 use super::{Builder, Step, type_of};
-use crate::mir::{Callee, OnNull, Op, Reason, TypeTest, Value};
+use crate::mir::{Callee, Condition, MemoryKind, OnNull, Op, Reason, Type, TypeTest, Value};
 
 /// A class with less of a site's receivers than this is not tested for while others remain.
 const WORTH_TESTING: f32 = 0.3;
@@ -135,10 +138,31 @@ impl Builder<'_> {
                 Some(_) if declared.class.is_interface() => Callee::Interface(declared),
                 Some(_) => Callee::Virtual(declared),
             };
+            if matches!(callee, Callee::Virtual(_))
+                && declared.body == Body::Native
+                && declared.name() == "hashCode"
+                && self.is_intrinsic(declared)
+            {
+                results.extend(self.call_if_not_overridden(declared, args));
+            }
             self.emit_call(callee, declared, args);
             results.push(self.suspend());
         }
         self.join(results)
+    }
+
+    /// Expands a native method where the receiver inherits it, and returns that path. The other goes on.
+    fn call_if_not_overridden(&mut self, declared: MethodRef, args: &[Value]) -> Option<Path> {
+        let (class, index) = (self.class_of(args[0]), declared.dispatch_index()? as usize);
+        let vtable = self.load_metadata(class, MemoryKind::I64, offset_of!(Class, vtable));
+        let selected = self.load_metadata(vtable, MemoryKind::I64, index * size_of::<MethodRef>());
+        let pointer = self.asm.graph.floating(Op::Method(declared), Type::I64);
+        let is_inherited = self.asm.compare(Condition::Equal, selected, pointer);
+        self.asm.decide(is_inherited).is_none().then_some(())?;
+        let [inherited, overridden] = self.split(is_inherited, 0.3);
+        let result = self.along(inherited, |this| this.call_direct(declared, args));
+        self.resume(overridden.expect("the test is undecided"));
+        result
     }
 
     fn check_interface(&mut self, receiver: Value, interface: Option<ClassRef>) -> Step {

@@ -25,8 +25,8 @@ const FORCED_BUDGET: usize = 20_000;
 const COMPILED_SIZE: u32 = 400;
 const MAX_DEPTH: usize = 15;
 const MAX_FORCED_DEPTH: usize = 100;
-/// How many times a method may be inlined into itself.
-const MAX_RECURSION: usize = 1;
+/// How many times a small method may be inlined into itself. Any other may be once.
+const SMALL_RECURSION: usize = 2;
 
 const BOXES: [&str; 6] = [
     "java/lang/Integer",
@@ -58,7 +58,8 @@ impl Builder<'_> {
             return nodes < FORCED_BUDGET && self.callers.len() < MAX_FORCED_DEPTH;
         }
         if self.active_methods().filter(|&active| !is_forced(active)).count() > MAX_DEPTH
-            || self.active_methods().filter(|&active| active == method).count() > MAX_RECURSION
+            || self.active_methods().filter(|&active| active == method).count()
+                > if size <= SMALL { SMALL_RECURSION } else { 1 }
         {
             return false;
         }

@@ -63,6 +63,10 @@ pub fn compile_graph(t: &mut Thread, method: MethodRef, osr_bci: Option<Bci>) ->
     if let Some(period) = vm().options.deopt_stress {
         opt::add_failing_guards(&mut graph, period);
     }
+    if vm().options.foreground_compilation {
+        // Whoever waits for each compilation is testing it.
+        graph.verify().unwrap_or_else(|fault| panic!("the MIR of {method} is broken: {fault}\n{graph}"));
+    }
     Ok(graph)
 }
 

@@ -15,6 +15,7 @@ use crate::mir::{
 };
 
 const SHORT_ARRAY: i64 = 256;
+const MAX_UNROLLED_ROWS: i64 = 4;
 
 pub fn field_access(field: FieldRef) -> Access {
     // A static final is trusted only after its class's initialiser, and is then a constant.
@@ -158,15 +159,20 @@ impl Builder<'_> {
     pub(super) fn load_element(&mut self, kind: Kind) -> Step<Value> {
         let [array, index] = self.pop_array();
         self.check_bounds(array, index)?;
+        Ok(self.element(array, index, kind))
+    }
+
+    /// An element that is known to exist.
+    pub(super) fn element(&mut self, array: Value, index: Value, kind: Kind) -> Value {
         if let Some(constant) = self.constant_element(array, index, kind) {
-            return Ok(constant);
+            return constant;
         }
         let access = element_access(kind);
         let info = match (kind, self.asm.reference(array).class) {
             (Kind::Reference, Some(class)) => instance_info(class.component()),
             _ => Info::any(access.kind.value_type()),
         };
-        Ok(self.load_with_info(access, &[array, index], info))
+        self.load_with_info(access, &[array, index], info)
     }
 
     pub(super) fn store_element(&mut self, kind: Kind) -> Step {
@@ -247,6 +253,19 @@ impl Builder<'_> {
     pub(super) fn new_multi_array(&mut self, index: u16, dimensions: u8) -> Step<Value> {
         let class = self.resolved_class(index)?;
         let lengths = self.pop_many(dimensions.into());
+        if let [rows, columns] = lengths[..]
+            && let Some(count @ 1..=MAX_UNROLLED_ROWS) = self.asm.range(rows).single()
+            && let Some((row_class, kind)) =
+                class.component().and_then(|row| Some((row, row.element_kind()?)))
+        {
+            let (class, row_class) = (self.class_pointer(class), self.class_pointer(row_class));
+            let table = self.allocate_array(class, Kind::Reference, rows);
+            for index in 0..count as i32 {
+                let (row, index) = (self.new_array(row_class, kind, columns)?, self.asm.int(index));
+                self.store(element_access(Kind::Reference), &[table, index, row]);
+            }
+            return Ok(table);
+        }
         let (ints, count) =
             (self.class_pointer(link::primitive_array_class(Kind::Int)), self.asm.int(dimensions.into()));
         let list = self.allocate_array(ints, Kind::Int, count);

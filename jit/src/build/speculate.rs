@@ -90,6 +90,22 @@ impl Builder<'_> {
         self.join(holds.into_iter().chain(fails).collect())
     }
 
+    /// `usual` where a test holds, and what `otherwise` computes where it fails.
+    pub(super) fn value_unless(
+        &mut self,
+        test: Test,
+        probability: f32,
+        usual: Value,
+        otherwise: impl FnOnce(&mut Self) -> Step<Value>,
+    ) -> Step<Value> {
+        self.push(usual);
+        self.unless(test, probability, |this| {
+            this.pop();
+            otherwise(this).map(|value| this.push(value))
+        })?;
+        Ok(self.pop())
+    }
+
     /// Raises an exception unless a test holds. The interpreter does that, until it has happened here.
     pub(super) fn check(&mut self, test: Test, fault: Fault, details: &[Value]) -> Step {
         if self.asm.decide(test) == Some(true) {

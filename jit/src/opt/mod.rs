@@ -16,6 +16,7 @@ mod fold;
 mod hoist;
 mod infer;
 mod memory;
+mod merges;
 mod range_checks;
 mod simplify;
 mod stress;
@@ -41,6 +42,9 @@ pub fn optimize(graph: &mut Graph) {
     branches::thread_jumps(graph);
     clean_up(graph);
     for _ in 0..ESCAPE_ROUNDS {
+        if merges::split(graph) {
+            dead::remove(graph);
+        }
         if !escape::replace_objects(graph) {
             break;
         }

@@ -11,6 +11,7 @@ use super::{ClassRef, Meta, Signature};
 use crate::code::{self, Compilations};
 use crate::exception::Throwable;
 use crate::interp::Interpreted;
+use crate::known::KnownClass;
 use crate::native::NativeFn;
 
 pub type MethodRef = Meta<Method>;
@@ -192,6 +193,17 @@ impl Method {
 
     pub fn is_constructor(&self) -> bool {
         self.name() == "<init>"
+    }
+
+    /// Whether the method is part of the machinery of reflective or method-handle calls, and so is nobody's caller.
+    pub fn only_forwards(&self) -> bool {
+        static ACCESSOR: KnownClass = KnownClass::new("jdk/internal/reflect/MethodAccessorImpl");
+
+        let class = self.class;
+        self.traits.contains(MethodTraits::LAMBDA_FORM)
+            || class.loader.is_boot()
+                && (self.name() == "invoke" && &*class.name == "java/lang/reflect/Method"
+                    || ACCESSOR.if_loaded().is_some_and(|accessor| class.is_subtype_of(accessor)))
     }
 
     /// Whether a command line's `name`, `Class.name` or `Class::name` means this method.

@@ -1,4 +1,4 @@
-//! Copying, comparing, searching and hashing arrays, in Rust that its compiler vectorises.
+//! Comparing, searching, sorting and hashing arrays, in Rust that its compiler vectorises.
 
 use molt_vm::Obj;
 use molt_vm::heap::Primitive;
@@ -6,12 +6,17 @@ use molt_vm::heap::Primitive;
 use super::leaf::{MAX_ELEMENTS, leaf, part};
 use crate::mir::Leaf;
 
-/// Each may need a barrier.
-pub const MAX_REFERENCES: usize = 1 << 13;
+/// Longer parts are left to the library's quicksort, which comes back with their pieces.
+const MAX_SORTED: usize = 1 << 13;
 
 pub fn find(class: &str, name: &str, descriptor: &str) -> Option<&'static Leaf> {
     Some(match (class, name, descriptor) {
-        ("java/lang/System", "arraycopy", _) => &COPY,
+        ("java/util/DualPivotQuicksort", "sort", "(Ljava/util/DualPivotQuicksort$Sorter;[IIII)V") => {
+            &SORT_INTS
+        }
+        ("java/util/DualPivotQuicksort", "sort", "(Ljava/util/DualPivotQuicksort$Sorter;[JIII)V") => {
+            &SORT_LONGS
+        }
         ("java/lang/StringLatin1", "equals", "([B[B)Z") => &EQUALS,
         ("java/lang/StringLatin1", "compareTo", "([B[B)I") => &COMPARE,
         ("java/lang/StringLatin1", "indexOfChar", "([BIII)I") => &INDEX_OF_BYTE,
@@ -65,26 +70,33 @@ fn hash<T: Copy + Into<i32>>(initial: i32, elements: &[T]) -> i32 {
         }
         powers
     };
+    let one_by_one = |hash, part: &[T]| {
+        part.iter().fold(hash, |hash: i32, &element| hash.wrapping_mul(31).wrapping_add(element.into()))
+    };
+    // A short string has often just been written in pieces, which a wide load would wait for.
+    if elements.len() < 24 {
+        return one_by_one(initial, elements);
+    }
     let (chunks, rest) = elements.as_chunks::<8>();
     let hash = chunks.iter().fold(initial, |hash, chunk| {
         let terms =
             chunk.iter().rev().zip(POWERS).map(|(&element, power)| element.into().wrapping_mul(power));
         hash.wrapping_mul(POWERS[8]).wrapping_add(terms.fold(0, i32::wrapping_add))
     });
-    rest.iter().fold(hash, |hash, &element| hash.wrapping_mul(31).wrapping_add(element.into()))
+    one_by_one(hash, rest)
 }
 
-leaf!(pub COPY, Writes, |source: ref, from: index, target: ref, to: index, count: index| {
-    let class = source.class();
-    let limit = if class.element_class.is_some() { MAX_REFERENCES } else { MAX_ELEMENTS };
-    let is_compatible = source.class_index() == target.class_index()
-        || target.class().element_class.is_some() && class.is_subtype_of(target.class());
-    let is_simple = class.layout.kind.is_array() && is_compatible && count <= limit;
-    (is_simple && from + count <= source.length() && to + count <= target.length()).then(|| {
-        // SAFETY: types and bounds were just checked.
-        unsafe { source.copy_elements(from, target, to, count) };
-        0
-    })
+fn sort<T: Primitive + Ord>(array: Obj<'_>, from: usize, end: usize) -> Option<i32> {
+    part::<T>(array, from, end.checked_sub(from).filter(|&count| count <= MAX_SORTED)?)?.sort_unstable();
+    Some(0)
+}
+
+leaf!(SORT_INTS, Writes, |_sorter: usize, array: ref, _depth: i32, from: index, end: index| {
+    sort::<i32>(array, from, end)
+});
+
+leaf!(SORT_LONGS, Writes, |_sorter: usize, array: ref, _depth: i32, from: index, end: index| {
+    sort::<i64>(array, from, end)
 });
 
 leaf!(EQUALS, Reads, |first: ref, second: ref| Some((bytes(first)? == bytes(second)?).into()));

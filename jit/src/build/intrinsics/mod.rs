@@ -5,6 +5,7 @@
 
 mod big_integer;
 mod bulk;
+mod copy;
 mod leaf;
 mod math;
 mod object;
@@ -18,6 +19,9 @@ use super::{Builder, Ended, Step};
 use crate::mir::{Callee, Leaf, Op, Reason, Value};
 use crate::opt::Test;
 
+/// The result, unless the method is `void`.
+type Expanded = Step<Option<Value>>;
+
 #[derive(Clone, Copy)]
 enum Intrinsic {
     /// One operation on the arguments.
@@ -25,7 +29,7 @@ enum Intrinsic {
     /// A Rust function, which may decline.
     Leaf(&'static Leaf),
     Unsafe(unsafe_access::Operation),
-    Custom(fn(&mut Expansion) -> Step<Option<Value>>),
+    Custom(fn(&mut Expansion) -> Expanded),
 }
 
 fn find(method: MethodRef) -> Option<Intrinsic> {

@@ -4,37 +4,36 @@ use std::mem::offset_of;
 
 use molt_classfile::Kind;
 use molt_gc_api::Header;
-use molt_vm::known::{self, KnownClass};
-use molt_vm::model::Class;
-use molt_vm::{ClassRef, Thread, link};
+use molt_gc_api::fast_path::LoadShape;
+use molt_vm::model::{Class, MethodTraits};
+use molt_vm::{Thread, known, link, vm};
 
 use super::leaf::{call as call_leaf, expand as expand_leaf, leaf};
-use super::{Expansion, bulk};
+use super::{Expanded, Expansion, copy};
 use crate::build::constants::is_field;
 use crate::build::objects::{element_access, field_access, instance_fields};
 use crate::build::types::instance_info;
 use crate::build::{Builder, Step};
 use crate::mir::{
-    Access, Alias, BinaryOp, Callee, Condition, Info, Leaf, LeafEffect, MemoryKind, OnNull, Op, Order,
-    Reason, RefInfo, Runtime, Type, Value,
+    Access, Alias, BinaryOp, Callee, Condition, Info, Leaf, LeafEffect, MemoryKind, OnNull, Op, Reason,
+    RefInfo, Runtime, Type, Value,
 };
-
-const MAX_CLONED_FIELDS: usize = 12;
-
-type Expanded = Step<Option<Value>>;
 
 pub fn find(class: &str, name: &str, descriptor: &str) -> Option<fn(&mut Expansion) -> Expanded> {
     Some(match (class, name) {
         ("java/lang/Object", "<init>") => construct,
         ("java/lang/Object", "getClass") => get_class,
         ("java/lang/Object", "hashCode") | ("java/lang/System", "identityHashCode") => identity_hash,
-        ("java/lang/Object", "clone") => clone,
+        ("java/lang/Object", "clone") => copy::clone,
+        ("java/lang/System", "arraycopy") => copy::arraycopy,
+        ("java/lang/Math", "pow") => square,
+        ("jdk/internal/reflect/Reflection", "getCallerClass") => caller_class,
         ("java/lang/Class", "isInstance") => is_instance,
         ("java/lang/Class", "cast") => cast,
         ("java/lang/Class", "isAssignableFrom") => is_assignable_from,
         ("java/lang/reflect/Array", "newArray") => new_array,
         ("java/lang/reflect/Array", "getLength") => |call| expand_leaf(call, &ARRAY_LENGTH),
-        ("java/lang/ref/Reference", "refersTo0") => |call| expand_leaf(call, &REFERS_TO),
+        ("java/lang/ref/Reference", "refersTo0") => refers_to,
         ("java/lang/System", "nanoTime") => |call| Ok(Some(nanoseconds(call.b, libc::CLOCK_MONOTONIC))),
         ("java/lang/System", "currentTimeMillis") => current_time_millis,
         ("java/lang/Thread", "currentThread") => current_thread,
@@ -109,20 +108,51 @@ fn identity_hash(call: &mut Expansion) -> Expanded {
     let bits = b.cast(Type::I32, shifted);
     let hash = b.asm.binary_with(BinaryOp::And, bits, (Header::HASH_MASK >> Header::HASH_SHIFT) as i64);
     let is_unassigned = b.asm.is_zero(hash);
-    b.push(hash);
-    b.unless(!is_unassigned, 0.9, |b| {
-        b.pop();
+    let assign = |b: &mut Builder| {
         let hash = call_leaf(b, &IDENTITY_HASH, &[object]);
-        let hash = b.cast(Type::I32, hash);
-        b.push(hash);
-        Ok(())
-    })?;
-    Ok(Some(b.pop()))
+        Ok(b.cast(Type::I32, hash))
+    };
+    b.value_unless(!is_unassigned, 0.9, hash, assign).map(Some)
 }
 
 leaf!(IDENTITY_HASH, Reads, |object: ref| Some(object.identity_hash()));
 leaf!(ARRAY_LENGTH, Reads, |array: ref| array.class().is_array().then(|| array.length() as i32));
 leaf!(REFERS_TO, Reads, |reference: ref, object: nullable| Some(reference.refers_to(object).into()));
+
+fn refers_to(call: &mut Expansion) -> Expanded {
+    let (b, shapes) = (&mut *call.b, &vm().heap.shapes);
+    let referent = instance_fields(call.method.class).find(|field| field.is_referent);
+    let Some(referent) = referent.filter(|_| shapes.load == LoadShape::Plain) else {
+        return expand_leaf(call, &REFERS_TO);
+    };
+    // A plain load keeps nothing alive. It may find a referent that is as good as cleared, which is not an
+    // object that the caller can have.
+    let found = b.load(Access { alias: Alias::Any, ..field_access(referent) }, &call.args[..1]);
+    let is_same = b.asm.compare(Condition::Equal, found, call.args[1]);
+    let mut answer = b.asm.truth(is_same);
+    if shapes.load_weak != LoadShape::Plain {
+        answer = b.value_unless(is_same, 0.9, answer, |b| {
+            let answer = call_leaf(b, &REFERS_TO, call.args);
+            Ok(b.cast(Type::I32, answer))
+        })?;
+    }
+    Ok(Some(answer))
+}
+
+/// Covers a caller that is among the methods being inlined.
+fn caller_class(call: &mut Expansion) -> Expanded {
+    let is_sensitive = call.b.scope.method.traits.contains(MethodTraits::CALLER_SENSITIVE);
+    let caller = call.b.callers.iter().map(|scope| scope.method).rfind(|method| !method.only_forwards());
+    let Some(caller) = caller.filter(|_| is_sensitive) else { return Err(call.decline()) };
+    Ok(Some(call.b.mirror(caller.class)))
+}
+
+fn square(call: &mut Expansion) -> Expanded {
+    if call.args[1] != call.b.asm.float(Type::F64, 2.0) {
+        return Err(call.decline());
+    }
+    Ok(Some(call.b.asm.binary(BinaryOp::Mul, call.args[0], call.args[0])))
+}
 
 fn nanoseconds(b: &mut Builder, clock: libc::clockid_t) -> Value {
     extern "C" fn read_clock(clock: libc::clockid_t) -> i64 {
@@ -143,46 +173,6 @@ fn current_time_millis(call: &mut Expansion) -> Expanded {
     Ok(Some(call.b.asm.binary_with(BinaryOp::Div, now, 1_000_000)))
 }
 
-fn clone(call: &mut Expansion) -> Expanded {
-    static CLONEABLE: KnownClass = KnownClass::new("java/lang/Cloneable");
-
-    let (b, original) = (&mut *call.b, call.args[0]);
-    let is_plain = |class: &ClassRef| {
-        CLONEABLE.if_loaded().is_some_and(|cloneable| class.is_subtype_of(cloneable))
-            && !class.is_array()
-            && class.listing.is_empty()
-            && instance_fields(*class).all(|field| field.injected.is_none() && !field.is_referent)
-            && instance_fields(*class).count() <= MAX_CLONED_FIELDS
-    };
-    let Some(class) = b.asm.reference(original).exact_class().filter(is_plain) else {
-        return clone_array(call);
-    };
-    let copy = b.allocate(class);
-    for field in instance_fields(class) {
-        let access = Access { order: Order::Plain, ..field_access(field) };
-        let value = b.read_field(Some(original), field, access);
-        b.store(access, &[copy, value]);
-    }
-    Ok(Some(copy))
-}
-
-fn clone_array(call: &mut Expansion) -> Expanded {
-    let original = call.args[0];
-    let known = call.b.asm.reference(original);
-    let Some(element) = known.class.and_then(|class| class.element_kind()) else {
-        return Err(call.decline());
-    };
-    let (class, length) = (call.b.class_of(original), call.b.array_length(original)?);
-    let limit = call.b.asm.int(bulk::MAX_REFERENCES as i32);
-    let is_short = call.b.asm.compare(Condition::Less, length, limit);
-    call.require(is_short)?;
-    let (copy, start) = (call.b.allocate_array(class, element, length), call.b.asm.int(0));
-    call.b.asm.learn(copy, Info::Ref(known));
-    call_leaf(call.b, &bulk::COPY, &[original, start, copy, start, length]);
-    call.b.state = None;
-    Ok(Some(copy))
-}
-
 /// Whether the object in argument 1 is an instance of the mirror in argument 0.
 fn test_instance(call: &mut Expansion, null: OnNull) -> Step<crate::opt::Test> {
     let (b, object) = (&mut *call.b, call.args[1]);
@@ -191,16 +181,11 @@ fn test_instance(call: &mut Expansion, null: OnNull) -> Step<crate::opt::Test> {
     }
     let (wanted, is_null) = (b.class_of_mirror(call.args[0]), b.asm.is_zero(object));
     let for_null = b.asm.int((null == OnNull::Passes).into());
-    b.push(for_null);
-    b.unless(is_null, 0.1, |b| {
-        b.pop();
+    let passes = b.value_unless(is_null, 0.1, for_null, |b| {
         let class = b.class_of(object);
         let passes = b.test_subtype(class, wanted);
-        let passes = b.asm.truth(passes);
-        b.push(passes);
-        Ok(())
+        Ok(b.asm.truth(passes))
     })?;
-    let passes = b.pop();
     Ok(b.asm.test(passes))
 }
 
