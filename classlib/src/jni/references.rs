@@ -145,7 +145,7 @@ pub extern "C" fn delete_local_ref(_: Env, reference: Ref) {
 
 pub extern "C" fn new_global_ref(_: Env, reference: Ref) -> Ref {
     enter(|t| {
-        reference.get(t).map_or(Ref(0), |object| Ref(vm().globals.strong.insert(object).address() | GLOBAL))
+        reference.get(t).map_or(Ref(0), |object| Ref(vm().globals.jni.insert(object).address() | GLOBAL))
     })
 }
 
@@ -158,7 +158,7 @@ pub extern "C" fn new_weak_global_ref(_: Env, reference: Ref) -> Ref {
 /// Deletes a strong or a weak global reference.
 pub extern "C" fn delete_global_ref(_: Env, reference: Ref) {
     if let Some(global) = reference.global() {
-        let pool = if reference.kind() == WEAK { &vm().globals.weak } else { &vm().globals.strong };
+        let pool = if reference.kind() == WEAK { &vm().globals.weak } else { &vm().globals.jni };
         enter(|_| pool.release(global));
     }
 }
