@@ -31,7 +31,7 @@ fn act() -> Result<(), Box<dyn Error>> {
     let line = cli::parse(arguments.collect(), |name| std::env::var(name).ok())?;
     line.notes.iter().for_each(|note| eprintln!("{note}"));
     let text = match line.action {
-        Action::Run | Action::Version => return run(line),
+        Action::Run | Action::Answer => return run(line),
         Action::Help => cli::HELP.to_owned(),
         Action::ListCollectors => collectors::list(&line.collector)?,
         Action::PrintJdk => format!("{}\n", jdk(&line)?.home().display()),
@@ -51,14 +51,14 @@ fn run(line: CommandLine) -> Result<(), Box<dyn Error>> {
     let selection = collectors::select(collectors::BUILT_IN, &line.collector)?;
     selection.ignored.iter().for_each(|flag| eprintln!("{}", cli::ignored(flag)));
     let jdk = jdk(&line)?;
-    let CommandLine { vm, heap, properties, version, program, assertions, vm_arguments, .. } = line;
+    let CommandLine { vm, heap, properties, queries, program, assertions, vm_arguments, .. } = line;
 
     // glibc otherwise grows a thread's arena a page at a time, with a system call for each.
     // SAFETY: `mallopt` has no precondition.
     unsafe { libc::mallopt(libc::M_TOP_PAD, 16 << 20) };
     crash::install_handlers();
     let library =
-        molt_classlib::open(LaunchOptions { jdk, properties, version, program, assertions, vm_arguments })?;
+        molt_classlib::open(LaunchOptions { jdk, properties, queries, program, assertions, vm_arguments })?;
     let collector = CollectorChoice { factory: selection.factory, options: selection.options, heap };
     let compiler = Jit::for_options(&vm);
     Vm::create(vm, &collector, library, compiler)?;

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use molt_vm::known::{KnownClass, KnownField, KnownMethod};
 use molt_vm::{Global, Local, Result, Thread, Value, exception, java_thread, link, vm};
 
-use crate::{launch, signals};
+use crate::signals;
 
 const GROUP: &str = "java/lang/ThreadGroup";
 const SYSTEM: &str = "java/lang/System";
@@ -41,7 +41,7 @@ pub fn boot(t: &mut Thread) -> Result<()> {
 
     let (report_to_stderr, with_stack_trace) = (false, false);
     if PHASE_2.call(t, &[report_to_stderr.into(), with_stack_trace.into()])?.int() != 0 {
-        launch::halt(t, 1);
+        t.halt(1);
     }
     PHASE_3.call(t, &[]).map(drop)
 }

@@ -8,12 +8,15 @@ use molt_vm::{
 
 use crate::arrays::string_array;
 use crate::boot::{boot, main_group};
-use crate::launch_options::{Program, VersionStyle};
+use crate::launch_options::{Program, Query};
 use crate::library;
 
 const HELPER: &str = "sun/launcher/LauncherHelper";
 
 static PRINT_VERSION: KnownMethod = KnownMethod::new("java/lang/VersionProps", "print", "(Z)V");
+static SHOW_SETTINGS: KnownMethod = KnownMethod::new(HELPER, "showSettings", "(ZLjava/lang/String;JJJ)V");
+static LIST_MODULES: KnownMethod = KnownMethod::new(HELPER, "listModules", "()V");
+static DESCRIBE_MODULE: KnownMethod = KnownMethod::new(HELPER, "describeModule", "(Ljava/lang/String;)V");
 static LOAD_MAIN: KnownMethod =
     KnownMethod::new(HELPER, "checkAndLoadMain", "(ZILjava/lang/String;)Ljava/lang/Class;");
 static MAIN_IS_STATIC: KnownField = KnownField::new(HELPER, "isStaticMain");
@@ -29,23 +32,11 @@ pub fn run() -> ! {
     }
 }
 
-/// Ends the process now. Shutdown hooks have run, if they were to.
-pub(crate) fn halt(t: &mut Thread, status: i32) -> ! {
-    t.blocking(|| {
-        molt_vm::delegate::shut_down();
-        // SAFETY: C's streams are flushed, but no destructor runs under the threads that are left.
-        unsafe {
-            libc::fflush(std::ptr::null_mut());
-            libc::_exit(status)
-        }
-    })
-}
-
 fn run_main_thread(t: &mut Thread) -> ! {
     t.scope(boot).unwrap_or_else(|thrown| {
         let cause = exception::describe(t.catch(thrown).get(t));
         eprintln!("Error occurred during initialization of VM\n{cause}");
-        halt(t, 1)
+        t.halt(1)
     });
     let uncaught = t.scope(launch).err().map(|thrown| t.catch(thrown));
     java_thread::end(t, uncaught);
@@ -58,15 +49,34 @@ fn run_main_thread(t: &mut Thread) -> ! {
     if let Err(failure) = attached.and_then(|_| SHUT_DOWN.call(t, &[]).map_err(|thrown| t.catch(thrown))) {
         eprintln!("molt: the shutdown hooks could not run: {}", failure.get(t).class());
     }
-    halt(t, uncaught.is_some().into())
+    t.halt(uncaught.is_some().into())
 }
 
 fn launch(t: &mut Thread) -> Result<()> {
     let options = &library().options;
-    if let Some(style) = options.version {
-        PRINT_VERSION.call(t, &[(style == VersionStyle::Classic).into()])?;
-    }
+    options.queries.iter().try_for_each(|query| answer(t, query))?;
     options.program.as_ref().map_or(Ok(()), |program| call_main(t, program))
+}
+
+fn answer(t: &mut Thread, query: &Query) -> Result<()> {
+    match query {
+        Query::Settings(flag) => {
+            // A heap size of zero makes the helper ask for it.
+            let (flag, sizes) =
+                (t.new_string(flag)?, [0, 0, vm().options.stack_size as i64].map(Value::Long));
+            let to_stderr = true;
+            SHOW_SETTINGS.call(t, &[&[to_stderr.into(), flag.into()], &sizes[..]].concat())
+        }
+        Query::Modules => LIST_MODULES.call(t, &[]),
+        Query::Module(name) => {
+            let name = t.new_string(name)?;
+            DESCRIBE_MODULE.call(t, &[name.into()])
+        }
+        Query::ClassicVersion | Query::GnuVersion => {
+            PRINT_VERSION.call(t, &[(*query == Query::ClassicVersion).into()])
+        }
+    }
+    .map(drop)
 }
 
 fn call_main(t: &mut Thread, program: &Program) -> Result<()> {

@@ -1,5 +1,7 @@
 //! What the launcher asks of the class library: which JDK to boot, and what to run on it.
 
+use std::collections::BTreeSet;
+
 use crate::jdk::Jdk;
 
 #[derive(Clone, Debug)]
@@ -9,20 +11,25 @@ pub struct LaunchOptions {
     /// `sun.java.command`, `sun.java.launcher` and the module options as `jdk.module.*`.
     pub properties: Vec<(String, String)>,
     /// Printed once the class library is up, before any program runs.
-    pub version: Option<VersionStyle>,
-    /// Absent when only the version is wanted.
+    pub queries: BTreeSet<Query>,
+    /// Absent when only the queries are wanted.
     pub program: Option<Program>,
     pub assertions: Assertions,
     /// The options before the program, as `RuntimeMXBean.getInputArguments` reports them.
     pub vm_arguments: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum VersionStyle {
+/// Something that the class library can print about itself. They are printed in this order.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Query {
+    /// The whole `-XshowSettings` flag, whose end names a category.
+    Settings(String),
+    Modules,
+    Module(String),
     /// `-version`: quoted, on standard error.
-    Classic,
+    ClassicVersion,
     /// `--version`: on standard output.
-    Gnu,
+    GnuVersion,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -42,7 +42,7 @@ impl CommandLine {
             ("-XX", setting) => self.read_xx(flag, setting)?,
             // These ask for what Molt does anyway.
             ("-Xshare", "off" | "auto") | ("-Xverify", "remote") => {}
-            ("-Xshare" | "-Xverify" | "-Xcheck" | "-Xrs" | "-XshowSettings", _) => {
+            ("-Xshare" | "-Xverify" | "-Xcheck" | "-Xrs", _) => {
                 self.notes.push(ignored(flag));
             }
             _ => return Err(UsageError::UnknownOption(flag.to_owned())),
@@ -79,6 +79,8 @@ impl CommandLine {
             "PrintGC" if on => self.read_log(value.flag, "gc")?,
             "PrintGCDetails" if on => self.read_log(value.flag, "gc*")?,
             "PrintGC" | "PrintGCDetails" => {}
+            "DisableExplicitGC" => self.vm.ignore_explicit_gc = on,
+            "ExitOnOutOfMemoryError" => self.vm.exit_on_out_of_memory = on,
             "PrintCompilation" => self.vm.print_compilation = on,
             "BackgroundCompilation" => self.vm.foreground_compilation = !on,
             "CompileThreshold" => self.vm.compile_threshold = Some(value.count()?),

@@ -9,9 +9,10 @@ mod tests;
 mod values;
 mod words;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use molt_classlib::launch_options::{Assertions, LaunchMode, Program, VersionStyle};
+use molt_classlib::launch_options::{Assertions, LaunchMode, Program, Query};
 use molt_gc_api::HeapConfig;
 
 pub use error::UsageError;
@@ -31,7 +32,7 @@ pub struct CommandLine {
     pub heap: HeapConfig,
     pub collector: Vec<CollectorSetting>,
     pub properties: Vec<(String, String)>,
-    pub version: Option<VersionStyle>,
+    pub queries: BTreeSet<Query>,
     pub program: Option<Program>,
     pub assertions: Assertions,
     pub vm_arguments: Vec<String>,
@@ -45,7 +46,8 @@ pub struct CommandLine {
 pub enum Action {
     #[default]
     Run,
-    Version,
+    /// Boot the class library only to answer the queries.
+    Answer,
     Help,
     ListCollectors,
     PrintJdk,

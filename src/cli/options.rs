@@ -1,6 +1,6 @@
 //! The standard options of `java`, and Molt's own.
 
-use molt_classlib::launch_options::{LaunchMode, VersionStyle};
+use molt_classlib::launch_options::{LaunchMode, Query};
 
 use super::class_path::expand_wildcards;
 use super::values::Value;
@@ -22,6 +22,7 @@ enum Valued {
     /// May repeat, and each value gets a property of its own.
     NumberedProperty(&'static str),
     ClassPath,
+    DescribeModule,
     Jdk,
     Collector,
     CollectorOption,
@@ -50,6 +51,7 @@ impl Valued {
             "--add-reads" => Self::NumberedProperty("jdk.module.addreads"),
             "--patch-module" => Self::NumberedProperty("jdk.module.patch"),
             "--enable-native-access" => Self::NumberedProperty("jdk.module.enable.native.access"),
+            "-d" | "--describe-module" => Self::DescribeModule,
             "--jdk" => Self::Jdk,
             "--gc" => Self::Collector,
             "--gc-opt" => Self::CollectorOption,
@@ -99,6 +101,7 @@ impl CommandLine {
             Valued::Property(key) => self.set_property(key, value.text),
             Valued::NumberedProperty(prefix) => self.add_numbered_property(prefix, value.text),
             Valued::ClassPath => self.set_property(CLASS_PATH, expand_wildcards(value.text)),
+            Valued::DescribeModule => self.ask_only(Query::Module(value.text.into())),
             Valued::Jdk => self.jdk = Some(value.text.into()),
             Valued::Collector => self.collector.push(CollectorSetting::Choice(value.text.into())),
             Valued::CollectorOption => {
@@ -121,10 +124,14 @@ impl CommandLine {
         match flag {
             "-jar" => self.mode = Some(LaunchMode::Jar),
             "-m" | "--module" => self.mode = Some(LaunchMode::Module),
-            "-version" => (self.action, self.version) = (Action::Version, Some(VersionStyle::Classic)),
-            "--version" => (self.action, self.version) = (Action::Version, Some(VersionStyle::Gnu)),
-            "-showversion" => self.version = Some(VersionStyle::Classic),
-            "--show-version" => self.version = Some(VersionStyle::Gnu),
+            "-version" => self.ask_only(Query::ClassicVersion),
+            "--version" => self.ask_only(Query::GnuVersion),
+            "--list-modules" => self.ask_only(Query::Modules),
+            "-showversion" => _ = self.queries.insert(Query::ClassicVersion),
+            "--show-version" => _ = self.queries.insert(Query::GnuVersion),
+            _ if flag.split(':').next() == Some("-XshowSettings") => {
+                _ = self.queries.insert(Query::Settings(flag.into()))
+            }
             "-h" | "-?" | "-help" | "--help" | "-X" | "--help-extra" => self.action = Action::Help,
             "--list-gcs" => self.action = Action::ListCollectors,
             "--print-jdk" => self.action = Action::PrintJdk,
@@ -132,6 +139,11 @@ impl CommandLine {
             _ => return false,
         }
         true
+    }
+
+    fn ask_only(&mut self, query: Query) {
+        self.action = Action::Answer;
+        self.queries.insert(query);
     }
 
     fn read_vm_switch(&mut self, flag: &str) -> Result<(), UsageError> {

@@ -27,6 +27,8 @@ pub fn trials() -> Vec<Trial> {
         patches_the_base_module,
         sigquit_prints_threads_locks_and_deadlocks,
         prints_the_version,
+        describes_settings_and_modules,
+        may_ignore_explicit_collections_and_exit_when_out_of_memory,
         help_and_the_collector_list_need_no_jdk,
         a_mistake_gets_one_line_and_status_1,
         a_missing_class_gets_status_1,
@@ -134,6 +136,27 @@ fn prints_the_version() -> Result {
         gnu.stdout.contains("Molt") && gnu.stdout.ends_with("last\n") && gnu.stderr.is_empty(),
         "{gnu:?}"
     );
+    Ok(())
+}
+
+fn describes_settings_and_modules() -> Result {
+    let settings = run(&mut molt("-XshowSettings:properties -Dkey=value Report ran")?)?.succeeded()?;
+    assert!(settings.stderr.contains("key = value") && settings.stdout == "ran\n", "{settings:?}");
+    for (words, expected) in [("--list-modules", "java.sql@25"), ("-d java.sql", "exports javax.sql")] {
+        assert!(run(&mut molt(words)?)?.succeeded()?.stdout.contains(expected), "{words}");
+    }
+    Ok(())
+}
+
+fn may_ignore_explicit_collections_and_exit_when_out_of_memory() -> Result {
+    for (sign, collects) in [('-', true), ('+', false)] {
+        let outcome =
+            run(&mut molt(&format!("-verbose:gc -XX:{sign}DisableExplicitGC Collect"))?)?.succeeded()?;
+        assert_eq!(outcome.stdout.contains("System.gc()"), collects, "{outcome:?}");
+    }
+    let outcome =
+        run(&mut molt("--gc epsilon -Xmx32m -XX:+ExitOnOutOfMemoryError Litter")?)?.exited_with(3)?;
+    assert!(outcome.stdout.starts_with("Terminating due to java.lang.OutOfMemoryError"), "{outcome:?}");
     Ok(())
 }
 

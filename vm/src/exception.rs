@@ -1,6 +1,7 @@
 //! Throwing from Rust. The exception waits in the thread, and [`Thrown`] says that it is there.
 
 use std::fmt::Display;
+use std::io::Write;
 use std::sync::OnceLock;
 
 use crate::backtrace;
@@ -124,6 +125,11 @@ impl Thread {
         let Some(spare) = SPARE_OUT_OF_MEMORY.get() else {
             vm().fatal(format_args!("the class library does not fit in memory ({message}): raise the limit"));
         };
+        if vm().options.exit_on_out_of_memory {
+            // The words and the status are HotSpot's, which supervisors look for.
+            let _ = writeln!(std::io::stdout(), "Terminating due to java.lang.OutOfMemoryError: {message}");
+            self.halt(3);
+        }
         if self.out_of_memory.replace(true) {
             return self.throw_object(spare.get(self).expect("a strong handle keeps its object"));
         }

@@ -37,6 +37,8 @@ pub struct Options {
     pub defer_all_unloading: bool,
     /// How many bytes of dead metadata may wait until the heap is walkable without it.
     pub dead_metadata_limit: usize,
+    pub ignore_explicit_gc: bool,
+    pub exit_on_out_of_memory: bool,
     pub enable_preview: bool,
     /// `-Xlog`
     pub log: LogConfig,
@@ -72,6 +74,8 @@ impl Default for Options {
             unload_policy: UnloadPolicy::OnChange { threshold: 1 },
             defer_all_unloading: false,
             dead_metadata_limit: 64 << 20,
+            ignore_explicit_gc: false,
+            exit_on_out_of_memory: false,
             enable_preview: false,
             log: LogConfig::default(),
             gc_log: None,

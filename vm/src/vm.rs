@@ -84,6 +84,18 @@ impl Vm {
 }
 
 impl Thread {
+    /// Ends the process now. Shutdown hooks have run, if they were to.
+    pub fn halt(&mut self, status: i32) -> ! {
+        self.blocking(|| {
+            delegate::shut_down();
+            // SAFETY: C's streams are flushed, but no destructor runs under the threads that are left.
+            unsafe {
+                libc::fflush(std::ptr::null_mut());
+                libc::_exit(status)
+            }
+        })
+    }
+
     #[inline(always)]
     pub fn heap(&self) -> &'static Heap {
         // SAFETY: threads attach through the VM, so it exists.

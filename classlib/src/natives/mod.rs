@@ -5,6 +5,7 @@
 mod binding;
 
 mod array;
+mod checksum;
 mod class;
 mod constant_pool;
 mod continuation;
@@ -34,6 +35,7 @@ pub(crate) use memory_beans::heap_spaces;
 
 const ALL: &[&[ClassNatives]] = &[
     array::NATIVES,
+    checksum::NATIVES,
     class::NATIVES,
     constant_pool::NATIVES,
     continuation::NATIVES,

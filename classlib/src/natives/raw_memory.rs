@@ -27,7 +27,7 @@ natives! {
 }
 
 /// About ten microseconds of work, and a multiple of every element size.
-const SLICE_BYTES: i64 = 128 << 10;
+pub(super) const SLICE_BYTES: usize = 128 << 10;
 
 fn reallocate(_: &mut Thread, _: Unused, block: i64, bytes: i64) -> i64 {
     // SAFETY: the block is null or came from this function.
@@ -43,7 +43,7 @@ fn free(_: &mut Thread, _: Unused, block: i64) {
 fn in_slices(t: &mut Thread, bytes: i64, from_the_end: bool, work: impl Fn(&Thread, i64, usize)) {
     let mut left = bytes;
     while left > 0 {
-        let length = left.min(SLICE_BYTES);
+        let length = left.min(SLICE_BYTES as i64);
         work(t, if from_the_end { left - length } else { bytes - left }, length as usize);
         left -= length;
         t.safepoint();

@@ -1,7 +1,7 @@
 //! `java.lang.ref`, and `System.gc()`. What a reference means to a collector is in the VM's delegate.
 
 use molt_vm::delegate::{self, Cause};
-use molt_vm::{Local, Thread};
+use molt_vm::{Local, Thread, vm};
 
 use super::zero;
 
@@ -22,7 +22,13 @@ natives! {
         "reportComplete" => zero,
     }
     "java/lang/Runtime" {
-        "gc" => |t: &mut Thread| delegate::collect(t, Cause::Explicit),
+        "gc" => collect,
+    }
+}
+
+fn collect(t: &mut Thread) {
+    if !vm().options.ignore_explicit_gc {
+        delegate::collect(t, Cause::Explicit);
     }
 }
 

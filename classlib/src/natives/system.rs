@@ -9,7 +9,7 @@ use molt_vm::{Execution, Local, Result, Thread, vm};
 use super::{Unused, zero};
 use crate::arrays::string_array;
 use crate::jdk::FEATURE_RELEASE;
-use crate::{launch, libjvm, library, signals};
+use crate::{libjvm, library, signals};
 
 natives! {
     "java/lang/System" {
@@ -32,7 +32,7 @@ natives! {
     }
     "java/lang/Shutdown" {
         "beforeHalt" => zero,
-        "halt0" => |t: &mut Thread, status: i32| -> () { launch::halt(t, status) },
+        "halt0" => |t: &mut Thread, status: i32| -> () { t.halt(status) },
     }
     "jdk/internal/misc/VM" {
         "initialize" => zero,

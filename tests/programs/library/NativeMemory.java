@@ -7,6 +7,7 @@ import java.nio.channels.FileChannel;
 import java.nio.file.*;
 import java.util.Arrays;
 import java.util.concurrent.*;
+import java.util.zip.CRC32;
 import sun.misc.Unsafe;
 
 @SuppressWarnings("removal")
@@ -18,6 +19,7 @@ public class NativeMemory {
     public static void main(String[] args) throws Exception {
         unsafe();
         swapping();
+        checksums();
         mapping();
         closing();
     }
@@ -59,6 +61,17 @@ public class NativeMemory {
         buffer.asShortBuffer().get(shorts);
         buffer.asIntBuffer().get(ints);
         System.out.println(buffer.get(0) + " " + Arrays.toString(shorts) + " " + Arrays.toString(ints));
+    }
+
+    static void checksums() {
+        byte[] bytes = new byte[300_000];
+        new java.util.Random(1).nextBytes(bytes);
+        var crc = new CRC32();
+        crc.update(0x1ff);
+        crc.update(bytes, 7, bytes.length - 9);
+        crc.update(bytes, bytes.length, 0);
+        crc.update(ByteBuffer.allocateDirect(bytes.length).put(bytes).position(5));
+        System.out.println(crc.getValue());
     }
 
     static void mapping() throws Exception {

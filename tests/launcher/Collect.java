@@ -1,0 +1,5 @@
+public class Collect {
+    public static void main(String[] args) {
+        System.gc();
+    }
+}
