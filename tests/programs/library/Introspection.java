@@ -135,6 +135,8 @@ public class Introspection {
         return StackWalker.getInstance(StackWalker.Option.RETAIN_CLASS_REFERENCE).getCallerClass();
     }
 
+    static String[][] rows = {{null}};
+
     static void frames() {
         var walker = StackWalker.getInstance(StackWalker.Option.RETAIN_CLASS_REFERENCE);
         show(() -> walker.walk(frames -> frames.map(f -> f + " " + f.getMethodType()).toList()));
@@ -142,7 +144,6 @@ public class Introspection {
         show(() -> descend(2000, () -> new Throwable().getStackTrace().length));
         show(() -> Introspection.class.getMethod("caller").invoke(null));
         show(() -> Thread.currentThread().getStackTrace()[1]);
-        String[][] rows = {{null}};
         show(() -> rows[0][0].length());
         show(() -> { Runnable call = rows[0][0]::length; return call; });
         show(() -> { Function<String, Integer> length = String::length; return length.apply(null); });
