@@ -42,7 +42,7 @@ pub fn trials() -> Vec<Trial> {
 }
 
 /// `molt` in the directory of the compiled fixtures, which is then the class path.
-fn molt(words: &str) -> Result<Command> {
+pub fn molt(words: &str) -> Result<Command> {
     let mut command = support::molt();
     command.current_dir(FIXTURES.output()?).args(words.split_whitespace());
     Ok(command)

@@ -5,6 +5,7 @@ mod launcher;
 mod random_programs;
 mod suites;
 mod support;
+mod unloading;
 
 use std::process::ExitCode;
 
@@ -13,6 +14,7 @@ fn main() -> ExitCode {
     let collectors = collectors_that_collect().unwrap_or_else(|error| panic!("{error}"));
     let trials = [
         launcher::trials(),
+        unloading::trials(&collectors),
         suites::examples(&collectors),
         suites::programs(&collectors),
         suites::workloads(&collectors),

@@ -114,7 +114,7 @@ impl<'a> MethodDescriptor<'a> {
 
     /// The slots that the parameters take, without a receiver.
     pub fn parameter_slots(self) -> u16 {
-        self.parameter_kinds().map(Kind::slots).sum()
+        self.parameters().map(|parameter| 1 + u16::from(matches!(parameter.as_bytes(), b"J" | b"D"))).sum()
     }
 
     /// The field descriptor of the result, or `V`.
@@ -124,6 +124,7 @@ impl<'a> MethodDescriptor<'a> {
         Utf8::from_bytes(self.0.get(parameters + 2..).unwrap_or_default())
     }
 
+    #[inline]
     pub fn result_kind(self) -> Kind {
         match self.0 {
             [.., b')', letter] => Kind::from_letter(*letter).unwrap_or(Kind::Reference),
@@ -137,7 +138,7 @@ impl<'a> MethodDescriptor<'a> {
 pub(crate) fn leading_type_length(bytes: &[u8]) -> Option<usize> {
     let dimensions = bytes.iter().position(|&byte| byte != b'[')?;
     match bytes[dimensions] {
-        b'L' => bytes.iter().position(|&byte| byte == b';').map(|end| end + 1),
+        b'L' => memchr::memchr(b';', bytes).map(|end| end + 1),
         b'Z' | b'B' | b'C' | b'S' | b'I' | b'J' | b'F' | b'D' => Some(dimensions + 1),
         _ => None,
     }

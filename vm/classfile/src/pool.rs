@@ -195,6 +195,13 @@ impl ClassFile {
         self.try_name_and_type(index).expect("the constant has a name and type")
     }
 
+    /// The descriptor of a member or dynamic entry.
+    #[inline]
+    pub fn descriptor(&self, index: u16) -> &Utf8 {
+        let second_index = |index| self.entry(index).map(|(_, body)| u16_at(body, 2));
+        self.utf8(second_index(index).and_then(second_index).expect("the constant has a name and type"))
+    }
+
     #[inline]
     pub fn try_utf8(&self, index: u16) -> Option<&Utf8> {
         let (tag::UTF8, body) = self.entry(index)? else { return None };
@@ -213,6 +220,7 @@ impl ClassFile {
         Some(u16_at(body, 0))
     }
 
+    #[inline]
     fn try_name_and_type(&self, index: u16) -> Option<(&Utf8, &Utf8)> {
         let (tag::NAME_AND_TYPE, body) = self.entry(index)? else { return None };
         Some((self.try_utf8(u16_at(body, 0))?, self.try_utf8(u16_at(body, 2))?))

@@ -184,11 +184,7 @@ impl<'a> Decoder<'a> {
             }
             I::NewMultiArray { dimensions, .. } => self.in_place(dimensions.into()),
             I::Invoke(kind, index) => {
-                let descriptor = match self.file.constant(index) {
-                    Constant::InvokeDynamic { descriptor, .. } => descriptor,
-                    _ => self.file.member(index).descriptor,
-                };
-                let descriptor = MethodDescriptor::new(descriptor);
+                let descriptor = MethodDescriptor::new(self.file.descriptor(index));
                 self.in_place(descriptor.parameter_slots() + u16::from(kind.has_receiver()));
                 self.can_retarget = descriptor.result_kind() != Kind::Void;
                 if !matches!(kind, InvokeKind::Static | InvokeKind::Special) {
@@ -208,7 +204,7 @@ impl<'a> Decoder<'a> {
     }
 
     fn field_slots(&self, index: u16) -> u16 {
-        Kind::from_descriptor(self.file.member(index).descriptor).slots()
+        Kind::from_descriptor(self.file.descriptor(index)).slots()
     }
 
     fn arithmetic(&mut self, op: ArithmeticOp, kind: Kind) {
@@ -292,10 +288,12 @@ impl<'a> Decoder<'a> {
 
     /// Pops operands of these widths, and says in which slot each can be read.
     fn operands<const N: usize>(&mut self, widths: [u16; N]) -> [u16; N] {
-        let first_used = self.waiting.len().saturating_sub(N);
-        let used: SmallVec<[Waiting; 3]> = self.waiting.drain(first_used..).collect();
+        let mut used = [None; N];
+        for value in used.iter_mut().rev() {
+            *value = self.waiting.pop();
+        }
         self.flush();
-        if let Some(first) = used.first() {
+        if let Some(first) = used.iter().flatten().next() {
             self.position.state = first.bci;
         }
         let mut slots = [0; N];
@@ -303,7 +301,8 @@ impl<'a> Decoder<'a> {
             self.top -= width;
             *slot = self.top;
         }
-        for (slot, value) in slots[N - used.len()..].iter_mut().zip(used) {
+        for (slot, value) in slots.iter_mut().zip(used) {
+            let Some(value) = value else { continue };
             match value.source {
                 Source::Slot(local) => *slot = local,
                 Source::Const(_) => self.materialize(value, self.position.state),
@@ -337,7 +336,14 @@ impl<'a> Decoder<'a> {
         self.can_retarget = true;
     }
 
+    #[inline]
     fn flush(&mut self) {
+        if !self.waiting.is_empty() {
+            self.materialize_waiting();
+        }
+    }
+
+    fn materialize_waiting(&mut self) {
         let waiting = std::mem::take(&mut self.waiting);
         let mut rest = &waiting[..];
         while let [first, others @ ..] = rest {

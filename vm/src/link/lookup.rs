@@ -1,6 +1,6 @@
 //! Looking for members through supertypes (JVMS 5.4.3). Nothing here loads or checks access.
 
-use molt_classfile::{Kind, Utf8};
+use molt_classfile::{FieldInfo, Kind, Utf8};
 use smallvec::SmallVec;
 
 use crate::model::{Class, ClassRef, Field, FieldRef, MethodRef, Shape, Signature};
@@ -40,8 +40,10 @@ impl Class {
 
     pub fn find_field(&self, name: &Utf8, descriptor: &Utf8) -> Option<FieldRef> {
         let declared_in = |class: ClassRef| {
-            let mut fields = class.fields.iter().filter(|field| field.injected.is_none());
-            fields.find(|field| field.name() == name && field.descriptor() == descriptor).map(Field::this)
+            let file = class.file()?;
+            let is_wanted =
+                |info: &FieldInfo| file.utf8(info.name) == name && file.utf8(info.descriptor) == descriptor;
+            file.fields.iter().position(is_wanted).map(|position| class.fields[position].this())
         };
         let mut pending: SmallVec<[ClassRef; 8]> = SmallVec::from_slice(&[self.this()]);
         let mut seen: SmallVec<[ClassRef; 8]> = SmallVec::new();

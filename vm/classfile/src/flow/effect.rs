@@ -17,7 +17,7 @@ impl StackEffect {
     #[inline]
     pub fn of(class: &ClassFile, instruction: &Instruction) -> StackEffect {
         use Instruction::*;
-        let field = |index| Kind::from_descriptor(class.name_and_type(index).1);
+        let field = |index| Kind::from_descriptor(class.descriptor(index));
         let (popped, pushed) = match *instruction {
             Stack(op) => return StackEffect::Rearrange(op),
             Nop | Increment { .. } | Goto(_) | Ret(_) => (0, Kind::Void),
@@ -45,7 +45,7 @@ impl StackEffect {
             GetField(index) => (1, field(index)),
             PutField(index) => (1 + field(index).slots(), Kind::Void),
             Invoke(kind, index) => {
-                let descriptor = MethodDescriptor::new(class.name_and_type(index).1);
+                let descriptor = MethodDescriptor::new(class.descriptor(index));
                 (descriptor.parameter_slots() + u16::from(kind.has_receiver()), descriptor.result_kind())
             }
             NewPrimitiveArray(_) | NewReferenceArray(_) | CheckCast(_) => (1, Kind::Reference),

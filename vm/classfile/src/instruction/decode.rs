@@ -57,6 +57,7 @@ const STACK_OPS: [StackOp; 9] = {
 
 impl<'a> Instruction<'a> {
     /// The instruction at `bci`, and the index of the next. Branch targets are not checked.
+    #[inline(always)]
     pub fn decode(bytecode: &'a [u8], bci: Bci) -> Result<(Instruction<'a>, Bci), DecodeError> {
         use Instruction::*;
         let mut reader = Reader::new(bytecode.get(bci as usize..).ok_or(Truncated)?);

@@ -179,6 +179,7 @@ impl InvokeKind {
 
 impl StackOp {
     /// How many slots are taken, and which of them (0 is the deepest) are put back.
+    #[inline]
     pub fn shape(self) -> (usize, &'static [usize]) {
         match self {
             Self::Pop => (1, &[]),
@@ -226,6 +227,7 @@ impl Instruction<'_> {
     }
 
     /// Everywhere the instruction can branch to, perhaps with repeats.
+    #[inline]
     #[inline]
     pub fn targets(&self) -> impl Iterator<Item = Bci> {
         let (first, switch) = match *self {
