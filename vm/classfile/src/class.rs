@@ -155,6 +155,11 @@ impl ClassFile {
         &self.bytes
     }
 
+    /// The size of the copy of the file that this value holds, if it does not borrow one.
+    pub fn owned_bytes(&self) -> usize {
+        if matches!(self.bytes, Cow::Owned(_)) { self.bytes.len() } else { 0 }
+    }
+
     /// Whether the class may be loaded only with `--enable-preview`.
     pub fn uses_preview(&self) -> bool {
         self.major_version >= version::JAVA_12 && self.minor_version == PREVIEW_MINOR_VERSION

@@ -5,7 +5,7 @@
 
 use crate::error::require;
 use crate::reader::{Reader, u16_at, u32_at};
-use crate::{ClassFile, FormatError, Kind, Utf8};
+use crate::{ClassFile, FormatError, InvokeKind, Kind, Utf8};
 
 mod tag {
     pub const UTF8: u8 = 1;
@@ -122,6 +122,17 @@ impl ReferenceKind {
             InvokeInterface,
         ];
         kinds.get(usize::from(value).checked_sub(1)?).copied()
+    }
+
+    /// The instruction that a handle to a method behaves like.
+    pub fn invoke_kind(self) -> Option<InvokeKind> {
+        match self {
+            Self::InvokeVirtual => Some(InvokeKind::Virtual),
+            Self::InvokeStatic => Some(InvokeKind::Static),
+            Self::InvokeSpecial | Self::NewInvokeSpecial => Some(InvokeKind::Special),
+            Self::InvokeInterface => Some(InvokeKind::Interface),
+            Self::GetField | Self::GetStatic | Self::PutField | Self::PutStatic => None,
+        }
     }
 
     pub fn is_field_access(self) -> bool {

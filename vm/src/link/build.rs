@@ -68,11 +68,11 @@ impl Blueprint {
     }
 }
 
-/// An estimate of the memory that a class takes once it has run: its bytes, as much again for their
-/// decoded form, and its members.
+/// An estimate of the memory that a class takes once it has run: its members, its bytes, and as much again
+/// for their decoded form. The JDK's bytes stay in its image, and little of its code ever runs.
 pub(super) fn footprint(file: &ClassFile) -> usize {
     let members = file.methods.len() * size_of::<Method>() + file.fields.len() * size_of::<Field>();
-    size_of::<Class>() + 2 * file.bytes().len() + members
+    size_of::<Class>() + members + 2 * file.owned_bytes()
 }
 
 /// Builds the class, gives it to its unit and enters it in the class table. It has no mirror yet.

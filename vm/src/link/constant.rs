@@ -132,10 +132,14 @@ pub(super) fn method_type(t: &mut Thread, from: ClassRef, descriptor: &Utf8) -> 
 }
 
 fn method_handle(t: &mut Thread, from: ClassRef, kind: ReferenceKind, member: u16) -> Result<Value> {
-    let Reference { class, name, descriptor, .. } = Reference::in_pool(t, &from, member)?;
-    let member_type = match kind.is_field_access() {
-        true => class_of_descriptor(t, from.loader, descriptor).map(|class| mirror_of(t, class))?,
-        false => method_type(t, from, descriptor)?,
+    let reference @ Reference { class, name, descriptor, .. } = Reference::in_pool(t, &from, member)?;
+    // A missing member is reported before a missing class in its type.
+    let member_type = match kind.invoke_kind() {
+        Some(call) => reference.method(t, call).and_then(|_| method_type(t, from, descriptor))?,
+        None => {
+            reference.field(t)?;
+            class_of_descriptor(t, from.loader, descriptor).map(|class| mirror_of(t, class))?
+        }
     };
     let name = intern_utf8(t, name)?;
     let arguments = [mirror_of(t, from), (kind as i32).into(), mirror_of(t, class), name.into(), member_type];

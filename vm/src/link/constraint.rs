@@ -117,7 +117,11 @@ fn agree(t: &Thread, loaders: [LoaderRef; 2], name: &Utf8) -> bool {
     if let [Some(first), Some(second)] = loaded {
         return first == second;
     }
-    let [first, second] = loaders.map(|loader| loader.constraints.root_or_new(name));
+    let [mut first, mut second] = loaders.map(|loader| loader.constraints.root_or_new(name));
+    // The more widely held set stays the root, so a lasting loader's does not grow a chain of dead ones.
+    if Arc::strong_count(&first) <= Arc::strong_count(&second) {
+        std::mem::swap(&mut first, &mut second);
+    }
     let demanded = [&first, &second].map(|set| set.lock().class(t));
     let mut meanings = loaded.into_iter().chain(demanded).flatten();
     let meaning = meanings.next();

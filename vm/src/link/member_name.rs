@@ -160,17 +160,11 @@ pub fn resolve(t: &mut Thread, member: Local, caller: Option<ClassRef>, uncondit
     let constrained = caller.filter(|_| !unconditional);
     let reference = Reference { class, name: &name, descriptor: &descriptor, accessor: caller, constrained };
 
-    let call = match kind {
-        ReferenceKind::InvokeVirtual => InvokeKind::Virtual,
-        ReferenceKind::InvokeStatic => InvokeKind::Static,
-        ReferenceKind::InvokeSpecial | ReferenceKind::NewInvokeSpecial => InvokeKind::Special,
-        ReferenceKind::InvokeInterface => InvokeKind::Interface,
-        access => {
-            // The class library checks access to fields itself.
-            let field = Reference { accessor: None, ..reference }.field(t)?;
-            set_field(t, member, field, matches!(access, ReferenceKind::PutField | ReferenceKind::PutStatic));
-            return Ok(());
-        }
+    let Some(call) = kind.invoke_kind() else {
+        // The class library checks access to fields itself.
+        let field = Reference { accessor: None, ..reference }.field(t)?;
+        set_field(t, member, field, matches!(kind, ReferenceKind::PutField | ReferenceKind::PutStatic));
+        return Ok(());
     };
     let mut method = reference.method(t, call)?;
     if invoke::is_polymorphic(method) {

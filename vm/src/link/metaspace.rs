@@ -1,6 +1,7 @@
 //! Counts class metadata, which lies outside the heap and so would never cause a collection by itself.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use molt_gc_api::Cause;
 
@@ -11,6 +12,7 @@ use crate::{UnloadPolicy, delegate, vm};
 const LOWEST_THRESHOLD: usize = 21 << 20;
 /// Other threads may take the room that a collection made, so one failure does not prove exhaustion.
 const ATTEMPTS: usize = 3;
+const DISPOSAL_CHECK_INTERVAL: Duration = Duration::from_millis(2);
 
 static USED: AtomicUsize = AtomicUsize::new(0);
 /// The part of `USED` that a collection could find dead.
@@ -46,17 +48,26 @@ fn threshold_above(bytes: usize) -> usize {
     LOWEST_THRESHOLD.max(bytes * 2)
 }
 
+/// Holds the thread back while more dead metadata waits than the options allow.
+fn await_disposal(t: &mut Thread) {
+    let holds_too_much = || DEAD.load(Relaxed) > vm().options.dead_metadata_limit;
+    while holds_too_much() {
+        delegate::free_deferred_units(t);
+        if holds_too_much() {
+            delegate::collect(t, Cause::MetadataGrowth);
+            t.blocking(|| std::thread::sleep(DISPOSAL_CHECK_INTERVAL));
+        }
+    }
+}
+
 /// Collects if metadata has grown enough, and throws `OutOfMemoryError` if `bytes` more do not fit.
 pub(super) fn make_room(t: &mut Thread, bytes: usize) -> Result<()> {
+    await_disposal(t);
     let options = &vm().options;
-    let holds_too_much = || DEAD.load(Relaxed) > options.dead_metadata_limit;
-    if holds_too_much() {
-        delegate::free_deferred_units(t);
-    }
     let unloadable = UNLOADABLE.load(Relaxed);
     let raise = |threshold| (unloadable > threshold).then(|| threshold_above(unloadable));
     let has_grown = THRESHOLD.fetch_update(Relaxed, Relaxed, raise).is_ok();
-    if (has_grown && options.unload_policy != UnloadPolicy::Never) || holds_too_much() {
+    if has_grown && options.unload_policy != UnloadPolicy::Never {
         delegate::collect(t, Cause::MetadataGrowth);
     }
     let fits = || options.max_metaspace.is_none_or(|limit| used() + bytes <= limit);
