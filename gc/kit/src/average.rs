@@ -20,6 +20,11 @@ impl Average {
         self.deviation += (surprise - self.deviation) / f64::from(self.samples);
     }
 
+    /// Whether there has been no sample.
+    pub fn is_empty(&self) -> bool {
+        self.samples == 0
+    }
+
     /// The mean; zero before the first sample.
     pub fn mean(&self) -> f64 {
         self.mean

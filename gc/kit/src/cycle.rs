@@ -49,7 +49,7 @@ impl<'a> Cycle<'a> {
         delegate: &'a dyn Delegate,
         (id, name, cause): (u64, &str, Cause),
     ) -> Self {
-        let cycle = Self { collector, delegate, id, cause, depth: Cell::new(0), is_paused: Cell::new(false) };
+        let cycle = Self::resume(collector, delegate, id, cause);
         let spaces = cycle.spaces();
         delegate.report(&Event::CycleBegin {
             cycle: id,
@@ -58,6 +58,11 @@ impl<'a> Cycle<'a> {
             spaces: List::new(&spaces),
         });
         cycle
+    }
+
+    /// Takes over the lead of a cycle that another thread has [begun](Self::begin).
+    pub fn resume(collector: &'a dyn Collector, delegate: &'a dyn Delegate, id: u64, cause: Cause) -> Self {
+        Self { collector, delegate, id, cause, depth: Cell::new(0), is_paused: Cell::new(false) }
     }
 
     /// Ends a cycle from [`begin`](Self::begin).

@@ -194,6 +194,7 @@ impl Delegate for MockDelegate {
                     cause,
                     pauses: Vec::new(),
                     counters: HashMap::new(),
+                    items: Vec::new(),
                 };
                 assert!(cycles.insert(cycle, record).is_none(), "cycle {cycle} began twice");
                 self.breakpoints.note_cycle(1);
@@ -209,7 +210,11 @@ impl Delegate for MockDelegate {
                     .insert(name.to_string(), value);
             }
             Event::CycleEnd { .. } => self.breakpoints.note_cycle(-1),
-            Event::Phase { .. } => {}
+            Event::Phase { cycle, name, items, .. } => {
+                let items =
+                    items.iter().map(|item| (name.to_string(), item.name.to_string(), item.counts.to_vec()));
+                cycles.get_mut(&cycle).expect("a cycle that has begun").items.extend(items);
+            }
         }
     }
 

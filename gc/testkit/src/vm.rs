@@ -41,6 +41,8 @@ pub struct CycleRecord {
     pub pauses: Vec<String>,
     /// Its counters.
     pub counters: HashMap<String, u64>,
+    /// The work items of its phases, in the order reported: the phase, the item, and each worker's count.
+    pub items: Vec<(String, String, Vec<u64>)>,
 }
 
 /// The sum of a counter over `cycles`.

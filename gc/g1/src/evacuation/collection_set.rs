@@ -1,0 +1,105 @@
+//! The regions that a pause deals with, from choosing them to freeing them.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use molt_gc_api::{Header, Object};
+use molt_gc_kit::{Bitmap, fill};
+
+use super::copier::RETAINED;
+use super::heap_roots::{Claimable, Sources};
+use crate::cards::Card;
+use crate::heap::Heap;
+use crate::policy::{Candidate, OldChoice};
+use crate::region::{Region, Role, Use};
+
+/// A humongous array with more remembered cards than this is probably live, and is left to marking.
+const MOST_RECLAIM_CARDS: usize = 64;
+
+/// Regions by index.
+#[derive(Debug, Default)]
+pub struct CollectionSet {
+    pub young: Vec<usize>,
+    /// The old regions that have been condemned so far.
+    pub old: Vec<usize>,
+    /// Those that have not, best first.
+    pub optional: Vec<Candidate>,
+    pub reclaimable: Vec<usize>,
+}
+
+impl CollectionSet {
+    /// Gives each region its role.
+    pub fn new(heap: &Heap, sources: &Sources<'_>, old: OldChoice, reclaims_eagerly: bool) -> Self {
+        let mut set = Self { optional: old.optional, ..Self::default() };
+        for region in heap.regions.claimed() {
+            if region.purpose().is_young() {
+                heap.set_role(
+                    region,
+                    if region.is_pinned() { Role::CondemnedPinned } else { Role::CondemnedYoung },
+                );
+                set.young.push(region.index());
+            } else if reclaims_eagerly && is_reclaimable(heap, region) {
+                heap.set_role(region, Role::Reclaimable);
+                set.reclaimable.push(region.index());
+            }
+        }
+        set.optional.iter().for_each(|candidate| heap.set_role(heap.region(candidate.index), Role::Optional));
+        old.mandatory.iter().for_each(|candidate| set.condemn(heap, sources, candidate.index));
+        set
+    }
+
+    pub fn condemn(&mut self, heap: &Heap, sources: &Sources<'_>, index: usize) {
+        heap.set_role(heap.region(index), Role::CondemnedOld);
+        sources.exclude(index);
+        self.old.push(index);
+    }
+
+    pub fn condemned<'a>(&'a self, heap: &'a Heap) -> impl Iterator<Item = &'a Region> {
+        self.young.iter().chain(&self.old).map(|&index| heap.region(index))
+    }
+}
+
+/// Takes the remembered sets of `regions`. What is still true of them is found again.
+pub fn take_remembered_sets(heap: &Heap, regions: &[usize]) -> impl Iterator<Item = Claimable<Card>> {
+    regions.iter().map(|&index| {
+        Claimable::new(std::mem::take(&mut *heap.region(index).remembered.lock()).cards(heap.granularity))
+    })
+}
+
+/// The marker may have queued an object that is in its snapshot, so such a one must stay.
+fn is_reclaimable(heap: &Heap, region: &Region) -> bool {
+    region.purpose() == Use::Humongous
+        && heap.role(region) == Role::Tracked
+        && region.snapshot_top.load(Relaxed) == 0
+        && !region.is_pinned()
+        && region.remembered.lock().len() <= MOST_RECLAIM_CARDS
+        // SAFETY: the region starts with an object, and Remark frees it before its class.
+        && unsafe { heap.classes.layout_of(Object::from_address(region.start())) }.kind.is_array()
+}
+
+/// Makes an old region of one in which objects were retained, and returns how many bytes they take.
+///
+/// # Safety
+/// The evacuation is complete, `retained` has their starts, and the region is the caller's.
+pub unsafe fn restore(heap: &Heap, retained: &Bitmap, region: &Region) -> usize {
+    let (used, mut live_bytes) = (region.used(), 0);
+    let mut top = used.start;
+    // SAFETY: all that lies between the retained objects is dead, or has been copied.
+    unsafe {
+        loop {
+            let object = Object::from_address(retained.find(true, top..used.end));
+            if object.address() == used.end {
+                break;
+            }
+            fill(top..object.address());
+            heap.starts.record(top..object.address());
+            object.set_header(Header(object.header().0 & !RETAINED));
+            top = object.address() + heap.classes.size_of(object);
+            heap.starts.record(object.address()..top);
+            live_bytes += top - object.address();
+        }
+        retained.clear_blocks(used);
+    }
+    region.set_top(top);
+    heap.assign(region, Use::Old);
+    live_bytes
+}

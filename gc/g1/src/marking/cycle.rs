@@ -1,0 +1,185 @@
+//! The concurrent cycle, on the thread that leads it. Each phase is also a breakpoint, just before it.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use molt_gc_api::{Budget, Progress, Step};
+use molt_gc_kit::{Cycle, Drain, MarkContext, Marker, Slots, with_slots};
+
+use super::marks::RegionMarks;
+use super::{Job, Stage};
+use crate::collector::{G1, State};
+use crate::policy::Candidate;
+use crate::region::Use;
+
+/// How much a marker does before a pause gets its chance.
+const MARKING_STEP: Budget = Budget(2048);
+
+type Worker<'a, S> = Marker<'a, RegionMarks<'a, S>>;
+
+impl G1 {
+    pub(super) fn serve_marking(&self) {
+        while let Some(job) = self.marking.daemon.next() {
+            let cycle = Cycle::resume(self, &*self.delegate, job.id, job.cause);
+            let is_marked = with_slots!(self.heap.encoding(), S => self.mark::<S>(&cycle, &job));
+            let is_complete = is_marked && self.rebuild(&cycle);
+            cycle.phase("Concurrent Cleanup for Next Mark", || {
+                // SAFETY: the ranges are in the heap, and nothing reads the marks in this stage.
+                job.snapshot.iter().for_each(|range| unsafe { self.heap.marks.clear_blocks(range.clone()) });
+            });
+            cycle.count("abandoned", (!is_complete).into());
+            let mut state = self.state.lock();
+            state.stage = Stage::Idle;
+            cycle.end();
+            self.marking.ended.notify_all();
+        }
+    }
+
+    /// Repeats `step` inside the gate on each concurrent worker, until it returns `false` there.
+    pub(super) fn concurrently<W: Send>(
+        &self,
+        cycle: &Cycle<'_>,
+        name: &str,
+        workers: &mut [W],
+        step: impl Fn(&mut W) -> bool + Sync,
+    ) {
+        self.delegate.breakpoint(name);
+        cycle.parallel(name, &self.marking.gang, workers, |worker, _| {
+            let is_abandoned = || self.marking.is_abandoned.load(Relaxed);
+            while Some(self.gate.enter()).is_some_and(|_inside| !is_abandoned() && step(worker)) {}
+        });
+    }
+
+    /// Runs `work` as a pause of the cycle, and returns `true`, unless the cycle has been abandoned.
+    pub(super) fn unless_abandoned(
+        &self,
+        cycle: &Cycle<'_>,
+        name: &str,
+        work: impl FnOnce(&mut State),
+    ) -> bool {
+        self.delegate.breakpoint(name);
+        let mut state = self.state.lock();
+        let goes_on = !self.marking.is_abandoned.load(Relaxed);
+        if goes_on {
+            cycle.pause(None, name, || self.while_closed(&mut state, name, work));
+        }
+        goes_on
+    }
+
+    /// Marks, up to the end of Remark, and ends the trace. Returns whether it got that far.
+    fn mark<S: Slots>(&self, cycle: &Cycle<'_>, job: &Job) -> bool {
+        let (delegate, concurrent) = (&*self.delegate, self.marking.gang.size());
+        let context =
+            MarkContext { delegate, trace: job.trace, mode: self.marking.mode(), classes: self.heap.classes };
+        let mut workers =
+            Marker::team(context, self.gang.size().max(concurrent), || RegionMarks::<S>::new(&self.heap));
+        self.concurrently(cycle, "Concurrent Scan Root Regions", &mut vec![(); concurrent], |()| {
+            self.scan_root_region_step()
+        });
+        workers[0].marks.is_shared = concurrent > 1;
+        let mut mark = |name| {
+            self.concurrently(cycle, name, &mut workers[..concurrent], |worker| self.mark_until_pause(worker))
+        };
+        mark("Concurrent Mark From Roots");
+        // Much may hang from the records that threads still hold, and Remark should not have to trace it.
+        // SAFETY: a handshake stops the thread that it visits.
+        delegate.handshake(None, &mut |mutator| unsafe { self.snapshot.flush(mutator, |_| false) });
+        mark("Concurrent Preclean");
+        workers[0].marks.is_shared = true;
+        let is_marked =
+            self.unless_abandoned(cycle, "Remark", |state| self.remark(state, cycle, job, &mut workers));
+        if !is_marked {
+            delegate.end_trace(job.trace);
+        }
+        is_marked
+    }
+
+    /// Marks until a pause wants the gate or no work is left, and returns whether some may be.
+    fn mark_until_pause<S: Slots>(&self, worker: &mut Worker<'_, S>) -> bool {
+        worker.queue.enlist();
+        while !self.gate.is_closing() {
+            if worker.advance(&mut { MARKING_STEP }) == Progress::Done
+                && !self.take_records(worker)
+                && !worker.queue.steal(|| self.gate.is_closing())
+            {
+                return self.gate.is_closing();
+            }
+        }
+        worker.queue.withdraw();
+        true
+    }
+
+    /// Queues some of what the barrier and the roots have recorded, and returns whether there was any.
+    fn take_records<S: Slots>(&self, worker: &mut Worker<'_, S>) -> bool {
+        // SAFETY: a record is live, or else an old object that stays in place until the cycle ends.
+        self.snapshot
+            .take()
+            .map(|batch| batch.into_iter().for_each(|object| unsafe { worker.reach(object) }))
+            .is_some()
+    }
+
+    fn remark<S: Slots>(
+        &self,
+        state: &mut State,
+        cycle: &Cycle<'_>,
+        job: &Job,
+        workers: &mut [Worker<'_, S>],
+    ) {
+        let sharers = &mut workers[..self.gang.size()];
+        cycle.parallel("Finalize Marking", &self.gang, sharers, |worker, log| {
+            worker.enlist();
+            while self.take_records(worker) {
+                worker.drain();
+            }
+            worker.finish("Trace", log);
+        });
+        self.set_marking(false);
+        cycle.phase("Weak Processing", || {
+            cycle.share_steps(job.trace, &Step::AFTER_MARKING, &self.gang, sharers)
+        });
+        // From here on no walk reads an unmarked object, so its class can go.
+        cycle.share_steps(job.trace, &[Step::FreeClasses], &self.gang, sharers);
+        self.delegate.end_trace(job.trace);
+        workers
+            .iter_mut()
+            .for_each(|worker| self.dirty_cards.publish(std::mem::take(&mut worker.marks.dirtied)));
+        let marked_bytes = |index| workers.iter().filter_map(|worker| worker.marks.bytes.get(index)).sum();
+        cycle.phase("Select Candidates", || self.judge_regions(state, cycle, marked_bytes));
+        state.stage = Stage::Rebuilding;
+    }
+
+    /// Frees the old regions in which nothing lives, and makes candidates of those in which little does.
+    fn judge_regions(&self, state: &mut State, cycle: &Cycle<'_>, marked_bytes: impl Fn(usize) -> usize) {
+        let (heap, mut live_total, mut freed) = (&self.heap, 0, 0);
+        state.old.close();
+        for region in
+            heap.regions.claimed().filter(|region| matches!(region.purpose(), Use::Old | Use::Humongous))
+        {
+            let snapshot_top = region.snapshot_top.swap(0, Relaxed).max(region.start());
+            let newer = heap.run_of(region).iter().map(|part| part.used().len()).sum::<usize>();
+            let is_humongous = region.purpose() == Use::Humongous;
+            let newer = if is_humongous && snapshot_top > region.start() {
+                0
+            } else {
+                newer - (snapshot_top - region.start())
+            };
+            let live_bytes = marked_bytes(region.index()) + newer;
+            live_total += live_bytes;
+            if live_bytes == 0 {
+                // SAFETY: nothing in it is live, and this is a pause.
+                freed += unsafe { heap.free(region) };
+            } else if !is_humongous {
+                if live_bytes < region.used().len() {
+                    region.marked_below.store(snapshot_top, Relaxed);
+                }
+                if state.policy.is_worth_evacuating(heap, live_bytes) {
+                    state.candidates.add(heap, Candidate { index: region.index(), live_bytes });
+                }
+            }
+        }
+        state.policy.after_marking(heap, live_total, &mut state.candidates);
+        self.widen_eden(state);
+        cycle.count("live_bytes", live_total as u64);
+        cycle.count("freed_regions", freed as u64);
+        cycle.count("candidate_regions", state.candidates.len() as u64);
+    }
+}

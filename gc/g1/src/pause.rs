@@ -1,0 +1,200 @@
+//! Which pause runs when, and what all pauses have in common.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use molt_gc_api::{Allocation, Cause, Mutator};
+use molt_gc_kit::{Cycle, buffer, lock_safely};
+
+use crate::allocation::{Filling, Room};
+use crate::collector::{G1, State};
+use crate::marking::Stage;
+use crate::options::EXPLICIT_CONCURRENT;
+use crate::policy::Candidates;
+use crate::region::Use;
+
+/// Under `--gc-stress`, one cycle in this many starts marking, and one in the square of it is full.
+const STRESS_INTERVAL: u64 = 8;
+
+/// What a young pause does besides evacuating the young regions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Young {
+    Normal,
+    /// Starts marking, which takes all survivors for live. A `thorough` pause therefore leaves none.
+    ConcurrentStart {
+        thorough: bool,
+    },
+    /// Eden was sized before there were old regions to evacuate, and leaves them no time.
+    PrepareMixed,
+    Mixed,
+}
+
+impl Young {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Normal => "Young (Normal)",
+            Self::ConcurrentStart { .. } => "Young (Concurrent Start)",
+            Self::PrepareMixed => "Young (Prepare Mixed)",
+            Self::Mixed => "Young (Mixed)",
+        }
+    }
+}
+
+impl State {
+    pub fn next_cycle(&mut self) -> u64 {
+        self.cycles += 1;
+        self.cycles - 1
+    }
+}
+
+impl G1 {
+    /// Collects ever harder until the request fits.
+    #[cold]
+    pub fn make_room(&self, mutator: &Mutator, request: Allocation) -> Option<Room<'_>> {
+        let state = &mut *lock_safely(&self.state, &*self.delegate, mutator);
+        // Each attempt after a collection is made inside its pause, before others can take the room.
+        let attempt = || self.find_room(mutator, request, true);
+        let mut room = self.find_room(mutator, request, false);
+        if room.is_none() && request.size <= self.heap.regions.heap().len() {
+            room = self.young(mutator, state, Cause::AllocationFailure, None, attempt);
+        }
+        for cause in [Cause::AllocationFailure, Cause::LastResort] {
+            room = room.or_else(|| self.full(mutator, state, cause, attempt));
+        }
+        room
+    }
+
+    pub fn collect_for(&self, mutator: &Mutator, cause: Cause) {
+        let mut state = lock_safely(&self.state, &*self.delegate, mutator);
+        let (is_idle, turn) = (state.stage == Stage::Idle, state.cycles + 1);
+        let start = |thorough| is_idle.then_some(Young::ConcurrentStart { thorough });
+        let kind = match cause {
+            Cause::Explicit if self.options.get(&EXPLICIT_CONCURRENT) != 0 => {
+                drop(state);
+                return self.await_concurrent_cycle(mutator);
+            }
+            Cause::Explicit | Cause::LastResort => return self.full(mutator, &mut state, cause, || ()),
+            Cause::Stress if turn.is_multiple_of(STRESS_INTERVAL.pow(2)) => {
+                return self.full(mutator, &mut state, cause, || ());
+            }
+            Cause::Stress if turn.is_multiple_of(STRESS_INTERVAL) => start(false),
+            Cause::Stress | Cause::AllocationFailure => None,
+            // The cycle in progress will relieve the pressure.
+            _ if !is_idle => return,
+            _ => start(true),
+        };
+        self.young(mutator, &mut state, cause, kind, || ());
+    }
+
+    /// Returns after a concurrent cycle that began after the call.
+    fn await_concurrent_cycle(&self, mutator: &Mutator) {
+        let await_idle = || {
+            let mut state = None;
+            self.delegate.block(mutator, &mut || {
+                let state = state.insert(self.state.lock());
+                self.marking.ended.wait_while(state, |state| state.stage != Stage::Idle);
+            });
+            state.expect("the delegate runs what it is given")
+        };
+        self.young(
+            mutator,
+            &mut await_idle(),
+            Cause::Explicit,
+            Some(Young::ConcurrentStart { thorough: true }),
+            || (),
+        );
+        drop(await_idle());
+    }
+
+    /// Runs a young pause of the given kind, or else of the policy's choice, and `after` within it.
+    fn young<R>(
+        &self,
+        mutator: &Mutator,
+        state: &mut State,
+        cause: Cause,
+        kind: Option<Young>,
+        after: impl FnOnce() -> R,
+    ) -> R {
+        let kind = kind.unwrap_or_else(|| match state.stage {
+            Stage::Idle => state.policy.choose_pause(&self.heap, &state.candidates),
+            _ => Young::Normal,
+        });
+        self.whole_cycle(mutator, state, (kind.name(), cause), after, |state, cycle| {
+            let marking = matches!(kind, Young::ConcurrentStart { .. }).then(|| cycle.full_mode());
+            // SAFETY: `whole_cycle` has prepared the heap.
+            unsafe { self.evacuate(state, cycle, kind) };
+            if let Some(mode) = marking {
+                cycle.phase("Start Marking", || self.start_marking(state, cycle, mode));
+            }
+        })
+    }
+
+    fn full<R>(&self, mutator: &Mutator, state: &mut State, cause: Cause, after: impl FnOnce() -> R) -> R {
+        // SAFETY: `whole_cycle` has prepared the heap.
+        self.whole_cycle(mutator, state, ("Full", cause), after, |state, cycle| unsafe {
+            self.compact(state, cycle)
+        })
+    }
+
+    /// Runs `collect`, which empties eden, as a cycle of one pause, and then `after` within that pause.
+    fn whole_cycle<R>(
+        &self,
+        mutator: &Mutator,
+        state: &mut State,
+        (name, cause): (&str, Cause),
+        after: impl FnOnce() -> R,
+        collect: impl FnOnce(&mut State, &Cycle<'_>),
+    ) -> R {
+        let id = state.next_cycle();
+        Cycle::in_pause(self, &*self.delegate, Some(mutator), (id, name, cause), |cycle| {
+            self.while_closed(state, name, |state| {
+                collect(state, cycle);
+                self.open_eden(state);
+                cycle.count("eden_regions", self.eden_capacity.load(Relaxed) as u64);
+            });
+            after()
+        })
+    }
+
+    /// Runs the `work` of a pause, with G1's own threads held too, and no thread's buffer in use.
+    pub fn while_closed(&self, state: &mut State, name: &str, work: impl FnOnce(&mut State)) {
+        let _closed = self.gate.close();
+        self.retire_buffers();
+        self.verify(state, "Before", name);
+        work(state);
+        self.verify(state, "After", name);
+    }
+
+    /// The world is stopped.
+    pub fn retire_buffers(&self) {
+        // SAFETY: the world is stopped whenever mutators are enumerated.
+        self.delegate.each_mutator(&mut |mutator| unsafe {
+            buffer::retire(mutator);
+            self.dirty_cards.flush(mutator);
+            self.snapshot.flush(mutator, |_| false);
+        });
+    }
+
+    /// Sizes an empty eden, and publishes the policy's other decisions.
+    pub fn open_eden(&self, state: &mut State) {
+        let regions = state.policy.size_eden(&self.heap, &state.candidates);
+        *self.eden.lock() = Filling::new(Use::Eden, regions);
+        self.eden_capacity.store(regions, Relaxed);
+        self.capacity.store(state.policy.sizing.capacity(), Relaxed);
+        self.refinement.threshold.store(state.policy.pending_card_limit(), Relaxed);
+    }
+
+    /// Lets the eden that is in use have the regions that Remark has freed, as far as the policy wants.
+    pub fn widen_eden(&self, state: &mut State) {
+        let regions = state.policy.size_eden(&self.heap, &Candidates::default());
+        let more = regions.saturating_sub(self.eden_capacity.fetch_max(regions, Relaxed));
+        self.eden.lock().allowance += more;
+        self.capacity.store(state.policy.sizing.capacity(), Relaxed);
+    }
+
+    /// How much of the maximum heap is not in old regions, which is how long soft references last.
+    pub fn free_bytes(&self) -> usize {
+        let regions = &self.heap.regions;
+        (regions.count() - regions.all().iter().filter(|region| region.purpose().is_old()).count())
+            * regions.size()
+    }
+}

@@ -1,0 +1,114 @@
+//! How many regions the heap and eden may use, as far as throughput and footprint decide it.
+
+use molt_gc_api::{ConfigError, HeapConfig, Options};
+use molt_gc_kit::Average;
+
+use crate::heap::Heap;
+use crate::options::{MAX_FREE, MAX_YOUNG, MIN_FREE, MIN_YOUNG, RESERVE, TIME_RATIO};
+
+/// Eden grows within the heap while pauses take more than this share of the time. A program whose
+/// objects die young thus keeps a small eden, which stays in the cache.
+const NEGLIGIBLE_OVERHEAD: f64 = 0.01;
+
+/// All sizes are in regions.
+#[derive(Debug)]
+pub struct Sizing {
+    /// What the policy plans to fit in. Evacuation and humongous objects may go beyond, up to `max`.
+    capacity: usize,
+    initial: usize,
+    max: usize,
+    /// `-Xmn`.
+    fixed_young: Option<usize>,
+    eden_wish: usize,
+    overhead: Average,
+    overhead_goal: f64,
+    options: Options,
+}
+
+impl Sizing {
+    pub fn new(
+        heap: &Heap,
+        initial_bytes: usize,
+        config: &HeapConfig,
+        options: &Options,
+    ) -> Result<Self, ConfigError> {
+        if options.get(&MIN_FREE) > options.get(&MAX_FREE)
+            || options.get(&MIN_YOUNG) > options.get(&MAX_YOUNG)
+        {
+            return Err(ConfigError("min-free must not exceed max-free, nor min-young max-young".to_owned()));
+        }
+        let (max, regions) = (heap.regions.count(), |bytes: usize| bytes.div_ceil(heap.regions.size()));
+        let fixed_young = config.young_bytes.map(|bytes| regions(bytes).clamp(1, max - 1));
+        let initial = regions(initial_bytes).max(2 * fixed_young.unwrap_or(2)).min(max);
+        Ok(Self {
+            capacity: initial,
+            initial,
+            max,
+            fixed_young,
+            eden_wish: initial.div_ceil(10),
+            overhead: Average::default(),
+            overhead_goal: 1.0 / (1 + options.get(&TIME_RATIO)) as f64,
+            options: options.clone(),
+        })
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    pub fn percent(&self, option: &molt_gc_api::OptionSpec) -> usize {
+        self.capacity * self.options.get(option) as usize / 100
+    }
+
+    /// The least and the most regions for eden beside so many survivors, if there is room.
+    pub fn eden_bounds(&self, survivors: usize) -> (usize, usize) {
+        let beside = |young: usize| young.saturating_sub(survivors).max(1);
+        match self.fixed_young {
+            Some(young) => (beside(young), beside(young)),
+            None => {
+                let least = self.percent(&MIN_YOUNG).max(1);
+                (least, beside(self.percent(&MAX_YOUNG)).min(self.eden_wish).max(least))
+            }
+        }
+    }
+
+    /// How many regions eden and its survivors may take, with `in_use` taken already, and how many
+    /// eden must leave free in any case.
+    pub fn room(&self, in_use: usize) -> (usize, usize) {
+        let beyond = self.max - self.capacity;
+        (self.max - in_use, self.percent(&RESERVE).max(beyond))
+    }
+
+    /// Follows a young pause that took this share of the time since the one before. `is_cramped`
+    /// says that it was the heap's size that last limited eden.
+    pub fn after_young(&mut self, overhead: f64, is_cramped: bool, in_use: usize) {
+        self.overhead.add(overhead);
+        if overhead > NEGLIGIBLE_OVERHEAD {
+            let factor = if overhead > self.overhead_goal { 4 } else { 2 };
+            self.eden_wish = (factor * self.eden_wish).min(self.capacity);
+        }
+        if is_cramped && self.overhead.mean() > self.overhead_goal {
+            self.grow_to(self.capacity + self.capacity.div_ceil(2));
+        }
+        let spare = self.options.get(&RESERVE) + self.options.get(&MIN_YOUNG);
+        self.grow_to(Self::leaving_free(in_use + 1, spare.min(75)));
+    }
+
+    /// Follows marking or a full collection, which found so many regions' worth of live objects.
+    pub fn fit(&mut self, live: usize, may_shrink: bool) {
+        if may_shrink {
+            let most = Self::leaving_free(live, self.options.get(&MAX_FREE));
+            self.capacity = self.capacity.min(most).max(self.initial);
+        }
+        self.grow_to(Self::leaving_free(live + 1, self.options.get(&MIN_FREE)));
+    }
+
+    fn grow_to(&mut self, regions: usize) {
+        self.capacity = regions.clamp(self.capacity, self.max);
+    }
+
+    /// The capacity of which `used` leaves this percentage free.
+    fn leaving_free(used: usize, percent: u64) -> usize {
+        (used * 100).checked_div(100 - percent as usize).unwrap_or(usize::MAX)
+    }
+}
