@@ -76,14 +76,9 @@ impl G1 {
             self.scan_root_region_step()
         });
         workers[0].marks.is_shared = concurrent > 1;
-        let mut mark = |name| {
-            self.concurrently(cycle, name, &mut workers[..concurrent], |worker| self.mark_until_pause(worker))
-        };
-        mark("Concurrent Mark From Roots");
-        // Much may hang from the records that threads still hold, and Remark should not have to trace it.
-        // SAFETY: a handshake stops the thread that it visits.
-        delegate.handshake(None, &mut |mutator| unsafe { self.snapshot.flush(mutator, |_| false) });
-        mark("Concurrent Preclean");
+        self.concurrently(cycle, "Concurrent Mark From Roots", &mut workers[..concurrent], |worker| {
+            self.mark_until_pause(worker)
+        });
         workers[0].marks.is_shared = true;
         let is_marked =
             self.unless_abandoned(cycle, "Remark", |state| self.remark(state, cycle, job, &mut workers));
