@@ -36,6 +36,11 @@ impl Bitmap {
         MarkDescription { heap_start, words: self.blocks.entry(heap_start) as usize }
     }
 
+    /// Has the kernel supply the pages of the bits for `range`.
+    pub fn populate(&self, range: Range<usize>) {
+        self.blocks.populate(range);
+    }
+
     /// The bits of the block that contains `address`.
     #[inline(always)]
     pub unsafe fn block(&self, address: usize) -> u64 {

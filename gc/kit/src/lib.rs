@@ -49,7 +49,7 @@ pub use gang::Gang;
 pub use limits::HeapLimits;
 pub use machine::{HUGE_PAGE, count_ones, prefetch, thread_cpu_time};
 pub use marker::{MarkContext, Marker, Marks, ScanTask};
-pub use memory::{Reservation, SideTable};
+pub use memory::{Reservation, SideTable, populate};
 pub use queue::WorkQueue;
 pub use regions::{Region, Regions};
 pub use slots::{Narrow, Shifted, Slots, Wide, update_global, update_plain};

@@ -1,6 +1,6 @@
 //! Marking, by one worker or many, in a pause or beside the mutators.
 //!
-//! An object is queued and prefetched when it is found unmarked, and marked when it leaves the queue.
+//! An object is queued when it is found unmarked, and marked when it leaves the queue.
 //! By then its size is known, so one atomic update can record all that a collector needs.
 
 use std::ops::Range;
@@ -11,6 +11,13 @@ use molt_gc_api::{
 };
 
 use crate::{Drain, WorkQueue, prefetch};
+
+/// How many objects are on their way into the cache while one is scanned. This lets a worker follow
+/// several lists at once, where each step along one would be a wait for memory.
+const LOOKAHEAD: usize = 16;
+/// What scanning a parked stack, and offering a reference, are reckoned to cost in slots.
+const STACK_COST: usize = 256;
+const REFERENCE_COST: usize = 16;
 
 /// One worker's access to a collector's marks, and to its slots.
 ///
@@ -160,22 +167,36 @@ impl<'a, M: Marks> Marker<'a, M> {
     pub unsafe fn reach(&mut self, object: Object) {
         // SAFETY: the caller's promise.
         if unsafe { self.fate(object) } == Fate::Dead {
-            prefetch(object.address());
             self.queue.push(ScanTask::new(object));
         }
     }
 
     /// Scans until this worker's queue is empty or the budget is spent. A unit is a slot or an object.
     pub fn advance(&mut self, budget: &mut Budget) -> Progress {
-        while !budget.is_spent() {
-            let Some(task) = self.queue.pop() else { return Progress::Done };
+        let mut ahead = [ScanTask(0); LOOKAHEAD];
+        let (mut fetched, mut scanned, mut spent) = (0, 0, 0);
+        while (spent as u64) < budget.0 {
+            while fetched - scanned < LOOKAHEAD
+                && let Some(task) = self.queue.pop()
+            {
+                prefetch(task.object().address());
+                ahead[fetched % LOOKAHEAD] = task;
+                fetched += 1;
+            }
+            if fetched == scanned {
+                budget.spend(spent);
+                return Progress::Done;
+            }
             // SAFETY: see the type.
-            budget.spend(1 + unsafe { self.scan(task) });
+            spent += 1 + unsafe { self.scan(ahead[scanned % LOOKAHEAD]) };
+            scanned += 1;
         }
+        (scanned..fetched).rev().for_each(|index| self.queue.push(ahead[index % LOOKAHEAD]));
+        budget.spend(spent);
         Progress::More
     }
 
-    /// Returns how many slots it scanned.
+    /// Returns what it cost, in slots.
     #[inline(always)]
     unsafe fn scan(&mut self, task: ScanTask) -> usize {
         let object = task.object();
@@ -207,6 +228,7 @@ impl<'a, M: Marks> Marker<'a, M> {
             );
             if !matches!(layout.kind, Kind::Instance | Kind::PrimitiveArray) {
                 self.scan_hidden_edges(object, layout);
+                return if layout.kind == Kind::Continuation { STACK_COST } else { REFERENCE_COST };
             }
             layout.references().len()
         }
@@ -259,12 +281,8 @@ impl<'a, M: Marks> Marker<'a, M> {
 }
 
 impl<M: Marks> Drain for Marker<'_, M> {
-    #[inline(never)]
     fn drain(&mut self) {
-        while let Some(task) = self.queue.pop() {
-            // SAFETY: see the type.
-            unsafe { self.scan(task) };
-        }
+        while self.advance(&mut { Budget::UNLIMITED }) == Progress::More {}
     }
 
     fn enlist(&mut self) {

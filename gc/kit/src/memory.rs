@@ -87,6 +87,14 @@ pub(crate) unsafe fn release(range: Range<usize>) {
     unsafe { libc::madvise(range.start as _, range.len(), libc::MADV_DONTNEED) };
 }
 
+/// Has the kernel supply the pages of `range` now, and leaves their contents as they are. The first
+/// touch of a huge page can take milliseconds.
+pub fn populate(range: Range<usize>) {
+    let start = range.start & !4095;
+    // SAFETY: the advice changes no contents. An older kernel refuses it harmlessly.
+    unsafe { libc::madvise(start as _, range.end - start, libc::MADV_POPULATE_WRITE) };
+}
+
 /// One integer for every `1 << SHIFT` bytes of heap, at first zero.
 ///
 /// Entries are reached through raw pointers, with no bounds check and no synchronisation: the
@@ -117,6 +125,11 @@ impl<T: Copy, const SHIFT: u32> SideTable<T, SHIFT> {
     #[inline(always)]
     pub fn entry(&self, address: usize) -> *mut T {
         self.base.wrapping_add((address >> SHIFT) * size_of::<T>()) as *mut T
+    }
+
+    /// Has the kernel supply the pages of the entries for `range`.
+    pub fn populate(&self, range: Range<usize>) {
+        populate(self.entry(range.start) as usize..self.entry(range.end) as usize);
     }
 
     /// Reads the entry that covers `address`.

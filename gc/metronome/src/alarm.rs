@@ -1,15 +1,33 @@
 //! The alarm thread, which runs every cycle and is its first worker.
 
-use molt_gc_api::{Cause, Event, List, RootMode, TraceSpec};
+use molt_gc_api::{Cause, Event, HeapConfig, List, RootMode, TraceSpec};
 use molt_gc_kit::{Gang, with_slots};
 
 use crate::collector::Shared;
 use crate::cycle;
 use crate::schedule::Schedule;
 
-pub fn run(shared: &Shared, mut schedule: Schedule, workers: usize) {
+/// The workers. All of them share a synchronous pause.
+pub struct Crew {
+    pub gang: Gang,
+    pub in_quanta: usize,
+}
+
+impl Crew {
+    /// A worker that had to share its processor would hold up the end of a quantum, so by default half
+    /// of them stay out.
+    pub fn new(config: &HeapConfig) -> Self {
+        let gang = Gang::for_pauses(config);
+        Self {
+            in_quanta: if config.workers.is_some() { gang.size() } else { (gang.size() / 2).max(1) },
+            gang,
+        }
+    }
+}
+
+pub fn run(shared: &Shared, mut schedule: Schedule, crew: &Crew) {
     let Shared { delegate, heap, control, trigger, .. } = shared;
-    let (gang, mut live) = (Gang::new("GC Worker", workers), 0);
+    let mut live = 0;
     while let Some((cycle, cause)) = control.begin_cycle() {
         trigger.disarm();
         let spaces = [shared.space()];
@@ -21,8 +39,8 @@ pub fn run(shared: &Shared, mut schedule: Schedule, workers: usize) {
         });
         let mode = if delegate.wants_unloading(cause) { RootMode::Unloading } else { RootMode::All };
         let free_bytes = heap.limits.max.saturating_sub(live);
-        let spec = TraceSpec { cycle, cause, mode, workers: workers as u32, free_bytes };
-        live = with_slots!(heap.encoding(), S => cycle::run::<S>(shared, &gang, &mut schedule, &spec));
+        let spec = TraceSpec { cycle, cause, mode, workers: crew.gang.size() as u32, free_bytes };
+        live = with_slots!(heap.encoding(), S => cycle::run::<S>(shared, crew, &mut schedule, &spec));
 
         let next_trigger = trigger.set(heap, live);
         shared.count(cycle, "next_trigger_bytes", next_trigger as u64);

@@ -64,6 +64,10 @@ fn find_room<R>(shared: &Shared, mutator: &Mutator, mut attempt: impl FnMut() ->
         shared.trigger.disarm();
         shared.control.request(Cause::Heuristic);
     }
+    // A page fault in a running thread would keep a quantum waiting.
+    if let Some(fresh) = shared.heap.take_unpopulated() {
+        shared.delegate.block(mutator, &mut || shared.heap.populate(fresh.clone()));
+    }
     room
 }
 

@@ -13,6 +13,8 @@ use molt_gc_api::{
 use molt_gc_kit::HeapLimits;
 use parking_lot::Mutex;
 
+use crate::alarm::{self, Crew};
+use crate::allocate;
 use crate::barrier::{Barrier, Stage};
 use crate::cache::{self, Cache};
 use crate::control::Control;
@@ -20,7 +22,6 @@ use crate::heap::Heap;
 use crate::options::WORKERS;
 use crate::schedule::Schedule;
 use crate::trigger::Trigger;
-use crate::{alarm, allocate};
 
 /// What the mutators and the alarm thread have in common.
 pub struct Shared {
@@ -59,11 +60,12 @@ pub fn create(
         verifies: config.verify,
     });
     let workers = Some(options.get(&WORKERS) as u32).filter(|&count| count > 0).or(config.workers);
+    let config = HeapConfig { workers, ..*config };
     let for_alarm = Arc::clone(&shared);
     // The thread calls the delegate only once a mutator has asked for a cycle.
     let alarm = thread::Builder::new().name("GC Alarm".into()).spawn(move || {
-        let workers = workers.map_or_else(default_workers, |count| count as usize);
-        if catch_unwind(AssertUnwindSafe(|| alarm::run(&for_alarm, schedule, workers))).is_err() {
+        let crew = Crew::new(&config);
+        if catch_unwind(AssertUnwindSafe(|| alarm::run(&for_alarm, schedule, &crew))).is_err() {
             // The world may be stopped, and threads may be waiting for the cycle.
             std::process::abort();
         }
@@ -71,11 +73,6 @@ pub fn create(
     let alarm =
         alarm.map_err(|error| ConfigError(format!("cannot start the collector's thread: {error}")))?;
     Ok(Box::new(Metronome { shared, alarm: Some(alarm) }))
-}
-
-/// A worker that has to share its processor would hold up the end of a quantum, so half are left free.
-fn default_workers() -> usize {
-    (thread::available_parallelism().map_or(1, usize::from) / 2).clamp(1, 8)
 }
 
 impl Drop for Metronome {

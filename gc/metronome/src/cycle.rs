@@ -6,8 +6,9 @@
 use molt_gc_api::{
     Budget, Event, List, Mutator, Nanos, Progress, RootKind, RootMode, Step, Trace, TraceSpec, WorkItem,
 };
-use molt_gc_kit::{Gang, MarkContext, Marker, Slots};
+use molt_gc_kit::{MarkContext, Marker, Slots};
 
+use crate::alarm::Crew;
 use crate::barrier::{Barrier, Stage};
 use crate::cache::Cache;
 use crate::collector::Shared;
@@ -48,7 +49,7 @@ struct PhaseRecord {
 
 struct Cycle<'a, S> {
     shared: &'a Shared,
-    gang: &'a Gang,
+    crew: &'a Crew,
     pacer: Pacer<'a>,
     trace: Trace,
     mode: RootMode,
@@ -57,22 +58,21 @@ struct Cycle<'a, S> {
 }
 
 /// Runs and reports a cycle, and returns how many bytes it found live.
-pub fn run<S: Slots>(shared: &Shared, gang: &Gang, schedule: &mut Schedule, spec: &TraceSpec) -> usize {
+pub fn run<S: Slots>(shared: &Shared, crew: &Crew, schedule: &mut Schedule, spec: &TraceSpec) -> usize {
     let Shared { delegate, heap, barrier, .. } = shared;
     let pacer = Pacer::begin(shared, schedule, spec.cycle, spec.cause);
     shared.verify("Before Marking");
     barrier.begin_cycle(spec.cycle);
     let (trace, mode) = (delegate.begin_trace(spec), spec.mode);
     let context = MarkContext { delegate: &**delegate, trace, mode, classes: shared.classes };
-    let marks = || WorkerMarks::<S>::new(&heap.marks, barrier.stamp(), gang.size() > 1);
-    let markers = Marker::team(context, gang.size(), marks).into_iter();
+    let marks = || WorkerMarks::<S>::new(&heap.marks, barrier.stamp());
+    let markers = Marker::team(context, crew.gang.size(), marks).into_iter();
     let workers = markers.map(|marker| Worker { marker, busy: 0, progress: Progress::Done }).collect();
 
-    let mut cycle = Cycle { shared, gang, pacer, trace, mode, workers, phases: Vec::new() };
+    let mut cycle = Cycle { shared, crew, pacer, trace, mode, workers, phases: Vec::new() };
     cycle.mark();
     cycle.clear_weak_paths();
     cycle.sweep();
-    delegate.end_trace(trace);
     cycle.finish(spec.cycle)
 }
 
@@ -232,8 +232,10 @@ impl<'a, S: Slots> Cycle<'a, S> {
         work: impl Fn(&mut Marker<'a, WorkerMarks<'a, S>>, Deadline<'_>) -> Progress + Sync,
     ) {
         let (clock, deadline) = (&*self.shared.delegate, self.pacer.deadline());
-        self.gang.run_each(&mut self.workers, |_, worker| {
+        let count = if self.pacer.is_synchronous() { self.workers.len() } else { self.crew.in_quanta };
+        self.crew.gang.run_each(&mut self.workers[..count], |_, worker| {
             let start = clock.now();
+            worker.marker.marks.is_shared = count > 1;
             worker.progress = work(&mut worker.marker, deadline);
             worker.marker.queue.withdraw();
             worker.busy += clock.now() - start;
@@ -253,9 +255,10 @@ impl<'a, S: Slots> Cycle<'a, S> {
         self.phases.push(PhaseRecord { name, start, times, counts });
     }
 
-    /// Ends the last quantum, and only then spends time on the report.
+    /// Ends the last quantum, and only then spends time on tidying up and the report.
     fn finish(self, cycle: u64) -> usize {
         self.pacer.finish();
+        self.shared.delegate.end_trace(self.trace);
         for phase in &self.phases {
             let counted =
                 COUNTS.iter().zip(&phase.counts).filter(|(_, counts)| counts.iter().any(|&count| count > 0));

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize, Ordering::
 use molt_gc_api::{
     Budget, ConfigError, Encoding, Header, HeapDescription, Object, Progress, RegionDescription, Usage, Walk,
 };
-use molt_gc_kit::{Bitmap, HeapLimits, Region, Regions};
+use molt_gc_kit::{Bitmap, HUGE_PAGE, HeapLimits, Region, Regions, populate};
 use parking_lot::Mutex;
 
 use crate::marks::MarkTable;
@@ -65,6 +65,8 @@ pub struct Heap {
     lists: Mutex<Lists>,
     /// The free bytes in `spans`.
     listed_bytes: AtomicUsize,
+    /// The address up to which the kernel has been asked for pages.
+    populated: AtomicUsize,
 }
 
 /// Regions that are set aside for a large object, which the sweep leaves alone.
@@ -90,13 +92,22 @@ impl Heap {
         let reserved = if limits.max < COMPRESSIBLE { roomy.min(COMPRESSIBLE) } else { roomy };
         let regions = Regions::new(REGION, reserved / REGION, wide_slots)?;
         let (marks, survivors) = (MarkTable::new(&regions.heap())?, Bitmap::new(&regions.heap())?);
+        let populated = regions.heap().start.into();
         let lists = Lists {
             spans: [const { Vec::new() }; _],
             scraps: [const { Vec::new() }; _],
             sweep: 0,
             unswept: 0..0,
         };
-        Ok(Self { regions, marks, survivors, limits, lists: Mutex::new(lists), listed_bytes: 0.into() })
+        Ok(Self {
+            regions,
+            marks,
+            survivors,
+            limits,
+            lists: Mutex::new(lists),
+            listed_bytes: 0.into(),
+            populated,
+        })
     }
 
     #[inline]
@@ -155,6 +166,20 @@ impl Heap {
     /// The lock on the lists keeps two threads from passing the limit together.
     fn claim(&self, _locked: &Lists, count: usize) -> Option<&[Region<Record>]> {
         (self.claimed() + count * REGION <= self.limits.max).then(|| self.regions.claim_run(count))?
+    }
+
+    /// Memory that has been claimed for the first time since this was last asked.
+    #[inline]
+    pub fn take_unpopulated(&self) -> Option<Range<usize>> {
+        let end = self.regions.all().last()?.end().next_multiple_of(HUGE_PAGE);
+        (self.populated.load(Relaxed) < end).then(|| self.populated.fetch_max(end, Relaxed).min(end)..end)
+    }
+
+    /// Has the kernel supply the pages of `range` and of its bitmaps.
+    pub fn populate(&self, range: Range<usize>) {
+        populate(range.clone());
+        self.marks.populate(range.clone());
+        self.survivors.populate(range);
     }
 
     /// The first free cells that adjoin in `span`.

@@ -24,6 +24,10 @@ impl MarkTable {
         Ok(Self { bits: Bitmap::new(heap)?, touched: SideTable::new(heap)? })
     }
 
+    pub fn populate(&self, range: Range<usize>) {
+        self.bits.populate(range);
+    }
+
     #[inline(always)]
     pub unsafe fn is_marked(&self, object: Object) -> bool {
         // SAFETY: the type's contract.
@@ -107,15 +111,15 @@ pub struct WorkerMarks<'a, S> {
     table: &'a MarkTable,
     stamp: Stamp,
     /// Whether other workers mark at the same time.
-    is_shared: bool,
+    pub is_shared: bool,
     pub objects: u64,
     pub bytes: u64,
     slots: PhantomData<fn() -> S>,
 }
 
 impl<'a, S> WorkerMarks<'a, S> {
-    pub fn new(table: &'a MarkTable, stamp: Stamp, is_shared: bool) -> Self {
-        Self { table, stamp, is_shared, objects: 0, bytes: 0, slots: PhantomData }
+    pub fn new(table: &'a MarkTable, stamp: Stamp) -> Self {
+        Self { table, stamp, is_shared: false, objects: 0, bytes: 0, slots: PhantomData }
     }
 }
 

@@ -63,12 +63,17 @@ impl<'a> Pacer<'a> {
     }
 
     pub fn deadline(&self) -> Deadline<'a> {
-        let at = if self.pause.urgency.is_some() {
+        let at = if self.is_synchronous() {
             Nanos::MAX
         } else {
             self.pause.requested + self.schedule.working_time()
         };
         Deadline { clock: &*self.shared.delegate, at }
+    }
+
+    /// Whether this pause lasts to the end of the cycle.
+    pub fn is_synchronous(&self) -> bool {
+        self.pause.urgency.is_some()
     }
 
     /// Ends this quantum, and begins the next.
@@ -79,7 +84,7 @@ impl<'a> Pacer<'a> {
     /// Comes between two pieces of work. The quantum ends here if it is time, or if a test asks.
     pub fn checkpoint(&mut self, name: &str) {
         let delegate = &*self.shared.delegate;
-        if self.pause.urgency.is_none() && delegate.wants_breakpoint(name) {
+        if !self.is_synchronous() && delegate.wants_breakpoint(name) {
             self.interrupt(|| delegate.breakpoint(name));
         } else if self.deadline().has_passed() {
             self.next_quantum();

@@ -20,7 +20,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use molt_gc_api::Object;
 
-pub use pool::{blocks, for_each_owner, release_abandoned};
+pub use pool::{batches, for_each_owner, release_abandoned};
 
 use crate::exception::{Result, Throwable, Thrown};
 use crate::heap::{Local, Obj, Offset};

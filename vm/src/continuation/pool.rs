@@ -19,7 +19,8 @@ use crate::vm;
 
 const STACKS_PER_BLOCK: usize = 1024;
 /// Stacks give up their pages this many at a time, since neighbours can share one system call.
-const BATCH: usize = 128;
+const BATCH: usize = 64;
+const BATCHES_PER_BLOCK: usize = STACKS_PER_BLOCK / BATCH;
 /// How many free stacks keep their pages.
 const WARM_LIMIT: usize = 2048;
 /// Starting a continuation packs others if this many are in place.
@@ -166,28 +167,28 @@ fn add_free(stack: &'static Stack, was_packed: bool) {
     }
     pool.warm.push_back(stack);
     if pool.warm.len() > WARM_LIMIT {
-        let cooling: Vec<_> = pool.warm.drain(..WARM_LIMIT / 2).collect();
+        let cooling: Vec<_> = pool.warm.drain(..BATCH).collect();
         drop(pool);
         discard_pages(cooling.iter().copied());
         POOL.lock().cold.extend(cooling);
     }
 }
 
-/// How many blocks of stacks there are, for [`release_abandoned`].
-pub fn blocks() -> usize {
-    POOL.lock().blocks.len()
+/// How many batches of stacks there are, for [`release_abandoned`].
+pub fn batches() -> usize {
+    POOL.lock().blocks.len() * BATCHES_PER_BLOCK
 }
 
-fn parked_in(block: usize) -> impl Iterator<Item = super::stack::Claim> {
-    let stacks = POOL.lock().blocks[block];
+fn parked_in(batch: usize) -> impl Iterator<Item = super::stack::Claim> {
+    let stacks = &POOL.lock().blocks[batch / BATCHES_PER_BLOCK][batch % BATCHES_PER_BLOCK * BATCH..][..BATCH];
     stacks.iter().filter(|stack| stack.is_in_use()).filter_map(|stack| stack.ticket().claim())
 }
 
-/// Frees the stacks in one block whose owners have died, and counts them. This comes after weak handles
+/// Frees the stacks in one batch whose owners have died, and counts them. This comes after weak handles
 /// are cleared, and before the classes and code that those stacks ran are freed.
-pub fn release_abandoned(block: usize) -> usize {
+pub fn release_abandoned(batch: usize) -> usize {
     let mut released = 0;
-    for mut stack in parked_in(block) {
+    for mut stack in parked_in(batch) {
         if stack.contents().owner.is_some_and(|owner| owner.is_cleared()) {
             let was_packed = stack.contents().packed.is_some();
             add_free(stack.vacate(), was_packed);
@@ -199,6 +200,6 @@ pub fn release_abandoned(block: usize) -> usize {
 
 /// Visits the owner of each parked stack.
 pub fn for_each_owner(t: &Thread, visit: &mut dyn FnMut(Obj<'_>)) {
-    let stacks = (0..blocks()).flat_map(parked_in);
+    let stacks = (0..batches()).flat_map(parked_in);
     stacks.filter_map(|mut stack| stack.contents().owner?.get_weak(t)).for_each(visit);
 }

@@ -11,7 +11,7 @@ use crate::model::Listing;
 use crate::thread::Thread;
 use crate::vm;
 
-pub(super) const SHARDS: usize = 16;
+pub(super) const SHARDS: usize = 256;
 
 static REGISTER_FINALIZER: KnownMethod =
     KnownMethod::new("java/lang/ref/Finalizer", "register", "(Ljava/lang/Object;)V");

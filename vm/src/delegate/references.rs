@@ -4,10 +4,10 @@
 //! finalizer, by pointing `next` at itself. The retired are chained through `discovered` onto the pending
 //! list, from which the class library's Reference Handler thread moves them to their queues.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::*};
 use std::sync::{LazyLock, OnceLock};
 
-use hashbrown::HashSet;
 use molt_gc_api::{Budget, Cause, Fate, HeapSlot, Kind, Object, Progress, TraceSpec, Tracer};
 use parking_lot::{Condvar, Mutex};
 use serde::Serialize;
@@ -110,7 +110,8 @@ pub(super) struct References {
     phantom: Lists,
     /// Finalizers whose objects are dead. All are found before any is resurrected.
     dying: Lists,
-    dying_seen: Mutex<HashSet<Object>>,
+    /// A tree, since a hash table would grow in one long step.
+    dying_seen: Mutex<BTreeSet<Object>>,
     retired: Lists,
     /// Soft, weak, phantom and final.
     counts: [AtomicU64; 4],

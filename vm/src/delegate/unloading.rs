@@ -16,6 +16,7 @@ use super::claims::{Claims, Stage, progress};
 use super::roots::{code_block, code_blocks};
 use super::{log, now};
 use crate::link::{self, DeadUnit, UnitRef};
+use crate::model::ClassRef;
 use crate::thread::Thread;
 use crate::{UnloadPolicy, code, vm};
 
@@ -65,8 +66,12 @@ fn timed<R>(total: &AtomicU64, work: impl FnOnce() -> R) -> R {
 pub(super) struct Unloading {
     spec: TraceSpec,
     units: OnceLock<Vec<UnitRef>>,
+    /// The classes of dead units, while those are being found and once all are.
+    found_dead: Mutex<Vec<ClassRef>>,
+    dead_classes: OnceLock<Vec<ClassRef>>,
     code_claims: Claims,
     unit_claims: Claims,
+    class_claims: Claims,
     sweep_claims: Claims,
     counts: UnloadingCounts,
 }
@@ -82,6 +87,9 @@ impl Unloading {
         Self {
             spec: *spec,
             units: OnceLock::new(),
+            found_dead: Mutex::default(),
+            dead_classes: OnceLock::new(),
+            class_claims: Claims::default(),
             code_claims: Claims::default(),
             unit_claims: Claims::default(),
             sweep_claims: Claims::default(),
@@ -99,7 +107,9 @@ impl Unloading {
         })?;
         let units = self.units.get_or_init(|| timed(&counts.setup_ns, link::unloadable_units));
         timed(&counts.scan_ns, || {
-            self.unit_claims.run(budget, || units.len(), |index| self.unlink_if_dead(units[index]))
+            self.unit_claims.run(budget, || units.len(), |index| self.unlink_if_dead(units[index]))?;
+            let classes = self.dead_classes.get_or_init(|| std::mem::take(&mut self.found_dead.lock()));
+            self.class_claims.run(budget, || classes.len(), |index| self.unlink_class(classes[index]))
         })
     }
 
@@ -107,17 +117,22 @@ impl Unloading {
         if !unit.anchor().is_some_and(|anchor| anchor.is_cleared()) {
             return 1;
         }
-        let classes = unit.classes();
-        for class in classes.iter().filter(|class| !class.is_array()) {
-            self.counts.classes.fetch_add(1, Relaxed);
-            self.counts.hidden_classes.fetch_add(class.hidden.into(), Relaxed);
-            log::class_unloaded(self.spec.cycle, class);
-        }
+        self.found_dead.lock().extend(unit.classes());
         self.counts.loaders.fetch_add(unit.is_loader().into(), Relaxed);
         // SAFETY: nothing reaches the unit, since its anchor is dead.
         let dead = unsafe { link::unlink(unit) };
         UNLINKED.lock().push(dead);
-        CLASS_COST * (1 + classes.len())
+        CLASS_COST
+    }
+
+    fn unlink_class(&self, class: ClassRef) -> usize {
+        if !class.is_array() {
+            self.counts.classes.fetch_add(1, Relaxed);
+            self.counts.hidden_classes.fetch_add(class.hidden.into(), Relaxed);
+            log::class_unloaded(self.spec.cycle, &class);
+        }
+        link::unlink_class(class);
+        CLASS_COST
     }
 
     pub fn free(&self, budget: &mut Budget) -> Progress {
@@ -170,9 +185,10 @@ fn free_unlinked(budget: &mut Budget) -> Progress {
         if unit.has_native_library() || vm().options.defer_all_unloading {
             defer(unit);
         } else {
-            budget.spend(CLASS_COST + unit.bytes() / 16);
+            budget.spend(CLASS_COST);
             // SAFETY: the collector runs this step only when no walk can meet the unit's objects.
-            unsafe { unit.free() };
+            let rest = unsafe { unit.free_part() };
+            UNLINKED.lock().extend(rest);
         }
     }
     Progress::More
@@ -198,7 +214,8 @@ fn defer(unit: DeadUnit) {
 pub fn free_deferred_units(t: &mut Thread) {
     while let Some(unit) = { DEFERRED.lock().pop() } {
         // SAFETY: a unit is deferred at the point where it could have been freed.
-        unsafe { unit.free() };
+        let rest = unsafe { unit.free_part() };
+        DEFERRED.lock().extend(rest);
         t.safepoint();
     }
 }

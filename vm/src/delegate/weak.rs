@@ -1,5 +1,6 @@
 //! Sweeping weak handles, and then the tables that are built on them.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
 
 use molt_gc_api::{Budget, Fate, GlobalSlot, RootMode, Tracer};
@@ -18,6 +19,7 @@ pub(super) struct WeakSweep {
     weak_handles: Claims,
     /// Without a death, no table has anything to drop.
     cleared_any: AtomicBool,
+    string_pieces: OnceLock<usize>,
     strings: Claims,
     stacks: Claims,
     synchronizers: Claims,
@@ -33,18 +35,19 @@ impl WeakSweep {
         if !self.cleared_any.load(SeqCst) {
             return Ok(());
         }
-        let mut sweep_table = |claims: &Claims, pieces: usize, sweep: fn(usize)| {
+        let mut sweep_table = |claims: &Claims, pieces: usize, sweep: &dyn Fn(usize)| {
             let piece = |index| {
                 sweep(index);
                 TABLE_PIECE_COST
             };
             claims.run(budget, || pieces, piece)
         };
-        sweep_table(&self.strings, link::INTERN_SHARDS, |shard| _ = link::sweep_interned(shard))?;
-        sweep_table(&self.stacks, continuation::blocks(), |block| {
-            _ = continuation::release_abandoned(block)
+        let pieces = *self.string_pieces.get_or_init(link::intern_pieces);
+        sweep_table(&self.strings, pieces, &|piece| link::sweep_interned(piece, pieces))?;
+        sweep_table(&self.stacks, continuation::batches(), &|batch| {
+            _ = continuation::release_abandoned(batch)
         })?;
-        sweep_table(&self.synchronizers, lists::SHARDS, lists::sweep)
+        sweep_table(&self.synchronizers, lists::SHARDS, &lists::sweep)
     }
 
     fn sweep_pool(

@@ -1,5 +1,5 @@
 //! The table of interned strings. It is weak: the collector clears a dead string's slot, and a sweep then
-//! drops its entry, one shard at a time.
+//! drops its entry, a piece at a time.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -14,7 +14,9 @@ use crate::model::hash_of;
 use crate::thread::Thread;
 use crate::{delegate, vm};
 
-pub const INTERN_SHARDS: usize = 256;
+const SHARD_COUNT: usize = 256;
+/// About how many entries are swept at once.
+const PIECE: usize = 512;
 /// Dead entries take memory outside the heap, so a table this large asks for a collection as it doubles.
 const LOWEST_THRESHOLD: usize = 1 << 20;
 
@@ -23,14 +25,13 @@ struct Entry {
     string: Global,
 }
 
-static SHARDS: [Mutex<HashTable<Entry>>; INTERN_SHARDS] =
-    [const { Mutex::new(HashTable::new()) }; INTERN_SHARDS];
+static SHARDS: [Mutex<HashTable<Entry>>; SHARD_COUNT] = [const { Mutex::new(HashTable::new()) }; SHARD_COUNT];
 static ENTRIES: AtomicUsize = AtomicUsize::new(0);
 static THRESHOLD: AtomicUsize = AtomicUsize::new(LOWEST_THRESHOLD);
 
 /// Chosen by bits that the shard's own table does not use.
 fn shard(hash: u64) -> &'static Mutex<HashTable<Entry>> {
-    &SHARDS[(hash >> 32) as usize % INTERN_SHARDS]
+    &SHARDS[(hash >> 32) as usize % SHARD_COUNT]
 }
 
 /// `text` is as [`Obj::string_bytes`](crate::Obj::string_bytes) gives it.
@@ -71,16 +72,29 @@ pub fn intern_utf8(t: &mut Thread, text: &Utf8) -> Result<Local> {
     intern(t, string)
 }
 
-/// Drops the entries of one shard whose slots the collector has cleared, and counts them.
-pub fn sweep_interned(shard: usize) -> usize {
-    let mut table = SHARDS[shard].lock();
-    let dead = table.extract_if(|entry| entry.string.is_cleared());
-    let dropped = dead.map(|entry| vm().globals.weak.release(entry.string)).count();
-    if dropped > 0 {
+/// Into how many pieces to cut a sweep of the table.
+pub fn intern_pieces() -> usize {
+    SHARD_COUNT * ENTRIES.load(Relaxed).div_ceil(SHARD_COUNT * PIECE).max(1)
+}
+
+/// Drops the entries in one piece of a shard whose slots the collector has cleared. An entry that the
+/// shard's growth moves to a piece already swept stays for the next sweep.
+pub fn sweep_interned(piece: usize, pieces: usize) {
+    let (part, parts) = (piece / SHARD_COUNT, pieces / SHARD_COUNT);
+    let mut table = SHARDS[piece % SHARD_COUNT].lock();
+    let (buckets, before) = (table.num_buckets(), table.len());
+    for index in buckets * part / parts..buckets * (part + 1) / parts {
+        if let Ok(entry) = table.get_bucket_entry(index)
+            && entry.get().string.is_cleared()
+        {
+            vm().globals.weak.release(entry.remove().0.string);
+        }
+    }
+    let dropped = before - table.len();
+    let left = ENTRIES.fetch_sub(dropped, Relaxed).saturating_sub(dropped);
+    THRESHOLD.fetch_min(LOWEST_THRESHOLD.max(left * 2), Relaxed);
+    if part + 1 == parts && table.len() < PIECE {
         let room = table.len() * 4;
         table.shrink_to(room, |entry| entry.hash);
-        let left = ENTRIES.fetch_sub(dropped, Relaxed).saturating_sub(dropped);
-        THRESHOLD.fetch_min(LOWEST_THRESHOLD.max(left * 2), Relaxed);
     }
-    dropped
 }

@@ -45,7 +45,7 @@ pub use define::{DefineFlags, Definition, define_class};
 pub use describe::{describe_failed_cast, describe_failed_selection, describe_method};
 pub use hierarchy::{Assumption, sole_subtype, unique_target};
 pub use initialize::initialize;
-pub use intern::{INTERN_SHARDS, intern, intern_utf8, sweep_interned};
+pub use intern::{intern, intern_pieces, intern_utf8, sweep_interned};
 pub use invoke::{resolve_call_site, resolved_call_site};
 pub use linking::link;
 pub use load::{
@@ -60,7 +60,7 @@ pub use registry::{Statistics, class_by_index, loaded_classes, statistics};
 pub use resolve::{
     CallTarget, resolve_call, resolve_class, resolve_field, resolved_call, resolved_class, resolved_field,
 };
-pub use unit::{DeadUnit, Unit, UnitRef, unlink, unloadable_units};
+pub use unit::{DeadUnit, Unit, UnitRef, unlink, unlink_class, unloadable_units};
 
 use crate::exception::Result;
 use crate::known::{CLASS, KnownClass, OBJECT, OBJECT_ARRAY, STRING};

@@ -21,6 +21,8 @@ use crate::vm;
 
 pub type UnitRef = Meta<Unit>;
 
+const HANDLES_PER_PART: usize = 64;
+
 static KEPT_BY_LOADER: KnownField = KnownField::new("java/lang/ClassLoader", "vmKept");
 static KEPT_BY_MIRROR: KnownField = KnownField::new("java/lang/Class", "vmKept");
 
@@ -44,7 +46,7 @@ struct Owned {
 }
 
 impl Unit {
-    /// Makes a unit that lives as long as `anchor`, or for ever. Only [`DeadUnit::free`] frees it.
+    /// Makes a unit that lives as long as `anchor`, or for ever. Only [`DeadUnit::free_part`] frees it.
     pub(super) fn create(anchor: Option<Obj<'_>>) -> UnitRef {
         let anchor = anchor.map(|anchor| vm().globals.class.insert(anchor));
         let unit = Meta::from_box(Box::new(Unit { anchor, ..Unit::default() }));
@@ -148,18 +150,21 @@ pub(super) fn units_created() -> usize {
     CREATED.load(Relaxed)
 }
 
-/// Removes every way to a dead unit from the linker's tables. Its layouts stay in the class table.
+/// Takes a dead unit off the list of those that can die.
 ///
 /// # Safety
-/// The unit's anchor must be dead. Every unit that died with it must be unlinked before any is freed.
+/// The unit's anchor must be dead. Its classes, and those of every unit that died with it, must go through
+/// [`unlink_class`] before any is freed.
 pub unsafe fn unlink(unit: UnitRef) -> DeadUnit {
     UNLOADABLE.lock().remove(&unit);
     metaspace::note_dead(unit.bytes());
-    for &class in &unit.owned.lock().classes {
-        hierarchy::forget(class);
-        registry::withdraw(class);
-    }
     DeadUnit(unit)
+}
+
+/// Removes every way to a dead class from the linker's tables. Its layout stays in the class table.
+pub fn unlink_class(class: ClassRef) {
+    hierarchy::forget(class);
+    registry::withdraw(class);
 }
 
 /// An unlinked unit, whose metadata waits until no walk of the heap can meet one of its objects.
@@ -175,22 +180,28 @@ impl Deref for DeadUnit {
 }
 
 impl DeadUnit {
-    /// Frees the unit's handles, class indices and metadata.
+    /// Frees one class or a few handles, and returns the unit if anything is left of it.
     ///
     /// # Safety
     /// Nothing may use its classes again, not even to step over a dead object.
-    pub unsafe fn free(self) {
-        // SAFETY: `create` boxed the unit, and `unlink` made this its only owner.
-        let unit = unsafe { self.0.into_box() };
-        let Owned { classes, handles } = std::mem::take(&mut *unit.owned.lock());
-        for handle in handles.into_iter().chain(unit.anchor) {
-            vm().globals.class.release(handle);
-        }
-        for class in classes {
+    pub unsafe fn free_part(self) -> Option<Self> {
+        let mut owned = self.owned.lock();
+        let kept = owned.handles.len().saturating_sub(HANDLES_PER_PART);
+        owned.handles.drain(kept..).for_each(|handle| vm().globals.class.release(handle));
+        if let Some(class) = owned.classes.pop() {
             registry::release_index(class.index);
             // SAFETY: `adopt` took the class from a box, and the caller vouches that it is unused.
             drop(unsafe { class.into_box() });
         }
+        let is_empty = owned.handles.is_empty() && owned.classes.is_empty();
+        drop(owned);
+        if !is_empty {
+            return Some(self);
+        }
+        // SAFETY: `create` boxed the unit, and `unlink` made this its only owner.
+        let unit = unsafe { self.0.into_box() };
+        unit.anchor.inspect(|&anchor| vm().globals.class.release(anchor));
         metaspace::note_freed(unit.bytes());
+        None
     }
 }
