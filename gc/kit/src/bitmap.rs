@@ -37,8 +37,15 @@ impl Bitmap {
     }
 
     /// Has the kernel supply the pages of the bits for `range`.
-    pub fn populate(&self, range: Range<usize>) {
-        self.blocks.populate(range);
+    pub unsafe fn populate(&self, range: Range<usize>) {
+        // SAFETY: the type's contract.
+        unsafe { self.blocks.populate(range) }
+    }
+
+    /// Where the bit of `address` is kept.
+    #[inline(always)]
+    pub fn location(&self, address: usize) -> usize {
+        self.blocks.entry(address) as usize
     }
 
     /// The bits of the block that contains `address`.

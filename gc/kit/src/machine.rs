@@ -14,6 +14,16 @@ pub fn prefetch(address: usize) {
     unsafe { std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address as *const i8) }
 }
 
+/// Writes the byte at `address` without changing it, even if another thread is writing it too.
+///
+/// # Safety
+/// The address is mapped and writable.
+#[inline]
+pub(crate) unsafe fn touch(address: usize) {
+    // SAFETY: the caller's promise. In Rust the compiler would turn this into a read.
+    unsafe { std::arch::asm!("lock or byte ptr [{0}], 0", in(reg) address, options(nostack)) }
+}
+
 /// How many bits are set. The compiler's baseline lacks this instruction, which every x86-64
 /// processor since 2008 has.
 #[inline(always)]

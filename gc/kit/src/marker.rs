@@ -32,6 +32,13 @@ pub trait Marks {
     /// Whether `object` needs no marking: it is marked, newer than the snapshot, or not collected.
     unsafe fn is_live(&self, object: Object) -> bool;
 
+    /// Where the mark of `object` is, if any object may wait in a queue, even a live one. The marker
+    /// then fetches the mark ahead, and tests it when the object leaves the queue.
+    #[inline(always)]
+    fn mark_address(&self, object: Object) -> Option<usize> {
+        None
+    }
+
     /// Marks an object of `size` bytes. Returns `true` to exactly one worker, which scans it.
     unsafe fn mark(&mut self, object: Object, size: usize) -> bool;
 
@@ -180,6 +187,7 @@ impl<'a, M: Marks> Marker<'a, M> {
                 && let Some(task) = self.queue.pop()
             {
                 prefetch(task.object().address());
+                self.marks.mark_address(task.object()).map(prefetch);
                 ahead[fetched % LOOKAHEAD] = task;
                 fetched += 1;
             }
@@ -202,6 +210,9 @@ impl<'a, M: Marks> Marker<'a, M> {
         let object = task.object();
         // SAFETY: see the type.
         unsafe {
+            if self.tests_late(object) && task.slice() == 0 && self.marks.is_live(object) {
+                return 0;
+            }
             let layout = self.context.classes.layout_of(object);
             if task.slice() == 0 {
                 if !self.marks.mark(object, layout.size_of(object)) {
@@ -242,10 +253,19 @@ impl<'a, M: Marks> Marker<'a, M> {
             for slot in slots {
                 let target = self.marks.read(holder, slot);
                 highest = target.address().max(highest);
-                self.reach(target);
+                if !self.tests_late(target) {
+                    self.reach(target);
+                } else if !target.is_null() {
+                    self.queue.push(ScanTask::new(target));
+                }
             }
             self.marks.note_reach(holder, highest);
         }
+    }
+
+    #[inline(always)]
+    fn tests_late(&self, object: Object) -> bool {
+        self.marks.mark_address(object).is_some()
     }
 
     /// Scans a referent or a stack.

@@ -7,6 +7,7 @@ use std::ops::Range;
 use molt_gc_api::{ConfigError, Encoding};
 
 use crate::HUGE_PAGE;
+use crate::machine::touch;
 
 /// The lowest address, and the stride, at which room for a compressed heap is sought.
 const PLACEMENT_STEP: usize = 256 << 20;
@@ -89,10 +90,13 @@ pub(crate) unsafe fn release(range: Range<usize>) {
 
 /// Has the kernel supply the pages of `range` now, and leaves their contents as they are. The first
 /// touch of a huge page can take milliseconds.
-pub fn populate(range: Range<usize>) {
-    let start = range.start & !4095;
-    // SAFETY: the advice changes no contents. An older kernel refuses it harmlessly.
-    unsafe { libc::madvise(start as _, range.end - start, libc::MADV_POPULATE_WRITE) };
+///
+/// # Safety
+/// The range lies in a reservation.
+pub unsafe fn populate(range: Range<usize>) {
+    // Not `MADV_POPULATE_WRITE`, which would hold up every `mmap` of the process meanwhile.
+    // SAFETY: the caller's promise.
+    (range.start & !4095..range.end).step_by(4096).for_each(|page| unsafe { touch(page) });
 }
 
 /// One integer for every `1 << SHIFT` bytes of heap, at first zero.
@@ -128,8 +132,12 @@ impl<T: Copy, const SHIFT: u32> SideTable<T, SHIFT> {
     }
 
     /// Has the kernel supply the pages of the entries for `range`.
-    pub fn populate(&self, range: Range<usize>) {
-        populate(self.entry(range.start) as usize..self.entry(range.end) as usize);
+    ///
+    /// # Safety
+    /// The range is in the heap.
+    pub unsafe fn populate(&self, range: Range<usize>) {
+        // SAFETY: the caller's promise.
+        unsafe { populate(self.entry(range.start) as usize..self.entry(range.end) as usize) }
     }
 
     /// Reads the entry that covers `address`.

@@ -65,8 +65,8 @@ fn find_room<R>(shared: &Shared, mutator: &Mutator, mut attempt: impl FnMut() ->
         shared.control.request(Cause::Heuristic);
     }
     // A page fault in a running thread would keep a quantum waiting.
-    if let Some(fresh) = shared.heap.take_unpopulated() {
-        shared.delegate.block(mutator, &mut || shared.heap.populate(fresh.clone()));
+    if let Some(mut take_faults) = shared.heap.page_faults_due() {
+        shared.delegate.block(mutator, &mut take_faults);
     }
     room
 }

@@ -1,10 +1,11 @@
 //! One cycle, from its first quantum to its last.
 //!
-//! Each phase begins with a breakpoint of the same name. The world is stopped wherever this code runs;
+//! Each phase begins with a breakpoint of the same name. The world is stopped wherever there is a pacer;
 //! that is the reason for each `unsafe` block that gives no other.
 
 use molt_gc_api::{
-    Budget, Event, List, Mutator, Nanos, Progress, RootKind, RootMode, Step, Trace, TraceSpec, WorkItem,
+    Budget, Event, List, Mutator, Nanos, Progress, RootKind, RootMode, Step, Trace, TraceSpec, Tracer,
+    WorkItem,
 };
 use molt_gc_kit::{MarkContext, Marker, Slots};
 
@@ -120,7 +121,6 @@ impl<'a, S: Slots> Cycle<'a, S> {
         self.shared.verify("After Marking");
         // SAFETY: marking is complete, and no weak path leads to an unmarked object.
         self.phase("Sweep", |cycle| cycle.alone(|budget| unsafe { heap.sweep(budget) }));
-        self.step(Step::FreeClasses);
         self.shared.verify("After Sweep");
     }
 
@@ -255,10 +255,9 @@ impl<'a, S: Slots> Cycle<'a, S> {
         self.phases.push(PhaseRecord { name, start, times, counts });
     }
 
-    /// Ends the last quantum, and only then spends time on tidying up and the report.
-    fn finish(self, cycle: u64) -> usize {
+    /// Ends the last quantum, and only then reports and frees metadata.
+    fn finish(mut self, cycle: u64) -> usize {
         self.pacer.finish();
-        self.shared.delegate.end_trace(self.trace);
         for phase in &self.phases {
             let counted =
                 COUNTS.iter().zip(&phase.counts).filter(|(_, counts)| counts.iter().any(|&count| count > 0));
@@ -279,8 +278,27 @@ impl<'a, S: Slots> Cycle<'a, S> {
         for (item, (_, name)) in COUNTS.into_iter().enumerate() {
             self.shared.count(cycle, name, self.workers.iter().map(|worker| worker.counts()[item]).sum());
         }
+        free_classes(self.shared, cycle, self.trace, &mut self.workers[0].marker);
+        self.shared.delegate.end_trace(self.trace);
         self.workers.iter().map(|worker| worker.marker.marks.bytes as usize).sum()
     }
+}
+
+/// Runs beside the mutators, since one call of `free` can take the C library milliseconds.
+fn free_classes(Shared { delegate, .. }: &Shared, cycle: u64, trace: Trace, tracer: &mut dyn Tracer) {
+    let (step, start) = (Step::FreeClasses, delegate.now());
+    delegate.breakpoint(step.name());
+    while delegate.run_step(trace, step, tracer, &mut { Budget::UNLIMITED }) == Progress::More {}
+    delegate.report(&Event::Phase {
+        cycle,
+        name: step.name().into(),
+        depth: 0,
+        concurrent: true,
+        start,
+        duration: delegate.now() - start,
+        worker_times: List::new(&[]),
+        items: List::new(&[]),
+    });
 }
 
 /// Does pieces of `work`, at least one, until it is done or the deadline has passed.

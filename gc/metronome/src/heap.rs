@@ -168,18 +168,18 @@ impl Heap {
         (self.claimed() + count * REGION <= self.limits.max).then(|| self.regions.claim_run(count))?
     }
 
-    /// Memory that has been claimed for the first time since this was last asked.
+    /// If memory has been claimed for the first time, returns the slow task of having the kernel supply
+    /// its pages, and those of its bitmaps.
     #[inline]
-    pub fn take_unpopulated(&self) -> Option<Range<usize>> {
-        let end = self.regions.all().last()?.end().next_multiple_of(HUGE_PAGE);
-        (self.populated.load(Relaxed) < end).then(|| self.populated.fetch_max(end, Relaxed).min(end)..end)
-    }
-
-    /// Has the kernel supply the pages of `range` and of its bitmaps.
-    pub fn populate(&self, range: Range<usize>) {
-        populate(range.clone());
-        self.marks.populate(range.clone());
-        self.survivors.populate(range);
+    pub fn page_faults_due(&self) -> Option<impl Fn()> {
+        let end = self.regions.all().last()?.end().next_multiple_of(HUGE_PAGE).min(self.regions.heap().end);
+        let start = (self.populated.load(Relaxed) < end).then(|| self.populated.fetch_max(end, Relaxed))?;
+        // SAFETY: the range is in the heap.
+        Some(move || unsafe {
+            populate(start..end);
+            self.marks.populate(start..end);
+            self.survivors.populate(start..end);
+        })
     }
 
     /// The first free cells that adjoin in `span`.

@@ -4,7 +4,7 @@
 //! ```text
 //!  mutators  ======  ======  ======  ======  ======  ======  ======  ======
 //!  quanta          ##      ##      ##      ##      ##      ##      ##
-//!              threads, roots | mark | references, tables, unlink | sweep, free classes
+//!              threads, roots | mark | references, tables, unlink | sweep
 //! ```
 //!
 //! A cycle is straight-line code on the alarm thread (`cycle`). Every loop in it watches a deadline,

@@ -24,8 +24,9 @@ impl MarkTable {
         Ok(Self { bits: Bitmap::new(heap)?, touched: SideTable::new(heap)? })
     }
 
-    pub fn populate(&self, range: Range<usize>) {
-        self.bits.populate(range);
+    pub unsafe fn populate(&self, range: Range<usize>) {
+        // SAFETY: the type's contract.
+        unsafe { self.bits.populate(range) }
     }
 
     #[inline(always)]
@@ -133,6 +134,11 @@ impl<S: Slots> Marks for WorkerMarks<'_, S> {
     unsafe fn is_live(&self, object: Object) -> bool {
         // SAFETY: the trait's contract.
         unsafe { self.table.is_marked(object) }
+    }
+
+    #[inline(always)]
+    fn mark_address(&self, object: Object) -> Option<usize> {
+        Some(self.table.bits.location(object.address()))
     }
 
     #[inline(always)]
