@@ -16,6 +16,8 @@ use crate::model::Class;
 
 /// Fields and kinds of line may be added within a version, but none is removed or changes its meaning.
 const VERSION: u32 = 1;
+/// Enough that the file is seldom written in the middle of a cycle, where that could lengthen a pause.
+const BUFFER_BYTES: usize = 4 << 20;
 
 /// A cycle that has not ended.
 struct Cycle {
@@ -36,7 +38,7 @@ pub(super) struct JsonLog {
 impl JsonLog {
     pub fn create(path: &Path, collector: &str) -> Result<Self, ConfigError> {
         let created = File::create(path).and_then(|file| {
-            let mut log = Self { out: BufWriter::new(file), cycles: BTreeMap::new() };
+            let mut log = Self { out: BufWriter::with_capacity(BUFFER_BYTES, file), cycles: BTreeMap::new() };
             log.line(json!({ "event": "start", "version": VERSION, "collector": collector }))?;
             log.flush().map(|()| log)
         });
