@@ -187,7 +187,7 @@ impl<'a, M: Marks> Marker<'a, M> {
                 && let Some(task) = self.queue.pop()
             {
                 prefetch(task.object().address());
-                self.marks.mark_address(task.object()).map(prefetch);
+                self.marks.mark_address(task.object()).into_iter().for_each(prefetch);
                 ahead[fetched % LOOKAHEAD] = task;
                 fetched += 1;
             }
