@@ -5,7 +5,7 @@ use std::ops::ControlFlow::{Break, Continue};
 use molt_classfile::{AccessFlags, AnnotationSort};
 use molt_vm::known::{KnownClass, KnownMethod};
 use molt_vm::model::{Method, MethodTraits};
-use molt_vm::{ClassRef, Local, MethodRef, Result, Thread, Throwable, Thrown, Value, link};
+use molt_vm::{ClassRef, Local, Result, Thread, Throwable, Thrown, Value, link};
 
 use crate::arrays::{byte_array, object_array};
 use crate::reflect::{self, CONSTRUCTOR, METHOD};
