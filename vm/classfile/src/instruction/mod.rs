@@ -228,7 +228,6 @@ impl Instruction<'_> {
 
     /// Everywhere the instruction can branch to, perhaps with repeats.
     #[inline]
-    #[inline]
     pub fn targets(&self) -> impl Iterator<Item = Bci> {
         let (first, switch) = match *self {
             Self::If { target, .. } | Self::Goto(target) | Self::Jsr(target) => (Some(target), None),
