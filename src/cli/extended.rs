@@ -8,6 +8,7 @@ use super::{CollectorSetting, CommandLine, UsageError, ignored};
 const SMALLEST_HEAP: usize = 2 << 20;
 /// Calls within the cache have 32-bit displacements.
 const CODE_CACHE_SIZES: std::ops::RangeInclusive<usize> = 64 << 10..=2 << 30;
+const MOST_WORKERS: u32 = 1024;
 const STACK_SIZES: std::ops::RangeInclusive<usize> = 128 << 10..=1 << 30;
 
 impl CommandLine {
@@ -67,6 +68,7 @@ impl CommandLine {
             "MaxHeapSize" => self.heap.max_bytes = Some(value.size()?),
             "InitialHeapSize" => self.heap.initial_bytes = Some(value.size()?),
             "NewSize" | "MaxNewSize" => self.heap.young_bytes = Some(value.size()?),
+            "ParallelGCThreads" if value.count()? > MOST_WORKERS => return Err(value.invalid("at most 1024")),
             "ParallelGCThreads" => self.heap.workers = Some(value.count()?),
             "UseCompressedOops" => self.heap.wide_slots = !on,
             "ThreadStackSize" => self.set_stack_size(value.size()?.saturating_mul(1024), value)?,

@@ -70,8 +70,8 @@ impl Bitmap {
         }
     }
 
-    /// Sets the bits of a range that is not empty, if its first is clear, and returns whether it was.
-    /// The update is atomic if the bitmap `is_shared`.
+    /// Sets the bits of a range that is not empty, and returns whether the first was clear. If it was
+    /// not, the same range has been claimed before. The update is atomic if the bitmap `is_shared`.
     #[inline(always)]
     pub unsafe fn claim_range(&self, range: Range<usize>, is_shared: bool) -> bool {
         let (first, last) = (range.start, range.end - 8);
@@ -162,16 +162,6 @@ impl Bitmap {
     pub unsafe fn clear(&self, address: usize) {
         // SAFETY: the type's contract.
         unsafe { *self.blocks.entry(address) &= !bit(address) }
-    }
-
-    /// Sets the bits of a range that is not empty.
-    #[inline(always)]
-    pub unsafe fn set_range(&self, range: Range<usize>) {
-        // SAFETY: the type's contract.
-        unsafe {
-            self.clear(range.start);
-            self.claim_range(range, false);
-        }
     }
 
     /// Clears every block that covers any part of `range`.

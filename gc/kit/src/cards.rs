@@ -15,6 +15,8 @@ const CLEAN: u8 = 0;
 const DIRTY: u8 = 1;
 /// How many cards the search for a dirty one tests at once.
 const STRIDE: usize = 64;
+/// The most cards in a run, so that what is found in one is still in the cache when it is followed.
+const LONGEST_RUN: usize = 4;
 
 /// A byte for each card.
 ///
@@ -91,7 +93,7 @@ impl CardTable {
                 start += CARD;
             }
             let mut end = start;
-            while end < range.end && self.is_dirty(end) {
+            while end < range.end.min(start + LONGEST_RUN * CARD) && self.is_dirty(end) {
                 self.cards.set(end, CLEAN);
                 end += CARD;
             }

@@ -7,7 +7,7 @@
 //! | Running a cycle | [`Cycle`], [`Drain`], [`PinGate`], [`lock_safely`] |
 //! | Generations | [`generational`], [`age`], [`tenuring_threshold`], [`copy_object`], [`Average`] |
 //! | Sharing work | [`Gang`], [`WorkQueue`], [`RootWalks`], [`WorkerLog`] |
-//! | Tracing | [`Slots`], [`Marker`], [`MarkStack`], [`ArraySlice`], [`MarkCompact`] |
+//! | Tracing | [`Slots`], [`Marker`], [`Evacuator`], [`Edge`], [`MarkCompact`] |
 //! | Marking while threads run | [`Snapshot`] |
 //! | Moving while threads run | [`concurrent`] |
 //!
@@ -22,6 +22,8 @@ mod cards;
 mod compact;
 pub mod concurrent;
 mod cycle;
+mod edge;
+mod evacuator;
 mod exclusion;
 mod gang;
 pub mod generational;
@@ -44,6 +46,8 @@ pub use bitmap::Bitmap;
 pub use cards::{CardTable, ObjectStarts};
 pub use compact::{Area, Compaction, Liveness, MarkCompact};
 pub use cycle::{Cycle, OpenPause};
+pub use edge::Edge;
+pub use evacuator::{Evacuator, Placement};
 pub use exclusion::{PinGate, lock_safely};
 pub use gang::Gang;
 pub use limits::HeapLimits;
@@ -57,5 +61,5 @@ pub use snapshot::Snapshot;
 pub use space::{Space, copy_object, fill};
 pub use tenuring::{AgeTable, MAX_AGE, age, older, tenuring_threshold};
 pub use tracing::{Drain, RootWalks};
-pub use work::{ArraySlice, MarkStack};
+pub use work::ArraySlice;
 pub use worker_log::{PhaseTimes, WorkerLog};

@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use fastrand::Rng;
-use molt_gc_api::Object;
-use molt_gc_kit::{Bitmap, CardTable, MarkStack};
+use molt_gc_kit::{Bitmap, CardTable};
 
 const HEAP: Range<usize> = 1 << 30..(1 << 30) + (1 << 18);
 
@@ -14,23 +13,28 @@ fn word(index: usize) -> usize {
 
 #[test]
 fn bitmap_sets_finds_and_counts() {
+    let count = |bits: &[bool]| bits.iter().filter(|&&bit| bit).count() * 8;
     for seed in 0..50 {
         let mut random = Rng::with_seed(seed);
         let (bitmap, mut bits) = (Bitmap::new(&HEAP).unwrap(), [false; 1024]);
         for _ in 0..8 {
             let start = random.usize(..800);
             let end = start + random.usize(1..200);
-            bits[start..end].fill(true);
-            // SAFETY: the range is in the heap.
-            unsafe { bitmap.set_range(word(start)..word(end)) };
+            if !bits[start] {
+                bits[start..end].fill(true);
+                // SAFETY: the range is in the heap.
+                let claim = |is_shared| unsafe { bitmap.claim_range(word(start)..word(end), is_shared) };
+                assert!(claim(random.bool()) && !claim(random.bool()));
+            }
         }
         for (from, value) in (0..1000).flat_map(|from| [(from, false), (from, true)]) {
             let found = (from..1000).find(|&index| bits[index] == value).unwrap_or(1000);
-            let before = bits[from / 64 * 64..from].iter().filter(|&&bit| bit).count() * 8;
+            let before = count(&bits[from / 64 * 64..from]);
             // SAFETY: the addresses are in the heap.
             unsafe {
                 assert_eq!(bitmap.find(value, word(from)..word(1000)), word(found));
                 assert_eq!(bitmap.bytes_set_before(word(from)), before);
+                assert_eq!(bitmap.bytes_set(word(from)..word(1000)), count(&bits[from..1000]));
             }
         }
     }
@@ -54,21 +58,4 @@ fn each_dirty_card_is_taken_once() {
         }
         assert_eq!(taken, dirty);
     }
-}
-
-#[test]
-fn a_full_mark_stack_loses_nothing() {
-    let mut objects: Vec<_> = (0..500).map(|index| Object::from_address(word(index * 3))).collect();
-    Rng::with_seed(1).shuffle(&mut objects);
-    let (mut stack, mut popped) = (MarkStack::new(&HEAP, 7).unwrap(), Vec::new());
-    for batch in objects.chunks(20) {
-        // SAFETY: the addresses are in the heap.
-        batch.iter().for_each(|&object| unsafe { stack.push(object) });
-        popped.extend((0..10).filter_map(|_| stack.pop()));
-    }
-    popped.extend(std::iter::from_fn(|| stack.pop()));
-    popped.sort();
-    objects.sort();
-    assert_eq!(popped, objects);
-    assert!(stack.take_overflows() > 0);
 }

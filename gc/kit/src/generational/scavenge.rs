@@ -1,8 +1,4 @@
-//! The young collection's trace.
-//!
-//! It copies depth first, from a queue of slots that still refer to young objects: an object's
-//! fields are examined while its copy is in the cache, their targets are prefetched, and children
-//! land beside their parents.
+//! The young collection: what is condemned, and how the dirty cards are shared out.
 //!
 //! Promotion may run past the old generation's capacity into the addresses reserved behind it. So
 //! copying never stops half way, and a failed promotion is simply followed by a full collection.
@@ -11,24 +7,18 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use molt_gc_api::{
-    ARRAY_BASE, ClassTable, Delegate, Fate, GlobalSlot, HeapSlot, Kind, Layout, Object, PlainSlot, RootKind,
-    RootMode, RootVisitor, Step, Trace, Tracer,
-};
+use molt_gc_api::{ClassTable, Layout, Object, RootKind, RootMode, Step};
 
 use super::{Copier, Heap};
 use crate::machine::CACHE_LINE;
 use crate::{
-    CardTable, Cycle, Drain, Gang, RootWalks, Slots, WorkQueue, WorkerLog, prefetch, update_global,
-    update_plain,
+    CardTable, Cycle, Drain, Edge, Evacuator, Gang, Placement, RootWalks, Slots, WorkerLog, prefetch,
 };
 
 /// How much of the old generation a worker claims the cards of at once.
 const STRIPE: usize = 256 << 10;
 /// How many slots the card scan gathers before copying, so that their prefetches overlap.
 const CARD_BATCH: usize = 32;
-/// How many elements are scanned at once, so that a huge array does not flood the queue.
-const ELEMENT_BATCH: usize = 128;
 
 /// A young collection that is about to run.
 pub struct Scavenge<'a> {
@@ -51,27 +41,24 @@ impl Scavenge<'_> {
         let Self { heap, cycle, gang, free_bytes } = *self;
         let (from, eden, old) = (heap.survivor_roles().0.reserved(), heap.eden.reserved(), heap.old.used());
         cycle.trace(RootMode::Young, copiers.len(), free_bytes, |trace| {
-            let scavenger = |(queue, copier)| Scavenger::<S, C> {
-                heap,
-                delegate: cycle.delegate(),
-                trace,
+            let young = |copier| Young::<S, C> {
+                cards: &heap.cards,
                 classes: heap.classes,
-                young_start: heap.young_start(),
+                start: heap.young_start(),
                 condemned: eden.start.min(from.start)..eden.end.max(from.end),
                 copier,
-                queue,
-                stacks: Vec::new(),
-                left_young_root: false,
                 slots: PhantomData,
             };
-            let mut scavengers: Vec<_> =
-                WorkQueue::team(copiers.len()).into_iter().zip(copiers).map(scavenger).collect();
+            let mut scavengers =
+                Evacuator::team(cycle.delegate(), trace, copiers.into_iter().map(young).collect());
             let roots = RootWalks::new(cycle.delegate(), &RootKind::STRONG, RootMode::Young);
             let next_stripe = AtomicUsize::new(old.start);
             let times = cycle.parallel("Scavenge", gang, &mut scavengers, move |scavenger, log| {
                 scavenger.enlist();
                 // SAFETY: the old generation is recorded objects, end to end.
-                log.time("Scan Cards", |log| unsafe { scavenger.scan_stripes(&next_stripe, old.end, log) });
+                log.time("Scan Cards", |log| unsafe {
+                    scan_cards(heap, scavenger, &next_stripe, old.end, log)
+                });
                 roots.visit(scavenger, log);
                 scavenger.finish("Object Copy", log);
             });
@@ -79,7 +66,7 @@ impl Scavenge<'_> {
             cycle.phase("Weak Processing", || {
                 cycle.share_steps(trace, &Step::AFTER_MARKING, gang, &mut scavengers)
             });
-            scavengers.into_iter().map(|scavenger| scavenger.copier).collect()
+            scavengers.into_iter().map(|scavenger| scavenger.placement.copier).collect()
         })
     }
 
@@ -107,329 +94,120 @@ impl Scavenge<'_> {
     }
 }
 
-/// The address of a slot that refers to a young object. Or, with a count above the address, so many
-/// elements of an array that are yet to be scanned.
-#[derive(Clone, Copy)]
-struct Task(usize);
-
-impl Task {
-    const COUNT_SHIFT: u32 = 47;
-    const MOST_ELEMENTS: usize = 1 << 14;
-}
-
-/// The world is stopped, and every object and slot that it meets is in `heap`; that is the reason
-/// for each `unsafe` block that gives no other.
-///
-/// A slot may be queued twice, even by two workers, who then write the same address to it.
-struct Scavenger<'a, S, C> {
-    heap: &'a Heap,
-    delegate: &'a dyn Delegate,
-    trace: Trace,
+/// The young generation, as one worker sees it.
+struct Young<'a, S, C> {
+    cards: &'a CardTable,
     classes: ClassTable,
-    young_start: usize,
+    start: usize,
     /// Eden and the survivor space that is being emptied.
     condemned: Range<usize>,
     copier: C,
-    queue: WorkQueue<Task>,
-    /// Surviving continuations whose stacks are yet to be scanned.
-    stacks: Vec<Object>,
-    /// Whether a root has been left referring to a young object.
-    left_young_root: bool,
     slots: PhantomData<fn() -> S>,
 }
 
-impl<S: Slots, C: Copier> Scavenger<'_, S, C> {
+impl<S: Slots, C: Copier> Placement for Young<'_, S, C> {
+    type Slots = S;
+    const STACK_MODE: RootMode = RootMode::Young;
+
     #[inline(always)]
-    fn is_young(&self, address: usize) -> bool {
-        address >= self.young_start
+    unsafe fn may_move(&self, object: Object) -> bool {
+        !self.is_tenured(object)
     }
 
-    /// Where `object` is to be found after the collection, if that is known yet.
-    #[inline(always)]
-    unsafe fn destination(&self, object: Object) -> Option<Object> {
+    unsafe fn survivor(&self, object: Object) -> Option<Object> {
         if self.condemned.contains(&object.address()) {
-            // SAFETY: see the type.
+            // SAFETY: the trait's contract.
             unsafe { object.header() }.forwardee()
         } else {
             Some(object)
         }
     }
 
-    /// Keeps `object` alive, and returns its new address.
     #[inline(always)]
-    unsafe fn evacuate(&mut self, object: Object) -> Object {
+    unsafe fn evacuate<'l>(&mut self, object: Object) -> (Object, Option<&'l Layout>) {
         if !self.condemned.contains(&object.address()) {
-            return object;
+            return (object, None);
         }
-        // SAFETY: see the type. Forwarding leaves an array's length alone.
+        // SAFETY: the trait's contract. Forwarding leaves an array's length alone.
         unsafe {
             loop {
                 let header = object.header();
                 if let Some(copy) = header.forwardee() {
-                    return copy;
+                    return (copy, None);
                 }
                 let layout = self.classes.layout(header);
                 if let Some(copy) = self.copier.copy(object, header, layout.size_of(object)) {
-                    self.scan_copy(copy, layout);
-                    return copy;
+                    return (copy, Some(layout));
                 }
             }
         }
     }
 
     #[inline(always)]
-    unsafe fn scan_copy(&mut self, copy: Object, layout: &Layout) {
-        // SAFETY: the copy is whole, and has this layout.
-        unsafe {
-            match layout.kind {
-                Kind::Instance => self.scan_fields(copy, layout),
-                Kind::PrimitiveArray => {}
-                Kind::ReferenceArray => {
-                    self.scan_elements(copy.slot(ARRAY_BASE), copy.array_length() as usize)
-                }
-                _ => self.scan_special_copy(copy, layout),
-            }
+    unsafe fn note(&mut self, edge: Edge, target: Object) {
+        if edge.address() < self.start && !self.is_tenured(target) {
+            // SAFETY: the trait's contract.
+            unsafe { self.cards.dirty(edge.address()) }
         }
     }
 
     #[inline(always)]
-    unsafe fn scan_slot(&mut self, slot: HeapSlot) {
-        // SAFETY: see the type.
-        let target = unsafe { S::read(slot) }.address();
-        if self.is_young(target) {
-            prefetch(target);
-            prefetch(target + CACHE_LINE);
-            self.queue.push(Task(slot.address()));
-        }
-    }
-
-    /// Queues backwards, so that the first field's object is copied first.
-    #[inline(always)]
-    unsafe fn scan_fields(&mut self, object: Object, layout: &Layout) {
-        for &offset in layout.references().iter().rev() {
-            // SAFETY: the object has this layout.
-            unsafe { self.scan_slot(object.slot(offset as usize)) };
-        }
-    }
-
-    /// Scans the first few of `count` elements, and queues the rest.
-    #[inline(always)]
-    unsafe fn scan_elements(&mut self, first: HeapSlot, mut count: usize) {
-        while count > ELEMENT_BATCH {
-            let rest = (count - ELEMENT_BATCH).min(Task::MOST_ELEMENTS);
-            count -= rest;
-            self.queue.push(Task(first.step(count, S::ENCODING).address() | rest << Task::COUNT_SHIFT));
-        }
-        // SAFETY: the slots are an array's.
-        (0..count).rev().for_each(|index| unsafe { self.scan_slot(first.step(index, S::ENCODING)) });
-    }
-
-    /// Scans a reference object or a continuation.
-    #[inline(never)]
-    unsafe fn scan_special_copy(&mut self, copy: Object, layout: &Layout) {
-        // SAFETY: the object has this layout, and is at its final address.
-        unsafe {
-            self.scan_fields(copy, layout);
-            let Some(slot) = layout.referent(copy) else { return self.stacks.push(copy) };
-            let may_die = self.destination(S::read(slot)).is_none();
-            if !(may_die && self.delegate.discover(self.trace, self.queue.number() as u32, copy)) {
-                self.scan_slot(slot);
-            }
-        }
-    }
-
-    /// Writes a slot, and keeps the barrier's invariant.
-    #[inline(always)]
-    unsafe fn write(&self, slot: HeapSlot, value: Object) {
-        // SAFETY: see the type.
-        unsafe {
-            S::write(slot, value);
-            if !self.is_young(slot.address()) && self.is_young(value.address()) {
-                self.heap.cards.dirty(slot.address());
-            }
-        }
-    }
-
-    /// Claims stripes below `top`, and copies what their dirty cards keep alive. A card is cleaned
-    /// before it is read, so one that another worker dirties meanwhile is dirtied again by this one.
-    unsafe fn scan_stripes(&mut self, next: &AtomicUsize, top: usize, log: &mut WorkerLog) {
-        let (mut stripes, mut cards) = (0, 0);
-        loop {
-            let start = next.fetch_add(STRIPE, Relaxed);
-            let mut rest = start..top.min(start + STRIPE);
-            if rest.is_empty() {
-                break;
-            }
-            stripes += 1;
-            // SAFETY: the stripe is this worker's, and is recorded objects, end to end.
-            unsafe {
-                let mut next_run = self.take_run(&mut rest);
-                while let Some((mut address, run)) = next_run {
-                    next_run = self.take_run(&mut rest);
-                    while address < run.end {
-                        prefetch(run.end.min(address + CardTable::CARD));
-                        address += self.scan_within(Object::from_address(address), &run);
-                        if self.queue.backlog() >= CARD_BATCH {
-                            self.drain();
-                        }
-                    }
-                    cards += run.len().div_ceil(CardTable::CARD);
-                }
-            }
-        }
-        log.count("Scan Cards", "Claimed Stripes", stripes);
-        log.count("Scan Cards", "Dirty Cards", cards as u64);
-    }
-
-    /// Takes the first run of dirty cards off `rest`, with the address of its first object, and starts
-    /// to fetch them.
-    #[inline(always)]
-    unsafe fn take_run(&self, rest: &mut Range<usize>) -> Option<(usize, Range<usize>)> {
-        // SAFETY: the range is this worker's, and is recorded objects, end to end.
-        unsafe {
-            let run = self.heap.cards.take_dirty(rest.clone());
-            rest.start = run.as_ref().map_or(rest.end, |run| run.end);
-            let run = run?;
-            let first = self.heap.starts.covering(run.start).address();
-            prefetch(first);
-            (0..CardTable::CARD).step_by(CACHE_LINE).for_each(|offset| prefetch(run.start + offset));
-            Some((first, run))
-        }
-    }
-
-    /// Scans an old instance, or the part of an old array that lies in `run`. Returns its size.
-    #[inline(always)]
-    unsafe fn scan_within(&mut self, object: Object, run: &Range<usize>) -> usize {
-        // SAFETY: the object is old, so its header is intact.
-        unsafe {
-            let layout = self.classes.layout_of(object);
-            if layout.kind == Kind::ReferenceArray {
-                let first = object.slot(ARRAY_BASE);
-                let end = first.step(object.array_length() as usize, S::ENCODING).address();
-                let part = first.address().max(run.start)..end.min(run.end);
-                self.scan_elements(HeapSlot::from_address(part.start), part.len() >> S::ENCODING.slot_shift);
-            } else {
-                self.scan_fields(object, layout);
-                // The object may be dead, and a dead reference must not be enqueued: so no discovery.
-                if let Some(referent) = layout.referent(object) {
-                    self.scan_slot(referent);
-                } else if layout.kind == Kind::Continuation && object.address() >= run.start {
-                    self.stacks.push(object);
-                }
-            }
-            layout.size_of(object)
-        }
-    }
-
-    /// A stack has no cards of its own: its owner's first card stands for all of it.
-    unsafe fn scan_stack(&mut self, owner: Object) {
-        self.left_young_root = false;
-        // SAFETY: the owner is a continuation, at its final address.
-        unsafe {
-            self.delegate.scan_continuation(owner, RootMode::Young, self);
-            if self.left_young_root {
-                self.heap.cards.dirty(owner.address());
-            }
-        }
-    }
-
-    unsafe fn evacuate_root(&mut self, object: Object) -> Object {
-        // SAFETY: see the type.
-        let copy = unsafe { self.evacuate(object) };
-        self.left_young_root |= self.is_young(copy.address());
-        copy
-    }
-
-    /// The fate of the object in a weak slot, which `update` rewrites if it is live.
-    #[inline]
-    unsafe fn refresh(&self, object: Object, update: impl FnOnce(Object)) -> Fate {
-        // SAFETY: see the type.
-        match unsafe { self.destination(object) } {
-            None => Fate::Dead,
-            Some(Object::NULL) => Fate::Empty,
-            Some(current) => {
-                update(current);
-                Fate::Live
-            }
-        }
-    }
-}
-
-impl<S: Slots, C: Copier> Drain for Scavenger<'_, S, C> {
-    #[inline(never)]
-    fn drain(&mut self) {
-        // SAFETY: the work lists hold slots and objects at their final addresses.
-        unsafe {
-            loop {
-                while let Some(Task(bits)) = self.queue.pop() {
-                    let count = bits >> Task::COUNT_SHIFT;
-                    if count == 0 {
-                        let slot = HeapSlot::from_address(bits);
-                        let copy = self.evacuate(S::read(slot));
-                        self.write(slot, copy);
-                    } else {
-                        self.scan_elements(HeapSlot::from_address(bits % (1 << Task::COUNT_SHIFT)), count);
-                    }
-                }
-                let Some(owner) = self.stacks.pop() else { return };
-                self.scan_stack(owner);
-            }
-        }
-    }
-
-    fn enlist(&mut self) {
-        self.queue.enlist();
-    }
-
-    fn steal(&mut self) -> bool {
-        self.queue.steal(|| false)
-    }
-}
-
-impl<S: Slots, C: Copier> RootVisitor for Scavenger<'_, S, C> {
-    unsafe fn visit_plain(&mut self, slots: &[PlainSlot]) {
-        // SAFETY: the trait's contract.
-        unsafe { update_plain(slots, |object| self.evacuate_root(object)) }
-    }
-
-    unsafe fn visit_global(&mut self, slots: &[GlobalSlot]) {
-        // SAFETY: the trait's contract.
-        unsafe { update_global(slots, |object| self.evacuate_root(object)) }
-    }
-
     fn is_tenured(&self, object: Object) -> bool {
-        !self.is_young(object.address())
+        object.address() < self.start
     }
 }
 
-impl<S: Slots, C: Copier> Tracer for Scavenger<'_, S, C> {
-    unsafe fn survivor(&mut self, object: Object) -> Object {
-        // SAFETY: the trait's contract.
-        unsafe { self.destination(object) }.unwrap_or(Object::NULL)
+/// Claims stripes of the old generation below `top`, and copies what their dirty cards keep alive.
+/// Only a card's claimant, or whoever steals from it afterwards, dirties it again.
+///
+/// # Safety
+/// The world is stopped, and recorded objects lie end to end up to `top`.
+unsafe fn scan_cards<P: Placement>(
+    heap: &Heap,
+    scavenger: &mut Evacuator<'_, P>,
+    next: &AtomicUsize,
+    top: usize,
+    log: &mut WorkerLog,
+) {
+    let (classes, mut stripes, mut cards) = (heap.classes, 0, 0);
+    let claims = std::iter::repeat_with(|| next.fetch_add(STRIPE, Relaxed)).take_while(|&start| start < top);
+    for mut rest in claims.map(|start| start..top.min(start + STRIPE)) {
+        stripes += 1;
+        // SAFETY: the stripe is this worker's, and old objects' headers are intact.
+        unsafe {
+            let mut next_run = take_run(heap, &mut rest);
+            while let Some((mut address, run)) = next_run {
+                next_run = take_run(heap, &mut rest);
+                cards += run.len().div_ceil(CardTable::CARD);
+                while address < run.end {
+                    prefetch(run.end.min(address + CardTable::CARD));
+                    let object = Object::from_address(address);
+                    let holder = (object, classes.layout_of(object));
+                    address +=
+                        Edge::each_within(&run, holder, P::Slots::ENCODING, |edge| scavenger.scan_edge(edge));
+                    if scavenger.backlog() >= CARD_BATCH {
+                        scavenger.drain();
+                    }
+                }
+            }
+        }
     }
+    log.count("Scan Cards", "Claimed Stripes", stripes);
+    log.count("Scan Cards", "Dirty Cards", cards as u64);
+}
 
-    unsafe fn refresh_global(&mut self, slot: GlobalSlot) -> Fate {
-        // SAFETY: the trait's contract.
-        unsafe { self.refresh(slot.read(S::ENCODING), |current| slot.write(S::ENCODING, current)) }
-    }
-
-    unsafe fn refresh_field(&mut self, _holder: Object, slot: HeapSlot) -> Fate {
-        // SAFETY: the trait's contract.
-        unsafe { self.refresh(S::read(slot), |current| self.write(slot, current)) }
-    }
-
-    unsafe fn keep_field(&mut self, _holder: Object, slot: HeapSlot) {
-        // SAFETY: the trait's contract.
-        unsafe { self.scan_slot(slot) }
-    }
-
-    unsafe fn store_field(&mut self, _holder: Object, slot: HeapSlot, value: Object) {
-        // SAFETY: the trait's contract.
-        unsafe { self.write(slot, value) }
-    }
-
-    unsafe fn swap_global(&mut self, slot: GlobalSlot, value: Object) -> Object {
-        // SAFETY: the trait's contract.
-        unsafe { slot.replace(S::ENCODING, value) }
+/// Takes the first run of dirty cards off `rest`, with the address of its first object, and starts
+/// to fetch them.
+#[inline(always)]
+unsafe fn take_run(heap: &Heap, rest: &mut Range<usize>) -> Option<(usize, Range<usize>)> {
+    // SAFETY: the range is this worker's, and is recorded objects, end to end.
+    unsafe {
+        let run = heap.cards.take_dirty(rest.clone());
+        rest.start = run.as_ref().map_or(rest.end, |run| run.end);
+        let run = run?;
+        let first = heap.starts.covering(run.start).address();
+        prefetch(first);
+        (0..CardTable::CARD).step_by(CACHE_LINE).for_each(|offset| prefetch(run.start + offset));
+        Some((first, run))
     }
 }
