@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use hashbrown::HashMap;
 use molt_gc_api::{Cause, GlobalSlot, Object, PlainSlot, RootKind, RootMode, RootVisitor};
-use molt_gc_kit::{Area, Compaction, Cycle, update_global, update_plain, with_slots};
+use molt_gc_kit::{Area, Compaction, Cycle, Edge, update_global, update_plain, with_slots};
 
 use crate::collector::{G1, State};
-use crate::heap::{Edge, Heap};
+use crate::heap::Heap;
 use crate::region::{Region, Use};
 
 impl G1 {

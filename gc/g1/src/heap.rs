@@ -3,10 +3,8 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use molt_gc_api::{
-    ClassTable, ConfigError, Encoding, HeapDescription, HeapSlot, Kind, Object, Options, RegionDescription,
-};
-use molt_gc_kit::{ArraySlice, Bitmap, ObjectStarts, Regions, Reservation};
+use molt_gc_api::{ClassTable, ConfigError, Encoding, HeapDescription, Object, Options, RegionDescription};
+use molt_gc_kit::{Bitmap, Edge, ObjectStarts, Regions, Reservation};
 use parking_lot::Mutex;
 
 use crate::cards::{Card, CardState, Cards};
@@ -17,15 +15,6 @@ use crate::remembered::{CardSet, Granularity};
 const SMALLEST_REGION: usize = 32 << 10;
 const USUAL_REGION: usize = 1 << 20;
 const LARGEST_REGION: usize = 32 << 20;
-
-/// A place in an old object that may refer elsewhere.
-#[derive(Clone, Copy, Debug)]
-pub enum Edge {
-    /// A field, an element or a referent.
-    Slot(HeapSlot),
-    /// The stack of this continuation. The card of the object's header stands for all of it.
-    Stack(Object),
-}
 
 pub struct Heap {
     pub regions: Regions<Record>,
@@ -211,30 +200,8 @@ impl Heap {
                     continue;
                 }
                 let object = Object::from_address(address);
-                let layout = self.classes.layout_of(object);
-                address += layout.size_of(object);
-                if layout.kind == Kind::ReferenceArray {
-                    let all = ArraySlice::whole(object, encoding).elements;
-                    let (mut slot, end) = (all.start.max(range.start), all.end.min(range.end));
-                    while slot < end {
-                        visit(Edge::Slot(HeapSlot::from_address(slot)));
-                        slot += encoding.slot_bytes();
-                    }
-                    continue;
-                }
-                for &offset in layout.references() {
-                    let slot = object.slot(offset as usize);
-                    if range.contains(&slot.address()) {
-                        visit(Edge::Slot(slot));
-                    }
-                }
-                if !matches!(layout.kind, Kind::Instance | Kind::PrimitiveArray) {
-                    match layout.referent(object) {
-                        Some(slot) if range.contains(&slot.address()) => visit(Edge::Slot(slot)),
-                        None if object.address() >= range.start => visit(Edge::Stack(object)),
-                        _ => {}
-                    }
-                }
+                address +=
+                    Edge::each_within(&range, (object, self.classes.layout_of(object)), encoding, &mut visit);
             }
         }
     }

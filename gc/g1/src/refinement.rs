@@ -8,12 +8,12 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use molt_gc_api::{ConfigError, GlobalSlot, Object, Options, PlainSlot, RootMode, RootVisitor};
+use molt_gc_kit::Edge;
 use parking_lot::Mutex;
 
 use crate::cards::{ByCard, Card, CardState};
 use crate::collector::G1;
 use crate::daemon::Daemon;
-use crate::heap::Edge;
 use crate::options::HOT_CARD;
 use crate::region::Role;
 

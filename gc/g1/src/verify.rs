@@ -2,9 +2,10 @@
 
 use hashbrown::{HashMap, HashSet};
 
+use molt_gc_kit::Edge;
+
 use crate::cards::{Card, CardState};
 use crate::collector::{G1, State};
-use crate::heap::Edge;
 use crate::marking::Stage;
 use crate::region::{Role, Use};
 

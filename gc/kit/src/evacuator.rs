@@ -15,6 +15,10 @@ use crate::{Drain, Edge, Slots, WorkQueue, prefetch, update_global, update_plain
 /// How many elements are scanned at once, so that a huge array does not flood the queue.
 const ELEMENT_BATCH: usize = 128;
 
+/// An object's address after the pause. The one call that settles a condemned object adds its layout,
+/// and so has it scanned.
+pub type Evacuated<'l> = (Object, Option<&'l Layout>);
+
 /// One worker's knowledge of what is condemned, where it goes, and what must be remembered.
 ///
 /// # Safety of the `unsafe` methods
@@ -32,9 +36,8 @@ pub trait Placement {
     /// The address of `object` after the pause, unless it is condemned and has not been reached.
     unsafe fn survivor(&self, object: Object) -> Option<Object>;
 
-    /// Keeps `object` alive, and returns its address after the pause. The one call that settles a
-    /// condemned object also returns its layout, and so has it scanned.
-    unsafe fn evacuate<'l>(&mut self, object: Object) -> (Object, Option<&'l Layout>);
+    /// Keeps `object` alive.
+    unsafe fn evacuate<'l>(&mut self, object: Object) -> Evacuated<'l>;
 
     /// Keeps the barrier's invariant for an edge whose `target` will not move any more.
     unsafe fn note(&mut self, edge: Edge, target: Object);

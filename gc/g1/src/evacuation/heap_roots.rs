@@ -4,9 +4,9 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use molt_gc_kit::{Drain, Slots, WorkerLog, prefetch};
+use molt_gc_kit::{Drain, Edge, Slots, WorkerLog, prefetch};
 
-use super::copier::{Copier, Task};
+use super::copier::Worker;
 use crate::cards::{Card, CardState};
 use crate::heap::Heap;
 use crate::region::Region;
@@ -111,84 +111,96 @@ impl<T> Claimable<T> {
     }
 }
 
-impl<S: Slots> Copier<'_, S> {
-    pub fn scan_dirty_cards(&mut self, chunks: &Claimable<Range<usize>>, log: &mut WorkerLog) {
-        let (heap, mut scanned) = (self.evacuation.heap, 0);
-        log.time(DIRTY_CARDS, |log| {
-            while let Some(chunk) = chunks.claim() {
-                for start in chunk.clone().step_by(64 * Card::BYTES) {
-                    // SAFETY: a region is a multiple of 64 cards.
-                    let mut dirty = unsafe { heap.cards.take_dirty(Card::of(start)) };
-                    scanned += u64::from(dirty.count_ones());
-                    while dirty != 0 {
-                        let first = dirty.trailing_zeros();
-                        let end = first + (dirty >> first).trailing_ones().min(8);
-                        dirty &= u64::MAX << (end - 1) << 1;
-                        let [first, end, next] = [first, end, dirty.trailing_zeros()]
-                            .map(|card| start + card as usize * Card::BYTES);
-                        prefetch_card(next);
-                        // SAFETY: the chunk is part of an old region, below its top.
-                        unsafe { self.scan_range(first..end.min(chunk.end), log) };
-                    }
+pub fn scan_dirty_cards<S: Slots>(
+    worker: &mut Worker<'_, S>,
+    chunks: &Claimable<Range<usize>>,
+    log: &mut WorkerLog,
+) {
+    let (heap, mut scanned) = (worker.placement.evacuation.heap, 0);
+    log.time(DIRTY_CARDS, |log| {
+        while let Some(chunk) = chunks.claim() {
+            for start in chunk.clone().step_by(64 * Card::BYTES) {
+                // SAFETY: a region is a multiple of 64 cards.
+                let mut dirty = unsafe { heap.cards.take_dirty(Card::of(start)) };
+                scanned += u64::from(dirty.count_ones());
+                while dirty != 0 {
+                    let first = dirty.trailing_zeros();
+                    let end = first + (dirty >> first).trailing_ones().min(8);
+                    dirty &= u64::MAX << (end - 1) << 1;
+                    let [first, end, next] =
+                        [first, end, dirty.trailing_zeros()].map(|card| start + card as usize * Card::BYTES);
+                    prefetch_card(next);
+                    // SAFETY: the chunk is part of an old region, below its top.
+                    unsafe { scan_range(worker, first..end.min(chunk.end), log) };
                 }
             }
-        });
-        log.count(DIRTY_CARDS, SCANNED_CARDS, scanned);
-    }
-
-    /// Every worker goes through every set. It claims blocks of cards and skips those that others have
-    /// claimed. It scans a claimed card unless that is no root, or has been scanned or is about to be.
-    pub fn scan_remembered_sets(&mut self, sets: &[Claimable<Card>], log: &mut WorkerLog) {
-        let (evacuation, mut scanned, mut claimed) = (self.evacuation, 0, 0);
-        log.time(REMEMBERED_SETS, |log| {
-            let mut ranges = Vec::with_capacity(BLOCK);
-            for set in sets {
-                while let Some(block) = set.claim_block(BLOCK) {
-                    let cards = &set.items[block];
-                    cards.iter().for_each(|&card| evacuation.heap.cards.prefetch(card));
-                    let take = |&card| {
-                        evacuation.sources.take(card, |state| state == CardState::Clean, CardState::Scanned)
-                    };
-                    ranges.extend(cards.iter().filter_map(take));
-                    claimed += cards.len();
-                    scanned += ranges.len();
-                    for (place, range) in ranges.iter().enumerate() {
-                        ranges.get(place + 1).inspect(|next| prefetch_card(next.start));
-                        // SAFETY: the range is part of an old region, below its top.
-                        unsafe { self.scan_range(range.clone(), log) };
-                    }
-                    ranges.clear();
-                }
-            }
-        });
-        let total: usize = sets.iter().map(|set| set.items.len()).sum();
-        log.count(REMEMBERED_SETS, SCANNED_CARDS, scanned as u64);
-        log.count(REMEMBERED_SETS, "Claimed Cards", claimed as u64);
-        log.count(REMEMBERED_SETS, "Skipped Cards", (total - claimed) as u64);
-    }
-
-    /// Queues the references into `regions` that this worker saved in earlier rounds.
-    pub fn queue_optional_references(&mut self, regions: &[usize], log: &mut WorkerLog) {
-        const PART: &str = "Scan Optional References";
-        let (mut count, mut bytes) = (0, 0);
-        log.time(PART, |_| {
-            for tasks in regions.iter().filter_map(|region| self.optional_references.remove(region)) {
-                (count, bytes) = (count + tasks.len(), bytes + tasks.capacity() * size_of::<Task>());
-                tasks.into_iter().for_each(|task| self.queue.push(task));
-            }
-        });
-        log.count(PART, "Scanned Refs", count as u64);
-        log.count(PART, "Used Memory", bytes as u64);
-    }
-
-    #[inline(never)]
-    unsafe fn scan_range(&mut self, range: Range<usize>, log: &mut WorkerLog) {
-        let heap = self.evacuation.heap;
-        // SAFETY: the caller passes part of an old region, from the start of a card.
-        unsafe { heap.each_edge(range, S::ENCODING, |edge| self.scan_edge(edge)) };
-        if self.queue.backlog() >= BACKLOG {
-            log.time(OBJECT_COPY, |_| self.drain());
         }
+    });
+    log.count(DIRTY_CARDS, SCANNED_CARDS, scanned);
+}
+
+/// Every worker goes through every set. It claims blocks of cards and skips those that others have
+/// claimed. It scans a claimed card unless that is no root, or has been scanned or is about to be.
+pub fn scan_remembered_sets<S: Slots>(
+    worker: &mut Worker<'_, S>,
+    sets: &[Claimable<Card>],
+    log: &mut WorkerLog,
+) {
+    let (evacuation, mut scanned, mut claimed) = (worker.placement.evacuation, 0, 0);
+    log.time(REMEMBERED_SETS, |log| {
+        let mut ranges = Vec::with_capacity(BLOCK);
+        for set in sets {
+            while let Some(block) = set.claim_block(BLOCK) {
+                let cards = &set.items[block];
+                cards.iter().for_each(|&card| evacuation.heap.cards.prefetch(card));
+                let take = |&card| {
+                    evacuation.sources.take(card, |state| state == CardState::Clean, CardState::Scanned)
+                };
+                ranges.extend(cards.iter().filter_map(take));
+                claimed += cards.len();
+                scanned += ranges.len();
+                for (place, range) in ranges.iter().enumerate() {
+                    ranges.get(place + 1).inspect(|next| prefetch_card(next.start));
+                    // SAFETY: the range is part of an old region, below its top.
+                    unsafe { scan_range(worker, range.clone(), log) };
+                }
+                ranges.clear();
+            }
+        }
+    });
+    let total: usize = sets.iter().map(|set| set.items.len()).sum();
+    log.count(REMEMBERED_SETS, SCANNED_CARDS, scanned as u64);
+    log.count(REMEMBERED_SETS, "Claimed Cards", claimed as u64);
+    log.count(REMEMBERED_SETS, "Skipped Cards", (total - claimed) as u64);
+}
+
+/// Queues the references into `regions` that this worker saved in earlier rounds.
+pub fn queue_optional_references<S: Slots>(
+    worker: &mut Worker<'_, S>,
+    regions: &[usize],
+    log: &mut WorkerLog,
+) {
+    const PART: &str = "Scan Optional References";
+    let (mut count, mut bytes) = (0, 0);
+    log.time(PART, |_| {
+        for region in regions {
+            let edges = worker.placement.optional_references.remove(region).unwrap_or_default();
+            (count, bytes) = (count + edges.len(), bytes + edges.capacity() * size_of::<Edge>());
+            // SAFETY: the edges' holders are at their final addresses.
+            edges.into_iter().for_each(|edge| unsafe { worker.scan_edge(edge) });
+        }
+    });
+    log.count(PART, "Scanned Refs", count as u64);
+    log.count(PART, "Used Memory", bytes as u64);
+}
+
+#[inline(never)]
+unsafe fn scan_range<S: Slots>(worker: &mut Worker<'_, S>, range: Range<usize>, log: &mut WorkerLog) {
+    let heap = worker.placement.evacuation.heap;
+    // SAFETY: the caller passes part of an old region, from the start of a card.
+    unsafe { heap.each_edge(range, S::ENCODING, |edge| worker.scan_edge(edge)) };
+    if worker.backlog() >= BACKLOG {
+        log.time(OBJECT_COPY, |_| worker.drain());
     }
 }
 

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use hashbrown::HashSet;
 use molt_gc_api::{Delegate, Nanos, Object, RootKind, RootMode, Step, Trace};
-use molt_gc_kit::{AgeTable, Bitmap, Cycle, Drain, PhaseTimes, RootWalks, Slots, with_slots};
+use molt_gc_kit::{AgeTable, Bitmap, Cycle, Drain, Edge, PhaseTimes, RootWalks, Slots, with_slots};
 use parking_lot::Mutex;
 
 use crate::allocation::Filling;
@@ -26,7 +26,7 @@ use crate::pause::Young;
 use crate::policy::{Candidate, OldChoice, PauseSample, Policy, Survival};
 use crate::region::{Role, Use};
 use collection_set::{CollectionSet, restore, take_remembered_sets};
-use copier::{Copier, Task};
+use copier::{Copier, Worker};
 use destination::Destination;
 use heap_roots::{Claimable, DIRTY_CARDS, OBJECT_COPY, REMEMBERED_SETS, SCANNED_CARDS, Sources};
 
@@ -204,8 +204,9 @@ impl<'a> Pause<'a> {
     }
 
     /// Runs all rounds, and the steps that follow them.
-    fn copy<S: Slots>(&mut self, copiers: &mut [Copier<'_, S>], first: Round<'_>, policy: &Policy) {
-        let (cycle, heap, evacuation, mut rounds) = (self.cycle, &self.g1.heap, copiers[0].evacuation, 0);
+    fn copy<S: Slots>(&mut self, copiers: &mut [Worker<'_, S>], first: Round<'_>, policy: &Policy) {
+        let (cycle, heap, evacuation, mut rounds) =
+            (self.cycle, &self.g1.heap, copiers[0].placement.evacuation, 0);
         self.run_round("Evacuate Collection Set", copiers, first, None);
         loop {
             let length = policy.round_length(heap, &self.set.optional, self.g1.delegate.now() - self.start);
@@ -223,7 +224,7 @@ impl<'a> Pause<'a> {
             cycle.share_steps(evacuation.trace, &Step::AFTER_MARKING, &self.g1.gang, copiers)
         });
         let mut promoted = [0; 3];
-        for copier in copiers {
+        for Worker { placement: copier, .. } in copiers {
             copier.retire();
             self.logged.push(std::mem::take(&mut copier.logged));
             self.ages.iter_mut().zip(copier.tally.survived).for_each(|(total, bytes)| *total += bytes);
@@ -243,16 +244,16 @@ impl<'a> Pause<'a> {
 
     fn prepare_optional_round<S: Slots>(
         &mut self,
-        copiers: &mut [Copier<'_, S>],
+        copiers: &mut [Worker<'_, S>],
         regions: &[usize],
     ) -> Round<'a> {
-        let (heap, evacuation) = (&self.g1.heap, copiers[0].evacuation);
+        let (heap, evacuation) = (&self.g1.heap, copiers[0].placement.evacuation);
         let condemned: HashSet<_> = regions.iter().collect();
-        for copier in copiers {
+        for Worker { placement: copier, .. } in copiers {
             copier.flush();
             // A reference from one of these regions is met again, in its holder's copy, if that lives.
-            let stays = |task: &Task| !condemned.contains(&heap.regions.index_of(task.address()));
-            copier.optional_references.values_mut().for_each(|tasks| tasks.retain(stays));
+            let stays = |edge: &Edge| !condemned.contains(&heap.regions.index_of(edge.address()));
+            copier.optional_references.values_mut().for_each(|edges| edges.retain(stays));
         }
         regions.iter().for_each(|&index| self.set.condemn(heap, evacuation.sources, index));
         let needs_roots = evacuation.roots_reach_optional.swap(false, Relaxed);
@@ -267,7 +268,7 @@ impl<'a> Pause<'a> {
     fn run_round<S: Slots>(
         &mut self,
         name: &str,
-        copiers: &mut [Copier<'_, S>],
+        copiers: &mut [Worker<'_, S>],
         round: Round<'_>,
         optional: Option<&[usize]>,
     ) {
@@ -275,9 +276,11 @@ impl<'a> Pause<'a> {
         let times = self.cycle.parallel(name, &g1.gang, copiers, |copier, log| {
             copier.enlist();
             round.roots.iter().for_each(|roots| roots.visit(copier, log));
-            round.dirty.iter().for_each(|chunks| copier.scan_dirty_cards(chunks, log));
-            copier.scan_remembered_sets(&round.remembered, log);
-            optional.into_iter().for_each(|regions| copier.queue_optional_references(regions, log));
+            round.dirty.iter().for_each(|chunks| heap_roots::scan_dirty_cards(copier, chunks, log));
+            heap_roots::scan_remembered_sets(copier, &round.remembered, log);
+            optional
+                .into_iter()
+                .for_each(|regions| heap_roots::queue_optional_references(copier, regions, log));
             log.time("Code Root Scan", |log| {
                 let regions = round.code.lock().take();
                 // SAFETY: this is a pause, and listed constants exist.

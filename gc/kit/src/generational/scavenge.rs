@@ -7,12 +7,13 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use molt_gc_api::{ClassTable, Layout, Object, RootKind, RootMode, Step};
+use molt_gc_api::{ClassTable, Object, RootKind, RootMode, Step};
 
 use super::{Copier, Heap};
 use crate::machine::CACHE_LINE;
 use crate::{
-    CardTable, Cycle, Drain, Edge, Evacuator, Gang, Placement, RootWalks, Slots, WorkerLog, prefetch,
+    CardTable, Cycle, Drain, Edge, Evacuated, Evacuator, Gang, Placement, RootWalks, Slots, WorkerLog,
+    prefetch,
 };
 
 /// How much of the old generation a worker claims the cards of at once.
@@ -124,7 +125,7 @@ impl<S: Slots, C: Copier> Placement for Young<'_, S, C> {
     }
 
     #[inline(always)]
-    unsafe fn evacuate<'l>(&mut self, object: Object) -> (Object, Option<&'l Layout>) {
+    unsafe fn evacuate<'l>(&mut self, object: Object) -> Evacuated<'l> {
         if !self.condemned.contains(&object.address()) {
             return (object, None);
         }
