@@ -187,8 +187,8 @@ impl Mover for Shenandoah {
         mutator.set_word(IS_ACTIVE, (liveness.guards_referents() || self.has_forwarded.load(Relaxed)).into());
     }
 
-    fn lanes(&self) -> impl Iterator<Item = &Lane> {
-        [&self.new_objects, &self.survivors].into_iter()
+    fn flipped(&self, _flips: u64) {
+        [&self.new_objects, &self.survivors].into_iter().for_each(Lane::retire);
     }
 
     fn try_allocate(&self, mutator: &Mutator, request: Allocation) -> Option<Object> {

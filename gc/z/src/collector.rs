@@ -14,7 +14,7 @@ use molt_gc_kit::concurrent::{
 use molt_gc_kit::{HeapLimits, buffer};
 use parking_lot::Mutex;
 
-use crate::colour::{ENCODING, Palette};
+use crate::colour::{ENCODING, Palette, SharedPalette};
 use crate::forwarding::Forwarding;
 use crate::options::{AGGRESSIVE, FRAGMENTATION_LIMIT, SPIKE_TOLERANCE, UNCOMMIT_DELAY, WORKERS};
 use crate::page::{Granule, GranuleRecord, Lanes, granule_size};
@@ -36,6 +36,7 @@ const RESERVE_GRANULES: usize = 4;
 pub struct Z {
     pub core: Core<GranuleRecord>,
     pub lanes: Lanes,
+    palette: SharedPalette,
     /// The owners of the tables that granules point to, by side.
     pub tables: [Mutex<Vec<Arc<Forwarding>>>; 2],
     pub fragmentation_limit: usize,
@@ -60,6 +61,7 @@ pub fn create(
     Ok(Concurrent::boxed(Z {
         core: Core::new(arena, (config, limits), settings, classes, delegate),
         lanes: Lanes::default(),
+        palette: SharedPalette::new(),
         tables: Default::default(),
         fragmentation_limit: options.get(&FRAGMENTATION_LIMIT) as usize,
         compacted_in_place: 0.into(),
@@ -69,7 +71,7 @@ pub fn create(
 impl Z {
     #[inline(always)]
     fn palette(&self) -> Palette {
-        Palette::at(self.core.arena.flips())
+        self.palette.get()
     }
 
     /// Updates all that a sound object refers to, as loading it would.
@@ -95,6 +97,8 @@ impl Z {
 struct Remapper<'a> {
     z: &'a Z,
     palette: Palette,
+    /// The colours that are stale or expiring.
+    suspect: u64,
     side: usize,
 }
 
@@ -107,7 +111,7 @@ impl Healer for Remapper<'_> {
     #[inline(always)]
     unsafe fn resolve(self, bits: u64, _: Encoding) -> (Object, u64) {
         let object = ENCODING.decode(bits);
-        if object.is_null() || bits & self.palette.stale() == 0 {
+        if object.is_null() || bits & self.suspect == 0 {
             return (object, bits);
         }
         // SAFETY: a stale slot of a live object was live when the last relocation began.
@@ -163,8 +167,9 @@ impl Mover for Z {
         words.into_iter().for_each(|(word, value)| mutator.set_word(word, value as usize));
     }
 
-    fn lanes(&self) -> impl Iterator<Item = &Lane> {
-        [&self.lanes.new, &self.lanes.survivors, &self.lanes.medium].into_iter()
+    fn flipped(&self, flips: u64) {
+        [&self.lanes.new, &self.lanes.survivors, &self.lanes.medium].into_iter().for_each(Lane::retire);
+        self.palette.set(Palette::at(flips, !self.tables[side(flips)].lock().is_empty()));
     }
 
     fn try_allocate(&self, mutator: &Mutator, request: Allocation) -> Option<Object> {
@@ -173,10 +178,9 @@ impl Mover for Z {
 
     fn run_cycle(&self, run: &Run<'_, Self>) {
         let (cycle, flips) = (&run.cycle, || self.core.arena.flips());
-        run.mark(("Mark Start", "Mark End"), || Remapper {
-            z: self,
-            palette: self.palette(),
-            side: side(flips()),
+        run.mark(("Mark Start", "Mark End"), || {
+            let palette = self.palette();
+            Remapper { z: self, palette, suspect: palette.stale() | palette.expiring(), side: side(flips()) }
         });
         cycle.phase("Select Relocation Set", || self.select(run));
         run.breakpoint("set selected");

@@ -15,6 +15,8 @@
 //! Sixteen colours last eight cycles. So the marker rewrites a slot only if its object has moved or its
 //! colour is about to come round again, and leaves most of a quiet heap unwritten.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use molt_gc_api::{Encoding, Object};
 
 pub const ENCODING: Encoding = Encoding { colour_bits: 16, ..Encoding::WIDE };
@@ -24,12 +26,14 @@ pub const ENCODING: Encoding = Encoding { colour_bits: 16, ..Encoding::WIDE };
 pub struct Palette {
     current: u16,
     remapped: u16,
+    stale: u16,
 }
 
 impl Palette {
-    #[inline(always)]
-    pub fn at(flips: u64) -> Self {
-        Self { current: 1 << (flips % 16), remapped: 1 << (flips / 2 % 8 * 2) }
+    /// Unless the last relocation `has_moved` anything, no slot is stale.
+    pub fn at(flips: u64, has_moved: bool) -> Self {
+        let (current, remapped) = (1 << (flips % 16), 1 << (flips / 2 % 8 * 2));
+        Self { current, remapped, stale: if has_moved { !(current | remapped) } else { 0 } }
     }
 
     /// What a store writes.
@@ -41,7 +45,7 @@ impl Palette {
     /// The colours of slots that may hold an address from before the last relocation.
     #[inline(always)]
     pub fn stale(self) -> u64 {
-        (!(self.current | self.remapped)).into()
+        self.stale.into()
     }
 
     /// During marking, the colours of slots that have not been stored into since it began.
@@ -68,6 +72,27 @@ impl Palette {
     }
 }
 
+/// A palette that any thread can read in one load. It changes only in a pause.
+pub struct SharedPalette(AtomicU64);
+
+impl SharedPalette {
+    pub fn new() -> Self {
+        let shared = Self(0.into());
+        shared.set(Palette::at(0, false));
+        shared
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> Palette {
+        let bits = self.0.load(Relaxed);
+        Palette { current: bits as u16, remapped: (bits >> 16) as u16, stale: (bits >> 32) as u16 }
+    }
+
+    pub fn set(&self, Palette { current, remapped, stale }: Palette) {
+        self.0.store(u64::from(current) | u64::from(remapped) << 16 | u64::from(stale) << 32, Relaxed);
+    }
+}
+
 #[inline(always)]
 fn paint(object: Object, colour: u16) -> u64 {
     if object.is_null() { 0 } else { ENCODING.encode(object) | u64::from(colour) }
@@ -81,9 +106,9 @@ mod tests {
     fn a_slot_that_only_the_marker_touches_is_stale_after_every_relocation() {
         let object = Object::from_address(0x1000);
         for written_at in 0..32 {
-            let (mut bits, mut rewrites) = (Palette::at(written_at).stored(object), 0);
+            let (mut bits, mut rewrites) = (Palette::at(written_at, true).stored(object), 0);
             for flips in written_at + 1..written_at + 161 {
-                let palette = Palette::at(flips);
+                let palette = Palette::at(flips, true);
                 if flips.is_multiple_of(2) {
                     assert_ne!(bits & palette.stale(), 0, "written at {written_at}, good at {flips}");
                     continue;

@@ -18,6 +18,8 @@ use crate::page::{Page, PageKind};
 
 /// The fragmentation limit once an ordinary cycle has failed to make room, in percent.
 const THOROUGH_LIMIT: usize = 2;
+/// Relocating anything makes every slot stale, so it must free one part in this many of what empty pages do.
+const WORTHWHILE_SHARE: usize = 8;
 /// Where a test can hold a worker between copying an object and proposing the copy.
 const COPIED: &str = "object copied";
 
@@ -40,6 +42,7 @@ impl Z {
         let (empty, mut sparse): (Vec<_>, Vec<_>) =
             self.pages(|first| arena.is_marked_over(first)).partition(|page| page.live() == 0);
         run.cycle.count("empty_pages", empty.len() as u64);
+        let freed: usize = empty.iter().map(|page| page.memory().len()).sum();
         // SAFETY: marking covered these pages, and found nothing in them.
         empty.into_iter().for_each(|page| unsafe { self.free_page(page) });
         self.core.director.announce_room();
@@ -49,6 +52,10 @@ impl Z {
             page.kind() != PageKind::Large
                 && (garbage_permille(page) > 10 * limit || self.core.settings.is_continuous)
         });
+        let scattered: usize = sparse.iter().map(|page| page.memory().len() - page.live()).sum();
+        if scattered < freed / WORTHWHILE_SHARE && !run.is_thorough() && !self.core.settings.is_continuous {
+            sparse.clear();
+        }
         sparse.sort_by_cached_key(|page| std::cmp::Reverse(garbage_permille(page)));
         run.cycle.count("relocated_pages", sparse.len() as u64);
         run.cycle.count("relocated_bytes", sparse.iter().map(|page| page.live() as u64).sum());

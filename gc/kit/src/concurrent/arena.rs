@@ -432,7 +432,8 @@ impl Lane {
         }
     }
 
-    pub(super) fn retire(&self) {
+    /// Leaves the rest of the run unused.
+    pub fn retire(&self) {
         *self.free.lock() = 0..0;
     }
 }

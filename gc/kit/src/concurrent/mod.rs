@@ -145,8 +145,8 @@ pub trait Mover: Send + Sync + Sized + 'static {
     /// Sets the thread words that the barriers test, to suit the present phase.
     fn set_barriers(&self, mutator: &Mutator);
 
-    /// Every lane, for a flip to retire.
-    fn lanes(&self) -> impl Iterator<Item = &Lane>;
+    /// There has been a flip, and the world is still stopped. Every [`Lane`] must be retired.
+    fn flipped(&self, flips: u64);
 
     /// Allocates without collecting. This may be a safepoint, before the object exists.
     fn try_allocate(&self, mutator: &Mutator, request: Allocation) -> Option<Object>;

@@ -128,9 +128,10 @@ impl<'a, M: Mover> Run<'a, M> {
     /// Begins a new period: regions claimed from now on are younger than all others, and each thread is
     /// repaired before it runs again. The world is stopped. Returns the flip's number.
     pub fn flip(&self) -> u64 {
-        self.mover.lanes().for_each(Lane::retire);
+        let flips = self.core().arena.flip();
+        self.mover.flipped(flips);
         self.core().delegate.arm_thread_repair();
-        self.core().arena.flip()
+        flips
     }
 
     /// Visits each thread while it is stopped.
