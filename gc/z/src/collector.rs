@@ -211,12 +211,11 @@ impl Mover for Z {
     #[inline(always)]
     unsafe fn resolve(&self, copier: &Mutator, bits: u64, _: Encoding) -> Object {
         let object = ENCODING.decode(bits);
-        // SAFETY: the trait's contract.
         if object.is_null() || bits & self.palette().stale() == 0 {
-            object
-        } else {
-            unsafe { self.forward(copier, object) }
+            return object;
         }
+        // SAFETY: the trait's contract.
+        unsafe { self.forward(copier, object) }
     }
 
     #[inline(always)]

@@ -12,7 +12,7 @@ use molt_gc_api::{
 use parking_lot::Mutex;
 
 use super::{COPY_LIMIT_WORD, COPY_TOP_WORD};
-use crate::{Bitmap, HeapLimits, Region, Regions, buffer, fill};
+use crate::{Bitmap, HUGE_PAGE, HeapLimits, Region, Regions, buffer, fill};
 
 /// The birth of a region that is free, or whose object is still being zeroed.
 const UNBORN: u64 = u64::MAX;
@@ -89,6 +89,8 @@ pub struct Arena<R> {
     /// The most that have been in use since spare ones were last given back. Its lock orders claims.
     peak: Mutex<usize>,
     allocated: AtomicUsize,
+    /// The kernel has been made to supply the pages below this.
+    populated: AtomicUsize,
     flips: AtomicU64,
     /// While one set is being marked, the other still says which objects are sound.
     marks: [MarkSet; 2],
@@ -114,6 +116,7 @@ impl<R: Record> Arena<R> {
             || Ok(MarkSet { bits: Bitmap::new(&regions.heap())?, began: 0.into(), dirty: Mutex::default() });
         Ok(Self {
             marks: [marks()?, marks()?],
+            populated: regions.heap().start.into(),
             regions,
             capacity,
             reserve: reserve.div_ceil(size),
@@ -242,6 +245,23 @@ impl<R: Record> Arena<R> {
         let (used, size) = (self.used(), self.regions.size());
         let committed = self.regions.committed().clamp(self.initial, self.capacity) * size;
         Usage { used, committed: committed.max(used), max: self.capacity * size }
+    }
+
+    /// Claims the task of [populating](crate::populate) the next region that has never been used, if it is due.
+    pub(super) fn unpopulated_ahead(&self) -> Option<Range<usize>> {
+        let next = self.regions.all().last().map_or(self.regions.heap().start, Region::end);
+        self.unpopulated_below(next + self.regions.size())
+    }
+
+    /// Claims the task of populating one more huge page of the heap's initial size.
+    pub(super) fn unpopulated_initial(&self) -> Option<Range<usize>> {
+        let initial_end = self.regions.heap().start + self.initial * self.regions.size();
+        self.unpopulated_below(initial_end.min(self.populated.load(Relaxed) + 1))
+    }
+
+    fn unpopulated_below(&self, address: usize) -> Option<Range<usize>> {
+        let end = address.next_multiple_of(HUGE_PAGE).min(self.regions.heap().end);
+        (self.populated.load(Relaxed) < end).then(|| self.populated.fetch_max(end, Relaxed).min(end)..end)
     }
 
     /// Gives the kernel the regions that have been spare since this was last called.

@@ -13,7 +13,7 @@ use super::director::{Duty, Request};
 use super::repair::{self, load};
 use super::run::make_walkable;
 use super::{Mover, Pressure, REPAIRED_WORD, Run};
-use crate::Cycle;
+use crate::{Cycle, populate};
 
 /// A [`Mover`] as a whole collector.
 ///
@@ -44,6 +44,14 @@ impl<M: Mover> Concurrent<M> {
                     self.0.run_cycle(&run);
                     run.end(started);
                     core.director.end_cycle();
+                    // A program that needs cycles will fill its initial heap, so its threads are spared the wait.
+                    while request.cause == Cause::Heuristic
+                        && !core.director.is_busy()
+                        && let Some(memory) = core.arena.unpopulated_initial()
+                    {
+                        // SAFETY: the memory is in the heap.
+                        unsafe { populate(memory) };
+                    }
                 }
             }
             if last_uncommit.elapsed() >= delay {
@@ -134,6 +142,10 @@ impl<M: Mover> Collector for Concurrent<M> {
 
     fn allocate(&self, mutator: &Mutator, request: Allocation) -> Object {
         let (core, attempt) = (self.0.core(), || self.0.try_allocate(mutator, request));
+        if let Some(memory) = core.arena.unpopulated_ahead() {
+            // SAFETY: the memory is in the heap. A pause need not wait for the kernel meanwhile.
+            core.delegate.block(mutator, &mut || unsafe { populate(memory.clone()) });
+        }
         let object = if core.director.pressure() == Pressure::Starving { None } else { attempt() };
         let can_fit = request.size <= core.arena.allocatable();
         let object = object.or_else(|| core.director.stall((&*core.delegate, mutator), can_fit, attempt));

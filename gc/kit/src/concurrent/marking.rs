@@ -79,6 +79,11 @@ impl<M: Mover, H: Healer> Marks for WorkerMarks<'_, M, H> {
     }
 
     #[inline(always)]
+    fn mark_address(&self, object: Object) -> Option<usize> {
+        Some(self.bits.location(object.address()))
+    }
+
+    #[inline(always)]
     unsafe fn mark(&mut self, object: Object, size: usize) -> bool {
         let address = object.address();
         // SAFETY: see the type. Only objects of regions that predate the marking are queued.
