@@ -1,20 +1,18 @@
 //! The `molt` command: reads the command line, then puts a VM together from a collector, a compiler
 //! and the JDK's class library, and runs the program on it.
 
-mod cli;
-mod collectors;
 mod crash;
 
 use std::error::Error;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use molt::cli::{self, Action, CommandLine};
+use molt::collectors;
 use molt_classlib::jdk::{Jdk, JdkError};
 use molt_classlib::launch_options::LaunchOptions;
 use molt_jit::Jit;
 use molt_vm::{CollectorChoice, Vm};
-
-use cli::{Action, CommandLine};
 
 fn main() -> ExitCode {
     act().map_or_else(

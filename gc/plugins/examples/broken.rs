@@ -8,8 +8,8 @@ use molt_gc_api::plugin::{
     Callback, CollectorTable, DelegateTable, Host, Plugin, Settings, TracerTable, VisitorTable, describe,
 };
 use molt_gc_api::{
-    Allocation, Budget, Cause, ClassTable, List, Mutator, Object, Progress, RootKind, RootMode, RootWalk, Step, Text,
-    Trace, TraceSpec,
+    Allocation, Budget, Cause, ClassTable, List, Mutator, Object, Progress, RootKind, RootMode, RootWalk,
+    Step, Text, Trace, TraceSpec,
 };
 
 static FAULT: LazyLock<String> = LazyLock::new(|| std::env::var("MOLT_FAULT").expect("MOLT_FAULT is set"));
@@ -100,8 +100,10 @@ fn mode_seen_by_vm(mode: RootMode) -> RootMode {
 
 unsafe extern "C" fn begin_roots(state: *mut c_void, kind: RootKind, mode: RootMode) -> RootWalk {
     // In this mode the class roots are empty.
-    let is_skipped = has("jni-roots-skipped") && kind == RootKind::JniHandles || has("stacks-skipped") && kind == RootKind::Threads;
-    let (kind, mode) = if is_skipped { (RootKind::Classes, RootMode::Unloading) } else { (kind, mode_seen_by_vm(mode)) };
+    let is_skipped = has("jni-roots-skipped") && kind == RootKind::JniHandles
+        || has("stacks-skipped") && kind == RootKind::Threads;
+    let (kind, mode) =
+        if is_skipped { (RootKind::Classes, RootMode::Unloading) } else { (kind, mode_seen_by_vm(mode)) };
     sound!(VM.begin_roots(state, kind, mode))
 }
 
@@ -110,7 +112,13 @@ unsafe extern "C" fn begin_trace(state: *mut c_void, spec: &TraceSpec) -> Trace 
     sound!(VM.begin_trace(state, &TraceSpec { cause, mode: mode_seen_by_vm(spec.mode), ..*spec }))
 }
 
-unsafe extern "C" fn run_step(state: *mut c_void, trace: Trace, step: Step, tracer: *const TracerTable, budget: &mut Budget) -> Progress {
+unsafe extern "C" fn run_step(
+    state: *mut c_void,
+    trace: Trace,
+    step: Step,
+    tracer: *const TracerTable,
+    budget: &mut Budget,
+) -> Progress {
     let step = match step {
         Step::WeakReferences if has("weak-after-finalization") => Step::FinalReferences,
         Step::FinalReferences if has("weak-after-finalization") => Step::WeakReferences,

@@ -65,5 +65,8 @@ fn progress(text: impl std::fmt::Display) {
 
 /// Whether the collector declares that it reclaims garbage.
 fn collects(factory: &CollectorFactory) -> Result<bool, ConfigError> {
-    Ok(MockVm::new(&Setup::new(factory, 64 << 20))?.collector().capabilities().contains(Capabilities::COLLECTS))
+    Ok(MockVm::new(&Setup::new(factory, 64 << 20))?
+        .collector()
+        .capabilities()
+        .contains(Capabilities::COLLECTS))
 }

@@ -68,7 +68,10 @@ pub struct End {
 #[derive(Deserialize)]
 #[serde(tag = "event", rename_all = "lowercase")]
 enum Line {
-    Start { version: u32, collector: String },
+    Start {
+        version: u32,
+        collector: String,
+    },
     Pause(Pause),
     Cycle(Cycle),
     End(End),
@@ -83,7 +86,8 @@ pub fn millis(nanos: u64) -> f64 {
 impl Log {
     pub fn open(path: &Path) -> Result<Self> {
         let file = File::open(path).map_err(anyhow::Error::from);
-        file.and_then(|file| Self::read(BufReader::new(file))).with_context(|| format!("cannot read {}", path.display()))
+        file.and_then(|file| Self::read(BufReader::new(file)))
+            .with_context(|| format!("cannot read {}", path.display()))
     }
 
     pub fn read(text: impl BufRead) -> Result<Self> {
@@ -116,7 +120,11 @@ impl Log {
     }
 
     pub fn classes(&self) -> Classes {
-        self.end.as_ref().map(|end| end.classes).or(self.cycles.last().map(|cycle| cycle.classes)).unwrap_or_default()
+        self.end
+            .as_ref()
+            .map(|end| end.classes)
+            .or(self.cycles.last().map(|cycle| cycle.classes))
+            .unwrap_or_default()
     }
 
     /// Ascending.

@@ -26,7 +26,11 @@ const SOURCES: [(&str, &str); 5] = [
 static CRATES: [(&str, &str, Dir<'_>); 3] = [
     ("api", project_file!("gc/api/Cargo.toml"), include_dir!("$CARGO_MANIFEST_DIR/../../gc/api/src")),
     ("kit", project_file!("gc/kit/Cargo.toml"), include_dir!("$CARGO_MANIFEST_DIR/../../gc/kit/src")),
-    ("testkit", project_file!("gc/testkit/Cargo.toml"), include_dir!("$CARGO_MANIFEST_DIR/../../gc/testkit/src")),
+    (
+        "testkit",
+        project_file!("gc/testkit/Cargo.toml"),
+        include_dir!("$CARGO_MANIFEST_DIR/../../gc/testkit/src"),
+    ),
 ];
 
 #[derive(clap::Args)]
@@ -54,7 +58,9 @@ pub fn run(Arguments { name: folder }: &Arguments) -> Result<ExitCode> {
 fn write_crate(folder: &Path, name: &str, library: &str) -> Result<()> {
     write(&folder.join("Cargo.toml"), &manifest(name))?;
     for (path, text) in SOURCES {
-        let text = text.replace("\"semispace\"", &format!("\"{name}\"")).replace("semispace::", &format!("r#{library}::"));
+        let text = text
+            .replace("\"semispace\"", &format!("\"{name}\""))
+            .replace("semispace::", &format!("r#{library}::"));
         write(&folder.join(path), &text)?;
     }
     for (name, manifest, sources) in &CRATES {
@@ -80,7 +86,11 @@ fn manifest(name: &str) -> String {
     };
     let workspace = WORKSPACE.lines().skip_while(|&line| line != "[workspace.package]");
     let workspace = workspace.take_while(|line| !line.starts_with("[profile")).filter(is_needed);
-    let workspace = workspace.collect::<Vec<_>>().join("\n").replace("\n[", "\n\n[").replace("path = \"", "path = \"molt/");
+    let workspace = workspace
+        .collect::<Vec<_>>()
+        .join("\n")
+        .replace("\n[", "\n\n[")
+        .replace("path = \"", "path = \"molt/");
     let package = MANIFEST.replace("The tutorial's semispace", "A").replace("semispace", name);
     format!("{package}\n{workspace}\n")
 }

@@ -41,6 +41,9 @@ fn textbook_values() {
     let estimate = Estimate::of(vec![2.0, 4.0, 6.0]);
     assert_eq!((estimate.mean, (estimate.interval.unwrap() * 100.0).round()), (4.0, 497.0));
     assert_eq!(Estimate::of(vec![2.0]).interval, None);
-    assert_eq!([50.0, 99.0, 100.0].map(|percent| percentile(&[1.0, 2.0, 3.0, 4.0], percent)), [2.0, 4.0, 4.0]);
+    assert_eq!(
+        [50.0, 99.0, 100.0].map(|percent| percentile(&[1.0, 2.0, 3.0, 4.0], percent)),
+        [2.0, 4.0, 4.0]
+    );
     assert_eq!(geometric_mean(&[2.0, 8.0]).round(), 4.0);
 }

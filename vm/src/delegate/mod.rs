@@ -5,6 +5,7 @@
 //! pause, many in parallel, a concurrent thread, and a collector that yields every millisecond.
 
 mod claims;
+mod cpu;
 mod lists;
 mod log;
 mod references;
@@ -47,18 +48,21 @@ pub fn now() -> Nanos {
 
 pub(crate) fn create(options: &Options, collector: &str) -> Result<Arc<dyn Delegate>, ConfigError> {
     now();
+    cpu::note_vm_thread();
     log::open(options, collector)?;
     Ok(Arc::new(VmDelegate))
 }
 
 /// Called while no safepoint can begin, before the thread is listed.
 pub(crate) fn thread_attached(t: &Thread) {
+    cpu::note_vm_thread();
     t.heap().collector.attach(t.mutator());
 }
 
 /// Called while no safepoint can begin, before the thread is unlisted.
 pub(crate) fn thread_detached(t: &Thread) {
     t.heap().collector.detach(t.mutator());
+    cpu::note_vm_thread_ending();
 }
 
 /// Called by a thread whose repair was due, as it leaves the safe state.
@@ -76,7 +80,7 @@ pub fn collect(t: &mut Thread, cause: Cause) {
 
 /// The VM is about to exit.
 pub fn shut_down() {
-    log::flush();
+    log::close();
 }
 
 fn thread_of(mutator: &Mutator) -> &Thread {
@@ -97,12 +101,14 @@ struct VmDelegate;
 impl Delegate for VmDelegate {
     fn stop_world(&self, requester: Option<&Mutator>) {
         requester.inspect(|mutator| thread_of(mutator).carrier().enter_safe());
+        requester.inspect(|_| cpu::note_leading_pause());
         vm().threads.stop_all();
     }
 
     fn resume_world(&self, requester: Option<&Mutator>) {
         // SAFETY: the collector pairs this with `stop_world`.
         unsafe { vm().threads.resume_all() };
+        requester.inspect(|_| cpu::note_pause_led());
         requester.map(thread_of).inspect(|t| t.carrier().leave_safe(t));
     }
 

@@ -64,7 +64,8 @@ pub fn passes(collector: &[&str], collects: bool) -> Result<bool> {
             continue;
         }
         say(format_args!("FAIL  {}\n\nBroken rule: {}\n", program.class, program.rule));
-        match run.stdout.lines().zip(program.expected.lines()).find(|(printed, expected)| printed != expected) {
+        match run.stdout.lines().zip(program.expected.lines()).find(|(printed, expected)| printed != expected)
+        {
             Some((printed, expected)) => say(format_args!("It printed:  {printed}\ninstead of:  {expected}")),
             None => say(format_args!("It {}", run.ending())),
         }

@@ -122,24 +122,36 @@ impl History<'_> {
     }
 
     fn broken_rule(&self, steps: &Steps, limit: Duration) -> Result<Option<String>> {
-        let run = process::finish(Command::new(std::env::current_exe()?).args(self.replay_words(steps)), limit)?;
-        let rule = || run.stdout.lines().last().map_or_else(|| format!("the history {}", run.ending()), String::from);
+        let run =
+            process::finish(Command::new(std::env::current_exe()?).args(self.replay_words(steps)), limit)?;
+        let rule = || {
+            run.stdout.lines().last().map_or_else(|| format!("the history {}", run.ending()), String::from)
+        };
         Ok((!run.succeeded()).then(rule))
     }
 
     fn explain(&self, rule: &str, patience: Duration) -> Result<()> {
-        say(format_args!("FAIL  history {} with seed {}\n\nBroken rule: {rule}\n", self.trial.name, self.seed));
+        say(format_args!(
+            "FAIL  history {} with seed {}\n\nBroken rule: {rule}\n",
+            self.trial.name, self.seed
+        ));
         // Addresses and object numbers differ from run to run.
-        let gist = |rule: &str| rule.split(' ').filter(|word| !word.contains(char::is_numeric)).collect::<String>();
+        let gist =
+            |rule: &str| rule.split(' ').filter(|word| !word.contains(char::is_numeric)).collect::<String>();
         let steps = shrink::shrink(Steps::first(self.trial.steps).0, patience, |steps| {
-            Ok(self.broken_rule(&Steps(steps.to_vec()), patience)?.is_some_and(|other| gist(&other) == gist(rule)))
+            Ok(self
+                .broken_rule(&Steps(steps.to_vec()), patience)?
+                .is_some_and(|other| gist(&other) == gist(rule)))
         })?;
         say(format_args!("It takes {} of the {} steps.", steps.len(), self.trial.steps));
         if steps.len() <= MOST_STEPS_SHOWN && self.trial.threads == 1 {
             steps.iter().for_each(|&step| say(format_args!("{step:>8}  {}", describe_step(self.seed, step))));
         }
         let words = self.replay_words(&Steps(steps));
-        say(format_args!("\nReplay it with:\n  molt-lab {}", shlex::try_join(words.iter().map(String::as_str))?));
+        say(format_args!(
+            "\nReplay it with:\n  molt-lab {}",
+            shlex::try_join(words.iter().map(String::as_str))?
+        ));
         Ok(())
     }
 }

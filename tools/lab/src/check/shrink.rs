@@ -4,7 +4,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-pub fn shrink(mut steps: Vec<usize>, patience: Duration, mut fails: impl FnMut(&[usize]) -> Result<bool>) -> Result<Vec<usize>> {
+pub fn shrink(
+    mut steps: Vec<usize>,
+    patience: Duration,
+    mut fails: impl FnMut(&[usize]) -> Result<bool>,
+) -> Result<Vec<usize>> {
     let started = Instant::now();
     let mut run = steps.len() / 2;
     while run > 0 {

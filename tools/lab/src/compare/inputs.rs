@@ -22,9 +22,12 @@ impl Program {
     pub fn unnamed(arguments: &[String]) -> Self {
         let main = arguments.iter().enumerate().position(|(index, word)| {
             let follows = |flags: &[&str]| index > 0 && flags.contains(&arguments[index - 1].as_str());
-            !word.starts_with('-') && !follows(&["-cp", "-classpath", "--class-path", "-p", "--module-path"]) && !word.contains('=')
+            !word.starts_with('-')
+                && !follows(&["-cp", "-classpath", "--class-path", "-p", "--module-path"])
+                && !word.contains('=')
         });
-        let name = main.and_then(|main| Path::new(&arguments[main]).file_name()).unwrap_or("program".as_ref());
+        let name =
+            main.and_then(|main| Path::new(&arguments[main]).file_name()).unwrap_or("program".as_ref());
         Self { name: name.to_string_lossy().into_owned(), arguments: arguments.to_vec() }
     }
 }
@@ -66,12 +69,18 @@ pub fn programs(file: &Path) -> Result<Vec<Program>> {
 
 fn parse_programs(text: &str) -> Result<Vec<Program>> {
     let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..);
-    let programs = lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#')).map(|(line, number)| {
-        let (name, words) = line.split_once(':').filter(|_| !line.starts_with('-')).unwrap_or(("", line));
-        let arguments = shlex::split(words).with_context(|| format!("line {number} has an open quote"))?;
-        ensure!(!arguments.is_empty(), "line {number} has no arguments for java");
-        Ok(if name.is_empty() { Program::unnamed(&arguments) } else { Program { name: name.trim().into(), arguments } })
-    });
+    let programs =
+        lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#')).map(|(line, number)| {
+            let (name, words) = line.split_once(':').filter(|_| !line.starts_with('-')).unwrap_or(("", line));
+            let arguments =
+                shlex::split(words).with_context(|| format!("line {number} has an open quote"))?;
+            ensure!(!arguments.is_empty(), "line {number} has no arguments for java");
+            Ok(if name.is_empty() {
+                Program::unnamed(&arguments)
+            } else {
+                Program { name: name.trim().into(), arguments }
+            })
+        });
     let programs = programs.collect::<Result<Vec<_>>>()?;
     ensure!(!programs.is_empty(), "it lists no program");
     Ok(programs)
@@ -79,8 +88,12 @@ fn parse_programs(text: &str) -> Result<Vec<Program>> {
 
 #[test]
 fn a_file_of_programs_is_read_as_people_type_it() {
-    let programs = parse_programs("\u{feff}# two\r\ncafé : -cp 'a b:c' Main 1\r\n\r\n-cp x:y Other\r\n").unwrap();
-    assert_eq!(programs[0], Program { name: "café".into(), arguments: ["-cp", "a b:c", "Main", "1"].map(String::from).into() });
+    let programs =
+        parse_programs("\u{feff}# two\r\ncafé : -cp 'a b:c' Main 1\r\n\r\n-cp x:y Other\r\n").unwrap();
+    assert_eq!(
+        programs[0],
+        Program { name: "café".into(), arguments: ["-cp", "a b:c", "Main", "1"].map(String::from).into() }
+    );
     assert_eq!(programs[1].name, "Other");
     assert_eq!(parse_programs("\na: 'Main").unwrap_err().to_string(), "line 2 has an open quote");
 }

@@ -23,7 +23,12 @@ pub struct Arguments {
     #[arg(long = "gc", value_name = "COLLECTORS", value_delimiter = ',', default_value = "all")]
     collectors: Vec<String>,
     /// A file with a program on each line: its name, a colon, and its arguments as a shell takes them
-    #[arg(long, value_name = "FILE", required_unless_present = "java_arguments", conflicts_with = "java_arguments")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        required_unless_present = "java_arguments",
+        conflicts_with = "java_arguments"
+    )]
     programs: Option<PathBuf>,
     /// Measured runs of each
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
@@ -57,7 +62,8 @@ pub fn run(catalog: Catalog, arguments: &Arguments) -> Result<ExitCode> {
             [] => vec![None],
             multiples => {
                 let least = arguments.minimum_heap(program, &contenders[0])? as f64;
-                let heap = |&multiple: &f64| Some(Heap { multiple, megabytes: (least * multiple).ceil() as u64 });
+                let heap =
+                    |&multiple: &f64| Some(Heap { multiple, megabytes: (least * multiple).ceil() as u64 });
                 multiples.iter().map(heap).collect()
             }
         };
@@ -72,22 +78,37 @@ pub fn run(catalog: Catalog, arguments: &Arguments) -> Result<ExitCode> {
 
 impl Arguments {
     /// The collectors take turns, so that a drift in the machine's speed falls on all alike.
-    fn measure(&self, program: &Program, heap: Option<Heap>, contenders: &[Contender]) -> Result<Vec<Measurement>> {
+    fn measure(
+        &self,
+        program: &Program,
+        heap: Option<Heap>,
+        contenders: &[Contender],
+    ) -> Result<Vec<Measurement>> {
         let start = |contender: &Contender| Measurement::new(&program.name, &contender.label, heap);
         let mut measurements: Vec<_> = contenders.iter().map(start).collect();
         let rounds = u64::from(self.warm_up) + u64::from(self.runs);
         for round in 1..=rounds {
-            let unfailed = contenders.iter().zip(&mut measurements).filter(|(_, sofar)| sofar.failure.is_none());
+            let unfailed =
+                contenders.iter().zip(&mut measurements).filter(|(_, sofar)| sofar.failure.is_none());
             for (contender, measurement) in unfailed {
                 let (finished, log) = self.launch(program, contender, heap.map(|heap| heap.megabytes))?;
                 let is_warm_up = round <= self.warm_up.into();
-                let result = if finished.succeeded() { format!("{:.2?}", finished.elapsed) } else { finished.ending() };
+                let result = if finished.succeeded() {
+                    format!("{:.2?}", finished.elapsed)
+                } else {
+                    finished.ending()
+                };
                 let note = if is_warm_up { " (warm-up)" } else { "" };
-                progress(format_args!("[{round}/{rounds}] {}, {}: {result}{note}", measurement.setting(), contender.label));
+                progress(format_args!(
+                    "[{round}/{rounds}] {}, {}: {result}{note}",
+                    measurement.setting(),
+                    contender.label
+                ));
                 if !finished.succeeded() {
                     measurement.failure = Some(result);
                 } else if !is_warm_up {
-                    let (elapsed, peak_resident_bytes) = (Some(finished.elapsed), Some(finished.peak_resident_bytes));
+                    let (elapsed, peak_resident_bytes) =
+                        (Some(finished.elapsed), Some(finished.peak_resident_bytes));
                     measurement.add(Run { log: Log::open(log.path())?, elapsed, peak_resident_bytes });
                 }
             }
@@ -95,7 +116,12 @@ impl Arguments {
         Ok(measurements)
     }
 
-    fn launch(&self, program: &Program, contender: &Contender, megabytes: Option<u64>) -> Result<(Finished, tempfile::NamedTempFile)> {
+    fn launch(
+        &self,
+        program: &Program,
+        contender: &Contender,
+        megabytes: Option<u64>,
+    ) -> Result<(Finished, tempfile::NamedTempFile)> {
         let log = tempfile::NamedTempFile::new()?;
         let mut molt = process::molt()?;
         molt.args(&contender.flags).arg("--gc-log").arg(log.path()).args(&program.arguments);
@@ -115,7 +141,9 @@ impl Arguments {
             Ok(finished)
         };
         let (mut too_small, mut enough) = (1, HEAP_SEARCH.0);
-        while let finished = attempt(enough)? && !finished.succeeded() {
+        while let finished = attempt(enough)?
+            && !finished.succeeded()
+        {
             if enough >= HEAP_SEARCH.1 {
                 bail!("no heap is enough for {}: it {}", program.name, finished.ending());
             }

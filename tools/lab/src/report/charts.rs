@@ -22,16 +22,45 @@ pub struct Picture {
     pub svg: String,
 }
 
-/// The charts that have a line for each collector, drawn from its log.
-const FROM_LOGS: [(&str, Plot, fn(&Log) -> Vec<Point>); 5] = [
+/// A chart with a series for each collector: its file's name, its look, and the points in a log.
+type LogChart = (&'static str, Plot, fn(&Log) -> Vec<Point>);
+
+const FROM_LOGS: [LogChart; 5] = [
     ("pauses", Plot { title: "Pauses", x: SECONDS, y: Axis::Log("pause (ms)"), marks: Marks::Dots }, pauses),
-    ("percentiles", Plot { title: "Pause percentiles", x: Axis::Nines, y: Axis::Log("pause (ms)"), marks: Marks::Line }, percentiles),
-    ("utilisation", Plot { title: "Minimum mutator utilisation", x: Axis::Log("window (ms)"), y: Axis::Linear("utilisation (%)"), marks: Marks::Line }, utilisation),
+    (
+        "percentiles",
+        Plot { title: "Pause percentiles", x: Axis::Nines, y: Axis::Log("pause (ms)"), marks: Marks::Line },
+        percentiles,
+    ),
+    (
+        "utilisation",
+        Plot {
+            title: "Minimum mutator utilisation",
+            x: Axis::Log("window (ms)"),
+            y: Axis::Linear("utilisation (%)"),
+            marks: Marks::Line,
+        },
+        utilisation,
+    ),
     ("heap", Plot { title: "Heap in use", x: SECONDS, y: Axis::Linear("MB"), marks: Marks::Line }, heap),
-    ("classes", Plot { title: "Classes loaded, after each cycle", x: SECONDS, y: Axis::Linear("classes"), marks: Marks::Line }, classes),
+    (
+        "classes",
+        Plot {
+            title: "Classes loaded, after each cycle",
+            x: SECONDS,
+            y: Axis::Linear("classes"),
+            marks: Marks::Line,
+        },
+        classes,
+    ),
 ];
 const SECONDS: Axis = Axis::Linear("time (s)");
-const SWEEP: Plot = Plot { title: "Time against heap size", x: Axis::Linear("heap (MB)"), y: Axis::Linear("time (ms)"), marks: Marks::Both };
+const SWEEP: Plot = Plot {
+    title: "Time against heap size",
+    x: Axis::Linear("heap (MB)"),
+    y: Axis::Linear("time (ms)"),
+    marks: Marks::Both,
+};
 
 pub fn sections(measurements: &[Measurement]) -> Result<Vec<Section>> {
     let programs = grouped(measurements, |measurement| &measurement.program);
@@ -81,14 +110,21 @@ fn percentiles(log: &Log) -> Vec<Point> {
 
 fn utilisation(log: &Log) -> Vec<Point> {
     let windows = (-16..80).map(|step| 10f64.powf(f64::from(step) / 16.0));
-    windows.take_while(|&window| window <= log.millis()).map(|window| (window, log.minimum_utilisation(window))).collect()
+    windows
+        .take_while(|&window| window <= log.millis())
+        .map(|window| (window, log.minimum_utilisation(window)))
+        .collect()
 }
 
 fn heap(log: &Log) -> Vec<Point> {
-    let megabytes = |spaces: &[Space]| spaces.iter().map(|space| space.used as f64).sum::<f64>() / f64::from(1 << 20);
+    let megabytes =
+        |spaces: &[Space]| spaces.iter().map(|space| space.used as f64).sum::<f64>() / f64::from(1 << 20);
     let cycles = log.cycles.iter().flat_map(|cycle| {
         let start = seconds(cycle.start_ns);
-        [(start, megabytes(&cycle.spaces_before)), (start + seconds(cycle.duration_ns), megabytes(&cycle.spaces_after))]
+        [
+            (start, megabytes(&cycle.spaces_before)),
+            (start + seconds(cycle.duration_ns), megabytes(&cycle.spaces_after)),
+        ]
     });
     let mut points: Vec<_> = cycles.collect();
     points.sort_by(|left, right| left.0.total_cmp(&right.0));
@@ -96,7 +132,8 @@ fn heap(log: &Log) -> Vec<Point> {
 }
 
 fn classes(log: &Log) -> Vec<Point> {
-    let cycles = log.cycles.iter().map(|cycle| (seconds(cycle.start_ns) + seconds(cycle.duration_ns), cycle.classes));
+    let cycles =
+        log.cycles.iter().map(|cycle| (seconds(cycle.start_ns) + seconds(cycle.duration_ns), cycle.classes));
     let counts = cycles.chain(log.end.as_ref().map(|end| (seconds(end.time_ns), end.classes)));
     counts.map(|(time, classes)| (time, classes.loaded.saturating_sub(classes.unloaded) as f64)).collect()
 }

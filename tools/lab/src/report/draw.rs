@@ -59,7 +59,8 @@ impl Axis {
     }
 
     fn range(self, positions: impl Iterator<Item = f64> + Clone) -> Range<f64> {
-        let (low, high) = (positions.clone().reduce(f64::min).unwrap_or(0.0), positions.reduce(f64::max).unwrap_or(1.0));
+        let (low, high) =
+            (positions.clone().reduce(f64::min).unwrap_or(0.0), positions.reduce(f64::max).unwrap_or(1.0));
         match self {
             Self::Linear(_) => 0.0..high.max(1e-3) * 1.04,
             _ => low.floor()..(high - 1e-6).ceil().max(low.floor() + 1.0),
@@ -87,22 +88,36 @@ impl Plot {
             *points = thinned(points).map(|(x, y)| (self.x.position(x), self.y.position(y))).collect();
         }
         let points = series.iter().flat_map(|(_, points)| points);
-        let (x, y) = (self.x.range(points.clone().map(|point| point.0)), self.y.range(points.map(|point| point.1)));
+        let (x, y) =
+            (self.x.range(points.clone().map(|point| point.0)), self.y.range(points.map(|point| point.1)));
         canvas(|area| {
             let (area, legend) = area.split_horizontally(SIZE.0 - LEGEND_WIDTH);
             let mut builder = ChartBuilder::on(&area);
             let mut chart = framed(&mut builder, self.title, 58).build_cartesian_2d(x, y)?;
             let (x_label, y_label) = (|x: &f64| self.x.label(*x), |y: &f64| self.y.label(*y));
             let mut mesh = chart.configure_mesh();
-            mesh.max_light_lines(0).bold_line_style(BLACK.mix(0.08)).label_style((FONT, 15)).x_labels(8).y_labels(8);
-            mesh.x_desc(self.x.title()).y_desc(self.y.title()).x_label_formatter(&x_label).y_label_formatter(&y_label).draw()?;
+            mesh.max_light_lines(0)
+                .bold_line_style(BLACK.mix(0.08))
+                .label_style((FONT, 15))
+                .x_labels(8)
+                .y_labels(8);
+            mesh.x_desc(self.x.title())
+                .y_desc(self.y.title())
+                .x_label_formatter(&x_label)
+                .y_label_formatter(&y_label)
+                .draw()?;
             for (index, (name, points)) in series.iter().enumerate() {
                 let (colour, row) = (COLOURS[index % COLOURS.len()], 50 + 20 * index as i32);
                 if self.marks != Marks::Dots {
-                    chart.draw_series(LineSeries::new(points.iter().copied(), colour.mix(0.85).stroke_width(2)))?;
+                    chart.draw_series(LineSeries::new(
+                        points.iter().copied(),
+                        colour.mix(0.85).stroke_width(2),
+                    ))?;
                 }
                 if self.marks != Marks::Line || points.len() == 1 {
-                    chart.draw_series(points.iter().map(|&point| Circle::new(point, 2, colour.mix(0.7).filled())))?;
+                    chart.draw_series(
+                        points.iter().map(|&point| Circle::new(point, 2, colour.mix(0.7).filled())),
+                    )?;
                 }
                 legend.draw(&Rectangle::new([(0, row), (10, row + 10)], colour.filled()))?;
                 legend.draw(&Text::new(name.rsplit('/').next().unwrap_or(name), (15, row), (FONT, 15)))?;
@@ -118,17 +133,27 @@ pub fn bars(title: &str, axis: &'static str, series: usize, bars: &[(String, f64
     canvas(|area| {
         let mut builder = ChartBuilder::on(&area);
         let lengths = axis.range(bars.iter().map(|bar| bar.1));
-        let mut chart = framed(&mut builder, title, 210).build_cartesian_2d(lengths, (0..last).into_segmented())?;
+        let mut chart =
+            framed(&mut builder, title, 210).build_cartesian_2d(lengths, (0..last).into_segmented())?;
         let name = |row: &SegmentValue<usize>| match row {
             SegmentValue::CenterOf(row) => bars.get(last - row).map_or(String::new(), |bar| bar.0.clone()),
             _ => String::new(),
         };
         let length = |x: &f64| axis.label(*x);
         let mut mesh = chart.configure_mesh();
-        mesh.disable_y_mesh().max_light_lines(0).bold_line_style(BLACK.mix(0.08)).label_style((FONT, 15)).x_labels(6);
+        mesh.disable_y_mesh()
+            .max_light_lines(0)
+            .bold_line_style(BLACK.mix(0.08))
+            .label_style((FONT, 15))
+            .x_labels(6);
         mesh.x_desc(axis.title()).x_label_formatter(&length).y_label_formatter(&name).draw()?;
         let rows = bars.iter().enumerate().map(|(index, bar)| (last - index, bar.1));
-        chart.draw_series(Histogram::horizontal(&chart).style(COLOURS[series % COLOURS.len()].filled()).margin(4).data(rows))?;
+        chart.draw_series(
+            Histogram::horizontal(&chart)
+                .style(COLOURS[series % COLOURS.len()].filled())
+                .margin(4)
+                .data(rows),
+        )?;
         Ok(())
     })
 }

@@ -8,8 +8,6 @@ use serde::Serialize;
 use crate::log::{Log, millis};
 use crate::statistics::{Estimate, percentile};
 
-
-
 pub struct Run {
     pub log: Log,
     /// Known only to whoever started the process.
@@ -53,7 +51,15 @@ pub const FIGURES: [Figure; 9] = [
 impl Measurement {
     pub fn new(program: &str, collector: &str, heap: Option<Heap>) -> Self {
         let (program, collector) = (program.into(), collector.into());
-        Self { program, collector, heap, failure: None, log: Log::default(), figures: Vec::new(), counters: Vec::new() }
+        Self {
+            program,
+            collector,
+            heap,
+            failure: None,
+            log: Log::default(),
+            figures: Vec::new(),
+            counters: Vec::new(),
+        }
     }
 
     pub fn add(&mut self, run: Run) {
@@ -62,14 +68,17 @@ impl Measurement {
         for (name, &value) in run.log.cycles.iter().flat_map(|cycle| &cycle.counters) {
             counters.entry(name.clone()).or_default().push(value as f64);
         }
-        self.counters.push(counters.into_iter().map(|(name, values)| (name, Estimate::of(values).mean)).collect());
+        self.counters
+            .push(counters.into_iter().map(|(name, values)| (name, Estimate::of(values).mean)).collect());
         self.log = run.log;
     }
 
     /// The program, and the heap if it was chosen.
     pub fn setting(&self) -> String {
         match self.heap {
-            Some(heap) => format!("{} in {} MB ({}x the minimum)", self.program, heap.megabytes, heap.multiple),
+            Some(heap) => {
+                format!("{} in {} MB ({}x the minimum)", self.program, heap.megabytes, heap.multiple)
+            }
             None => self.program.clone(),
         }
     }

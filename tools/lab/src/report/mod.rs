@@ -46,10 +46,17 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     arguments.outputs.check()?;
     let mut measurements = Vec::new();
     for path in &arguments.logs {
-        ensure!(!arguments.outputs.files().any(|output| output == path), "{} is both a log and an output", path.display());
+        ensure!(
+            !arguments.outputs.files().any(|output| output == path),
+            "{} is both a log and an output",
+            path.display()
+        );
         let log = Log::open(path)?;
         if log.is_cut_off {
-            progress(format_args!("molt-lab: the last line of {} is cut off, and is left out", path.display()));
+            progress(format_args!(
+                "molt-lab: the last line of {} is cut off, and is left out",
+                path.display()
+            ));
         }
         let label = format!("{} ({})", log.collector, path.file_name().unwrap_or_default().display());
         let mut measurement = Measurement::new("Logs", &label, None);
@@ -72,13 +79,19 @@ impl Outputs {
         }
         self.files().try_for_each(|file| {
             let can_exist = std::path::absolute(file)?.parent().is_some_and(Path::is_dir) && !file.is_dir();
-            ensure!(can_exist, "cannot write {}: it is a folder, or its folder does not exist", file.display());
+            ensure!(
+                can_exist,
+                "cannot write {}: it is a folder, or its folder does not exist",
+                file.display()
+            );
             Ok(())
         })
     }
 
     pub fn write(&self, measurements: &[Measurement]) -> Result<()> {
-        let write = |path: &Path, text: &str| fs::write(path, text).with_context(|| format!("cannot write {}", path.display()));
+        let write = |path: &Path, text: &str| {
+            fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
+        };
         let tables = Table::all(measurements);
         tables.iter().for_each(say);
         if let Some(path) = &self.csv {
@@ -133,7 +146,8 @@ mod tests {
             let at = random.usize(..SAMPLE.len());
             let damage = random.choice(["", "0", "99999999999", "\"", "}", "-", "\n", "e308"]).unwrap();
             let text = [&SAMPLE[..at], damage, &SAMPLE[SAMPLE.len().min(at + random.usize(..3))..]].concat();
-            drawn += Log::read(text.as_bytes()).map_or(0, |log| page_of(&measure(log)).matches("<html").count());
+            drawn +=
+                Log::read(text.as_bytes()).map_or(0, |log| page_of(&measure(log)).matches("<html").count());
         }
         assert!((30..270).contains(&drawn), "{drawn}");
     }

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Findings;
-use crate::delegate::now;
+use crate::delegate::{cpu, now};
 use crate::link;
 use crate::model::Class;
 
@@ -54,6 +54,14 @@ impl JsonLog {
 
     pub fn flush(&mut self) -> io::Result<()> {
         self.out.flush()
+    }
+
+    pub fn end(&mut self) -> io::Result<()> {
+        let cpu = cpu::of_collector();
+        self.line(
+            json!({ "event": "end", "time_ns": now(), "collector_cpu_ns": cpu, "classes": classes() }),
+        )?;
+        self.flush()
     }
 
     pub fn record(&mut self, cycle: u64, findings: Findings) {
@@ -109,7 +117,6 @@ impl JsonLog {
     fn end_cycle(&mut self, number: u64, spaces: &[SpaceUsage<'_>]) -> io::Result<()> {
         let Some(cycle) = self.cycles.remove(&number) else { return Ok(()) };
         let heap = spaces.iter().fold(Usage::default(), |sum, space| sum + space.usage);
-        let classes = link::statistics();
         self.line(json!({
             "event": "cycle", "cycle": number, "name": cycle.name, "cause": cycle.cause,
             "start_ns": cycle.start, "duration_ns": now() - cycle.start,
@@ -117,10 +124,15 @@ impl JsonLog {
             "free_bytes": heap.committed.saturating_sub(heap.used),
             "phases": cycle.phases, "counters": cycle.counters,
             "references": cycle.findings.references, "unloading": cycle.findings.unloading,
-            "classes": { "loaded": classes.loaded, "unloaded": classes.unloaded, "metadata_bytes": classes.metadata_bytes },
+            "classes": classes(),
         }))?;
         self.flush()
     }
+}
+
+fn classes() -> Value {
+    let classes = link::statistics();
+    json!({ "loaded": classes.loaded, "unloaded": classes.unloaded, "metadata_bytes": classes.metadata_bytes })
 }
 
 fn usage(usage: Usage) -> Value {

@@ -94,6 +94,12 @@ fn gauges() -> Gauges {
     Gauges { now: now(), metadata_bytes: link::statistics().metadata_bytes, user_time, system_time }
 }
 
+pub(super) fn close() {
+    let mut logs = LOGS.lock();
+    logs.write_json(json::JsonLog::end);
+    logs.json = None;
+}
+
 pub(super) fn flush() {
     LOGS.lock().write_json(json::JsonLog::flush);
 }

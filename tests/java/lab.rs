@@ -1,0 +1,102 @@
+//! `molt-lab`, through its real binary.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use libtest_mimic::Trial;
+
+use crate::launcher::FIXTURES;
+use crate::support::{Result, built, run, trials, virtual_machine};
+
+/// Each fault of `gc/plugins/examples/broken.rs`, and words from the rule that it breaks.
+const FAULTS: [(&str, &str); 12] = [
+    ("no-card-mark", "a field or element lost its object"),
+    ("no-snapshot-barrier", "barrier"),
+    ("jni-roots-skipped", "a handle lost its object"),
+    ("stacks-skipped", "a local lost its object"),
+    ("weak-after-finalization", "FinalReferences ran after"),
+    ("live-loader-unloaded", "class was unloaded"),
+    ("unscanned-continuation", "a continuation's stack lost its object"),
+    ("unmount-ignored", "a continuation's stack lost its object"),
+    ("references-are-strong", "reference to garbage"),
+    ("soft-references-kept", "left a Soft reference"),
+    ("memory-not-zeroed", "not zeroed"),
+    ("request-ignored", "a full collection left"),
+];
+
+pub fn all(collectors: &[String]) -> Vec<Trial> {
+    let sound = collectors.iter().map(String::as_str).chain(["epsilon"]).map(String::from).map(|name| {
+        Trial::test(format!("lab/check_passes_{name}"), move || Ok(passes(&name, &["--no-java", "--seeds", "1"])?))
+    });
+    let broken = FAULTS.map(|(fault, rule)| Trial::test(format!("lab/check_catches_{fault}"), move || Ok(catches(fault, rule)?)));
+    let others = trials!["lab/": the_tutorial_passes_with_java, a_failure_shrinks_and_replays, a_new_crate_builds_and_passes, compares_and_reports];
+    sound.chain(broken).chain(others).collect()
+}
+
+fn lab() -> Command {
+    virtual_machine(Path::new(env!("CARGO_BIN_EXE_molt-lab")))
+}
+
+fn passes(collector: impl AsRef<Path>, flags: &[&str]) -> Result {
+    let outcome = run(lab().arg("check").arg(collector.as_ref()).args(flags))?;
+    if outcome.status.success() && outcome.stdout.ends_with(" passes\n") { Ok(()) } else { Err(outcome.failure(&outcome.stdout)) }
+}
+
+fn check_broken(fault: &str, shrink_seconds: &str) -> Result<String> {
+    let mut check = lab();
+    check.arg("check").arg(built("examples/libbroken.so")).args(["--shrink-for", shrink_seconds]);
+    Ok(run(check.env("MOLT_FAULT", fault))?.exited_with(1)?.stdout)
+}
+
+fn catches(fault: &str, rule: &str) -> Result {
+    let report = check_broken(fault, "0")?;
+    assert!(report.lines().any(|line| line.starts_with("Broken rule") && line.contains(rule)), "{report}");
+    Ok(())
+}
+
+fn the_tutorial_passes_with_java() -> Result {
+    passes(built("libgenerational.so"), &["--seeds", "1"])
+}
+
+fn a_failure_shrinks_and_replays() -> Result {
+    let report = check_broken("stacks-skipped", "200")?;
+    let replay: Vec<_> = report.lines().last().unwrap().split_whitespace().skip(1).collect();
+    assert!(replay.last().unwrap().split(',').count() <= 4, "{report}");
+    let rule = run(lab().args(replay).env("MOLT_FAULT", "stacks-skipped"))?.exited_with(1)?.stdout;
+    assert!(rule.starts_with("a local lost its object"), "{rule}");
+    Ok(())
+}
+
+fn a_new_crate_builds_and_passes() -> Result {
+    let folder = tempfile::tempdir()?;
+    run(lab().current_dir(&folder).args(["new", "my-gc"]))?.succeeded()?;
+    let again = run(lab().current_dir(&folder).args(["new", "my-gc"]))?.exited_with(1)?;
+    assert!(again.stderr.contains("exists already"), "{again:?}");
+    let target = folder.path().join("target");
+    let mut cargo = Command::new(env!("CARGO"));
+    run(cargo.current_dir(folder.path().join("my-gc")).args(["build", "--target-dir"]).arg(&target))?.succeeded()?;
+    passes(target.join("debug/libmy_gc.so"), &["--no-java", "--seeds", "1"])
+}
+
+fn compares_and_reports() -> Result {
+    let folder = tempfile::tempdir()?;
+    let classes = FIXTURES.output()?.display();
+    fs::write(folder.path().join("programs"), format!("litter: -cp '{classes}' Litter\nmain: -cp '{classes}' InstanceMain\n"))?;
+    let collectors = format!("serial:max-tenuring=1,{}", built("libsemispace.so").display());
+    let words = "compare --programs programs --runs 2 --warm-up 0 --heap-multiples 3,5 --csv r.csv --json r.json --svg charts";
+    let table = run(lab().current_dir(&folder).args(words.split(' ')).args(["--gc", &collectors]))?.succeeded()?.stdout;
+    assert!(table.contains("Geometric means over the programs, at 5x") && table.contains('±'), "{table}");
+    let json: serde_json::Value = serde_json::from_str(&fs::read_to_string(folder.path().join("r.json"))?)?;
+    assert_eq!(json["measurements"].as_array().unwrap().len(), 8);
+    for figure in ["time (ms)", "GC CPU (ms)", "max (ms)", "peak RSS (MB)"] {
+        assert!(json["measurements"][0]["figures"][figure]["mean"].as_f64().unwrap() > 0.0, "{figure}");
+    }
+    assert!(fs::read_to_string(folder.path().join("charts/1-heap-sizes.svg"))?.contains("libsemispace.so"));
+
+    let log = folder.path().join("gc.jsonl");
+    run(crate::launcher::molt("-Xmx32m --gc serial --gc-log")?.arg(&log).arg("Litter"))?.succeeded()?;
+    run(lab().current_dir(&folder).args(["report", "gc.jsonl", "--html", "log.html"]))?.succeeded()?;
+    assert!(fs::read_to_string(folder.path().join("log.html"))?.contains("Phases of serial (gc.jsonl)"));
+    Ok(())
+}
