@@ -26,7 +26,8 @@ fn dependencies_point_one_way() -> Result {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(project_path("")).args(["metadata", "--no-deps", "--format-version", "1"]);
     let metadata: Value = serde_json::from_str(&run(&mut cargo)?.succeeded()?.stdout)?;
-    for package in metadata["packages"].as_array().unwrap().iter().filter(|package| package["name"] != "molt") {
+    for package in metadata["packages"].as_array().unwrap().iter().filter(|package| package["name"] != "molt")
+    {
         let name = package["name"].as_str().unwrap();
         let dependencies = package["dependencies"].as_array().unwrap().iter();
         for dependency in dependencies.filter(|it| it["path"].is_string() && it["kind"] != "dev") {

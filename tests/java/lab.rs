@@ -11,10 +11,10 @@ use crate::support::{Result, built, run, trials, virtual_machine};
 
 /// Each fault of `gc/plugins/examples/broken.rs`, and words from the rule that it breaks.
 const FAULTS: [(&str, &str); 12] = [
-    ("no-card-mark", "a field or element lost its object"),
+    ("no-card-mark", "barrier"),
     ("no-snapshot-barrier", "barrier"),
-    ("jni-roots-skipped", "a handle lost its object"),
-    ("stacks-skipped", "a local lost its object"),
+    ("jni-roots-skipped", "JNI Handle Roots were not traced"),
+    ("stacks-skipped", "Thread Roots were not traced"),
     ("weak-after-finalization", "FinalReferences ran after"),
     ("live-loader-unloaded", "class was unloaded"),
     ("unscanned-continuation", "a continuation's stack lost its object"),
@@ -27,9 +27,13 @@ const FAULTS: [(&str, &str); 12] = [
 
 pub fn all(collectors: &[String]) -> Vec<Trial> {
     let sound = collectors.iter().map(String::as_str).chain(["epsilon"]).map(String::from).map(|name| {
-        Trial::test(format!("lab/check_passes_{name}"), move || Ok(passes(&name, &["--no-java", "--seeds", "1"])?))
+        Trial::test(format!("lab/check_passes_{name}"), move || {
+            Ok(passes(&name, &["--no-java", "--seeds", "1"])?)
+        })
     });
-    let broken = FAULTS.map(|(fault, rule)| Trial::test(format!("lab/check_catches_{fault}"), move || Ok(catches(fault, rule)?)));
+    let broken = FAULTS.map(|(fault, rule)| {
+        Trial::test(format!("lab/check_catches_{fault}"), move || Ok(catches(fault, rule)?))
+    });
     let others = trials!["lab/": the_tutorial_passes_with_java, a_failure_shrinks_and_replays, a_new_crate_builds_and_passes, compares_and_reports];
     sound.chain(broken).chain(others).collect()
 }
@@ -40,7 +44,11 @@ fn lab() -> Command {
 
 fn passes(collector: impl AsRef<Path>, flags: &[&str]) -> Result {
     let outcome = run(lab().arg("check").arg(collector.as_ref()).args(flags))?;
-    if outcome.status.success() && outcome.stdout.ends_with(" passes\n") { Ok(()) } else { Err(outcome.failure(&outcome.stdout)) }
+    if outcome.status.success() && outcome.stdout.ends_with(" passes\n") {
+        Ok(())
+    } else {
+        Err(outcome.failure(&outcome.stdout))
+    }
 }
 
 fn check_broken(fault: &str, shrink_seconds: &str) -> Result<String> {
@@ -61,10 +69,17 @@ fn the_tutorial_passes_with_java() -> Result {
 
 fn a_failure_shrinks_and_replays() -> Result {
     let report = check_broken("stacks-skipped", "200")?;
-    let replay: Vec<_> = report.lines().last().unwrap().split_whitespace().skip(1).collect();
+    let replay: Vec<_> = report
+        .lines()
+        .last()
+        .unwrap()
+        .split_whitespace()
+        .skip(1)
+        .map(|word| word.trim_matches('\''))
+        .collect();
     assert!(replay.last().unwrap().split(',').count() <= 4, "{report}");
     let rule = run(lab().args(replay).env("MOLT_FAULT", "stacks-skipped"))?.exited_with(1)?.stdout;
-    assert!(rule.starts_with("a local lost its object"), "{rule}");
+    assert!(rule.contains("Thread Roots were not traced"), "{rule}");
     Ok(())
 }
 
@@ -75,17 +90,23 @@ fn a_new_crate_builds_and_passes() -> Result {
     assert!(again.stderr.contains("exists already"), "{again:?}");
     let target = folder.path().join("target");
     let mut cargo = Command::new(env!("CARGO"));
-    run(cargo.current_dir(folder.path().join("my-gc")).args(["build", "--target-dir"]).arg(&target))?.succeeded()?;
+    run(cargo.current_dir(folder.path().join("my-gc")).args(["build", "--target-dir"]).arg(&target))?
+        .succeeded()?;
     passes(target.join("debug/libmy_gc.so"), &["--no-java", "--seeds", "1"])
 }
 
 fn compares_and_reports() -> Result {
     let folder = tempfile::tempdir()?;
     let classes = FIXTURES.output()?.display();
-    fs::write(folder.path().join("programs"), format!("litter: -cp '{classes}' Litter\nmain: -cp '{classes}' InstanceMain\n"))?;
+    fs::write(
+        folder.path().join("programs"),
+        format!("litter: -cp '{classes}' Litter\nmain: -cp '{classes}' InstanceMain\n"),
+    )?;
     let collectors = format!("serial:max-tenuring=1,{}", built("libsemispace.so").display());
-    let words = "compare --programs programs --runs 2 --warm-up 0 --heap-multiples 3,5 --csv r.csv --json r.json --svg charts";
-    let table = run(lab().current_dir(&folder).args(words.split(' ')).args(["--gc", &collectors]))?.succeeded()?.stdout;
+    let words = "compare --programs programs --runs 2 --warm-up 0 --heap-multiples 4,5 --csv r.csv --json r.json --svg charts";
+    let table = run(lab().current_dir(&folder).args(words.split(' ')).args(["--gc", &collectors]))?
+        .succeeded()?
+        .stdout;
     assert!(table.contains("Geometric means over the programs, at 5x") && table.contains('±'), "{table}");
     let json: serde_json::Value = serde_json::from_str(&fs::read_to_string(folder.path().join("r.json"))?)?;
     assert_eq!(json["measurements"].as_array().unwrap().len(), 8);

@@ -8,16 +8,13 @@ use std::sync::LazyLock;
 
 use libtest_mimic::Trial;
 
-use crate::support::{self, Build, Result, Source, jdk_tool, project_path, run};
+use crate::support::{self, Build, Result, Source, jdk_tool, project_path, run, trials};
 
-static FIXTURES: LazyLock<Build> =
+pub static FIXTURES: LazyLock<Build> =
     LazyLock::new(|| Build::of(Source::all_in(&project_path("tests/launcher"))));
 
-pub fn trials() -> Vec<Trial> {
-    macro_rules! trials {
-        ($($test:ident),*) => { vec![$(Trial::test(concat!("launcher/", stringify!($test)), || Ok($test()?))),*] };
-    }
-    trials![
+pub fn all() -> Vec<Trial> {
+    trials!["launcher/":
         passes_arguments_properties_and_assertions,
         reads_argument_files_and_variables,
         runs_a_jar_and_finds_one_by_wildcard,

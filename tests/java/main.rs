@@ -1,7 +1,10 @@
 //! Runs Java on the real `molt` binary. `tests/README.md` says how to add a test.
 
+mod architecture;
 mod generator;
+mod lab;
 mod launcher;
+mod plugins;
 mod random_programs;
 mod suites;
 mod support;
@@ -13,8 +16,11 @@ fn main() -> ExitCode {
     let arguments = libtest_mimic::Arguments::from_args();
     let collectors = collectors_that_collect().unwrap_or_else(|error| panic!("{error}"));
     let trials = [
-        launcher::trials(),
         unloading::trials(&collectors),
+        architecture::all(),
+        launcher::all(),
+        plugins::all(&collectors),
+        lab::all(&collectors),
         suites::examples(&collectors),
         suites::programs(&collectors),
         suites::workloads(&collectors),

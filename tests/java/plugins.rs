@@ -74,7 +74,10 @@ fn a_panic_names_the_plugin() -> Result {
     let mut command = with(&built("examples/libbroken.so"), "--gc-stress 100 InstanceMain")?;
     let outcome = run(command.env("MOLT_FAULT", "panic"))?;
     assert_eq!(outcome.status.signal(), Some(libc::SIGABRT));
-    assert!(outcome.stderr.contains("libbroken.so failed") && outcome.stderr.contains("no plan for Stress"), "{outcome:?}");
+    assert!(
+        outcome.stderr.contains("libbroken.so failed") && outcome.stderr.contains("no plan for Stress"),
+        "{outcome:?}"
+    );
     Ok(())
 }
 

@@ -20,6 +20,19 @@ pub static JDK: LazyLock<PathBuf> = LazyLock::new(|| {
     found.unwrap_or_else(|error| panic!("{error}")).stdout.trim_end().into()
 });
 
+/// One trial for each function, named after it.
+macro_rules! trials {
+    ($group:literal: $($test:ident),* $(,)?) => {
+        vec![$(libtest_mimic::Trial::test(concat!($group, stringify!($test)), || Ok($test()?))),*]
+    };
+}
+pub(crate) use trials;
+
+/// A library that `./dev test` has built beside `molt`.
+pub fn built(relative: &str) -> PathBuf {
+    Path::new(MOLT).with_file_name(relative)
+}
+
 pub fn project_path(relative: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(relative)
 }

@@ -2,6 +2,7 @@
 //! `MOLT_FAULT` names the fault.
 
 use std::ffi::c_void;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{LazyLock, OnceLock};
 
 use molt_gc_api::plugin::{
@@ -13,6 +14,7 @@ use molt_gc_api::{
 };
 
 static FAULT: LazyLock<String> = LazyLock::new(|| std::env::var("MOLT_FAULT").expect("MOLT_FAULT is set"));
+static IS_MARKING: AtomicBool = AtomicBool::new(false);
 static SOUND: OnceLock<&Plugin> = OnceLock::new();
 static VM: OnceLock<Shared<DelegateTable>> = OnceLock::new();
 static COLLECTOR: OnceLock<Shared<CollectorTable>> = OnceLock::new();
@@ -95,7 +97,11 @@ fn patch_collector(mut table: CollectorTable) -> CollectorTable {
 
 /// The collector believes that it keeps every class, while the VM unloads those that it does not reach.
 fn mode_seen_by_vm(mode: RootMode) -> RootMode {
-    if has("live-loader-unloaded") && mode == RootMode::All { RootMode::Unloading } else { mode }
+    if has("live-loader-unloaded") && mode == RootMode::All && IS_MARKING.load(Relaxed) {
+        RootMode::Unloading
+    } else {
+        mode
+    }
 }
 
 unsafe extern "C" fn begin_roots(state: *mut c_void, kind: RootKind, mode: RootMode) -> RootWalk {
@@ -108,6 +114,7 @@ unsafe extern "C" fn begin_roots(state: *mut c_void, kind: RootKind, mode: RootM
 }
 
 unsafe extern "C" fn begin_trace(state: *mut c_void, spec: &TraceSpec) -> Trace {
+    IS_MARKING.store(true, Relaxed);
     let cause = if has("soft-references-kept") { Cause::Explicit } else { spec.cause };
     sound!(VM.begin_trace(state, &TraceSpec { cause, mode: mode_seen_by_vm(spec.mode), ..*spec }))
 }
@@ -119,6 +126,7 @@ unsafe extern "C" fn run_step(
     tracer: *const TracerTable,
     budget: &mut Budget,
 ) -> Progress {
+    IS_MARKING.store(false, Relaxed);
     let step = match step {
         Step::WeakReferences if has("weak-after-finalization") => Step::FinalReferences,
         Step::FinalReferences if has("weak-after-finalization") => Step::WeakReferences,

@@ -140,10 +140,13 @@ impl History<'_> {
             );
         }
         for &(root, id) in &found.swept {
-            require!(
-                !resurrectable.contains(&id),
-                "weak root {root:?} was cleared, but object {id} is reachable"
-            );
+            let loss = match root {
+                WeakRoot::Mirror(_) => "a class was unloaded",
+                WeakRoot::Constant(_) => "compiled code was dropped",
+                WeakRoot::StackOwner(_) => "a continuation's stack was released",
+                WeakRoot::Handle(_) => "a weak handle was cleared",
+            };
+            require!(!resurrectable.contains(&id), "{loss}, although its object {id} is reachable");
         }
         for node in queued.iter().map(|&id| &model.nodes[id]).filter(|node| node.class == Class::Final) {
             require!(

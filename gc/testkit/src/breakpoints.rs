@@ -1,5 +1,6 @@
 //! Holds a concurrent cycle at a named point, so that a race can be staged step by step.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use molt_gc_api::{Cause, Delegate};
@@ -9,6 +10,9 @@ use crate::MockThread;
 
 /// How long a test waits for the collector before it concludes that the point will never come.
 const PATIENCE: Duration = Duration::from_secs(60);
+
+/// How long it waits for a cycle that the collector is free not to run.
+const HINT_PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub struct Breakpoints {
@@ -23,14 +27,26 @@ struct State {
     /// Counts the requests, each of which releases the hold before it.
     request: u64,
     open_cycles: usize,
+    ended_cycles: usize,
+    /// Every point that the collector has mentioned.
+    names: BTreeSet<String>,
 }
 
 impl Breakpoints {
     pub fn is_wanted(&self, name: &str) -> bool {
-        self.state.lock().wanted.as_deref() == Some(name)
+        let mut state = self.state.lock();
+        if !state.names.contains(name) {
+            state.names.insert(name.into());
+        }
+        state.wanted.as_deref() == Some(name)
+    }
+
+    pub fn names(&self) -> BTreeSet<String> {
+        self.state.lock().names.clone()
     }
 
     pub fn arrive(&self, name: &str) {
+        self.is_wanted(name);
         let mut state = self.state.lock();
         if state.wanted.as_deref() == Some(name) {
             let request = state.request;
@@ -43,6 +59,7 @@ impl Breakpoints {
     pub fn note_cycle(&self, change: isize) {
         let mut state = self.state.lock();
         state.open_cycles = state.open_cycles.strict_add_signed(change);
+        state.ended_cycles += usize::from(change < 0);
         self.changed.notify_all();
     }
 
@@ -73,6 +90,20 @@ impl MockThread<'_> {
         }
         let is_held = self.blocked(|| breakpoints.wait_until(|state| state.is_held));
         assert!(is_held, "the collector never came to the breakpoint '{name}'");
+    }
+
+    /// As [`run_to`](Self::run_to), but it also returns if the cycles end without coming to the point.
+    pub(crate) fn run_to_or_past(&self, name: &str) {
+        let breakpoints = &self.vm.delegate.breakpoints;
+        let ended = breakpoints.state.lock().ended_cycles;
+        if !breakpoints.want(Some(name)) {
+            self.collect(Cause::Heuristic);
+        }
+        let is_over = |state: &State| state.is_held || state.ended_cycles > ended && state.open_cycles == 0;
+        let state = &breakpoints.state;
+        self.blocked(|| {
+            breakpoints.changed.wait_while_for(&mut state.lock(), |state| !is_over(state), HINT_PATIENCE)
+        });
     }
 
     /// Releases the collector, and waits until no cycle is in progress.

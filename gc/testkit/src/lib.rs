@@ -33,7 +33,7 @@ mod world;
 
 pub use bare::Bare;
 pub use classes::Class;
-pub use history::{Plan, Violation, check, check_seeds, describe_step};
+pub use history::{Plan, Violation, check, check_seeds};
 pub use races::Race;
 pub use suite::{SUITE, Trial};
 pub use thread::MockThread;

@@ -53,6 +53,11 @@ impl Race {
     /// # Panics
     /// If the collector refuses the setup, or never comes to the breakpoint.
     pub fn is_survived(self, setup: &Setup<'_>, breakpoint: &str, barriers: bool) -> bool {
+        self.stage(setup, barriers, |thread| thread.run_to(breakpoint))
+    }
+
+    /// `hold` starts a cycle, and holds it somewhere.
+    pub(crate) fn stage(self, setup: &Setup<'_>, barriers: bool, hold: impl FnOnce(&MockThread<'_>)) -> bool {
         let mut setup = *setup;
         setup.config.verify &= barriers;
         let vm = MockVm::new(&setup).expect("a valid setup");
@@ -66,7 +71,7 @@ impl Race {
             thread.collect(Cause::Explicit);
         }
         thread.clear(OBJECT);
-        thread.run_to(breakpoint);
+        hold(&thread);
         if barriers {
             self.take(&thread)
         } else {

@@ -2,8 +2,8 @@
 
 use molt_gc_api::{Capabilities, HeapConfig};
 
-use crate::history::check_steps;
-use crate::{MockVm, Plan, Setup, Violation};
+use crate::history::{check_steps, describe_step};
+use crate::{MockVm, Plan, Race, Setup, Violation};
 
 const MB: usize = 1 << 20;
 /// Room for all that a trial allocates, for a collector that never collects.
@@ -21,15 +21,35 @@ pub struct Trial {
     heap_bytes: usize,
     wide_slots: bool,
     verify: bool,
+    /// Whether each step is a race, staged at every breakpoint, instead of a random operation.
+    is_staged: bool,
 }
 
-const PLAIN: Trial =
-    Trial { name: "plain", threads: 1, steps: 8000, heap_bytes: 16 * MB, wide_slots: false, verify: false };
+const PLAIN: Trial = Trial {
+    name: "plain",
+    threads: 1,
+    steps: 8000,
+    heap_bytes: 16 * MB,
+    wide_slots: false,
+    verify: false,
+    is_staged: false,
+};
+
+/// The races that an object must survive wherever a cycle is held, each with what it does to the object.
+const RACES: [(Race, &str); 6] = [
+    (Race::Store, "overwriting its only slot"),
+    (Race::Exchange, "exchanging its only slot"),
+    (Race::Copy, "copying over its only slot"),
+    (Race::StoreHandle, "overwriting its only handle"),
+    (Race::ReleaseHandle, "releasing its only handle"),
+    (Race::Mount, "mounting the continuation that holds it"),
+];
 
 /// The conformance suite.
-pub const SUITE: [Trial; 4] = [
-    PLAIN,
+pub const SUITE: [Trial; 5] = [
+    Trial { name: "races", is_staged: true, steps: RACES.len(), ..PLAIN },
     Trial { name: "verified", verify: true, ..PLAIN },
+    PLAIN,
     Trial { name: "wide-slots", wide_slots: true, ..PLAIN },
     Trial { name: "threads", threads: 3, steps: 4000, heap_bytes: 32 * MB, ..PLAIN },
 ];
@@ -59,6 +79,34 @@ impl Trial {
         {
             setup.config.max_bytes = Some(UNCOLLECTED_HEAP);
         }
+        if self.is_staged {
+            return stage_races(&setup, seed, steps);
+        }
         check_steps(&setup, &Plan { seed, steps: self.steps, live_bytes: MB / 2 }, steps).map(drop)
     }
+
+    /// What the first thread does at a step, in words.
+    pub fn describe_step(&self, seed: u64, step: usize) -> &'static str {
+        if self.is_staged { RACES[step % RACES.len()].1 } else { describe_step(seed, step) }
+    }
+}
+
+fn stage_races(setup: &Setup<'_>, seed: u64, steps: &[usize]) -> Result<(), Violation> {
+    let vm = MockVm::new(setup).map_err(|refusal| Violation { seed, step: 0, rule: refusal.0 })?;
+    if vm.collector().capabilities().contains(Capabilities::COLLECTS) {
+        // A cycle that is held nowhere shows the points at which one can be.
+        vm.attach(0).run_to_or_past("");
+    }
+    for breakpoint in vm.delegate.breakpoints.names() {
+        for &step in steps {
+            let (race, action) = RACES[step % RACES.len()];
+            if !race.stage(setup, true, |thread| thread.run_to_or_past(&breakpoint)) {
+                let rule = format!(
+                    "a barrier is missing: a thread took an object at '{breakpoint}', and lost it by {action}"
+                );
+                return Err(Violation { seed, step, rule });
+            }
+        }
+    }
+    Ok(())
 }

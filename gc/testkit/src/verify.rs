@@ -51,7 +51,10 @@ pub unsafe fn verify(vm: &MockDelegate, heap: &HeapDescription<'_>) -> Result<()
             let mut roots = Roots { encoding: heap.encoding, objects: Vec::new() };
             vm.realms.iter().for_each(|realm| realm.visit(kind, RootMode::All, &mut roots));
             if let Some(target) = roots.objects.into_iter().find(is_bad) {
-                return Err(format!("one of the {} refers to {target:?}, which is no object", kind.name()));
+                return Err(format!(
+                    "the {} were not traced and updated: one holds {target:?}, which is no object",
+                    kind.name()
+                ));
             }
         }
         let mut slots = Vec::new();
@@ -60,7 +63,9 @@ pub unsafe fn verify(vm: &MockDelegate, heap: &HeapDescription<'_>) -> Result<()
             layout.each_slot(holder, |slot| slots.push(slot));
             slots.extend(layout.referent(holder));
             if let Some(target) = slots.drain(..).map(|slot| slot.read(heap.encoding)).find(is_bad) {
-                return Err(format!("{holder:?} refers to {target:?}, which is no object"));
+                return Err(format!(
+                    "a slot of {holder:?} was not traced and updated: it holds {target:?}, which is no object"
+                ));
             }
         }
     }

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use molt_gc_api::Options;
-use molt_gc_testkit::{SUITE, Setup, Trial, describe_step};
+use molt_gc_testkit::{SUITE, Setup, Trial};
 
 use crate::{Catalog, collects, process, say};
 use steps::Steps;
@@ -143,9 +143,11 @@ impl History<'_> {
                 .broken_rule(&Steps(steps.to_vec()), patience)?
                 .is_some_and(|other| gist(&other) == gist(rule)))
         })?;
-        say(format_args!("It takes {} of the {} steps.", steps.len(), self.trial.steps));
+        say(format_args!("It shows with {} of the {} steps.", steps.len(), self.trial.steps));
         if steps.len() <= MOST_STEPS_SHOWN && self.trial.threads == 1 {
-            steps.iter().for_each(|&step| say(format_args!("{step:>8}  {}", describe_step(self.seed, step))));
+            steps.iter().for_each(|&step| {
+                say(format_args!("{step:>8}  {}", self.trial.describe_step(self.seed, step)))
+            });
         }
         let words = self.replay_words(&Steps(steps));
         say(format_args!(

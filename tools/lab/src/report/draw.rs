@@ -142,7 +142,7 @@ pub fn bars(title: &str, axis: &'static str, series: usize, bars: &[(String, f64
         let length = |x: &f64| axis.label(*x);
         let mut mesh = chart.configure_mesh();
         mesh.disable_y_mesh()
-            .max_light_lines(0)
+            .x_max_light_lines(0)
             .bold_line_style(BLACK.mix(0.08))
             .label_style((FONT, 15))
             .x_labels(6);
