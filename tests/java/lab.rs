@@ -13,7 +13,7 @@ use crate::support::{Result, built, run, trials, virtual_machine};
 const FAULTS: [(&str, &str); 12] = [
     ("no-card-mark", "barrier"),
     ("no-snapshot-barrier", "barrier"),
-    ("jni-roots-skipped", "JNI Handle Roots were not traced"),
+    ("jni-roots-skipped", "a handle lost its object"),
     ("stacks-skipped", "Thread Roots were not traced"),
     ("weak-after-finalization", "FinalReferences ran after"),
     ("live-loader-unloaded", "class was unloaded"),
@@ -53,7 +53,11 @@ fn passes(collector: impl AsRef<Path>, flags: &[&str]) -> Result {
 
 fn check_broken(fault: &str, shrink_seconds: &str) -> Result<String> {
     let mut check = lab();
-    check.arg("check").arg(built("examples/libbroken.so")).args(["--shrink-for", shrink_seconds]);
+    check.arg("check").arg(built("examples/libbroken.so")).args([
+        "--no-java",
+        "--shrink-for",
+        shrink_seconds,
+    ]);
     Ok(run(check.env("MOLT_FAULT", fault))?.exited_with(1)?.stdout)
 }
 

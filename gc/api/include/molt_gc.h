@@ -309,6 +309,9 @@ enum MoltOptionKind_Tag
   MoltOptionKind_Integer,
   // A number of bytes, as [`parse_size`] reads it.
   MoltOptionKind_Size,
+  // A time from `1us` to `1000s`, such as `500us` or `2.5ms`, read as nanoseconds. Without a unit
+  // it is in milliseconds.
+  MoltOptionKind_Duration,
 };
 #if __STDC_VERSION__ >= 202311L
 typedef enum MoltOptionKind_Tag MoltOptionKind_Tag;
@@ -377,7 +380,7 @@ typedef uint32_t MoltCapabilities;
 // Compiled code with constants needs an entry barrier; see [`Collector::repair_code`].
 #define MoltCapabilities_CODE_ENTRY_BARRIER (uint32_t)2
 // A store into an object may be plain if the thread has passed no safepoint since it
-// allocated the object. Another allocation's slow path is a safepoint.
+// allocated the object, and no other thread can see it. Another allocation's slow path is a safepoint.
 #define MoltCapabilities_PLAIN_FRESH_STORES (uint32_t)4
 // A store of null may be plain.
 #define MoltCapabilities_PLAIN_NULL_STORES (uint32_t)8
@@ -853,6 +856,8 @@ typedef struct MoltVisitorTable {
   void (*visit_plain)(void *state, struct MoltList_PlainSlot slots);
   void (*visit_global)(void *state, struct MoltList_GlobalSlot slots);
   bool (*is_tenured)(void *state, MoltObject object);
+  // If null, constants go to `visit_plain`.
+  void (*visit_constants)(void *state, struct MoltList_PlainSlot slots);
 } MoltVisitorTable;
 
 // How much work a resumable call may do. A unit is roughly one slot or table entry.

@@ -2,19 +2,17 @@
 //! `MOLT_FAULT` names the fault.
 
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{LazyLock, OnceLock};
 
 use molt_gc_api::plugin::{
     Callback, CollectorTable, DelegateTable, Host, Plugin, Settings, TracerTable, VisitorTable, describe,
 };
 use molt_gc_api::{
-    Allocation, Budget, Cause, ClassTable, List, Mutator, Object, Progress, RootKind, RootMode, RootWalk,
-    Step, Text, Trace, TraceSpec,
+    Allocation, Budget, Cause, ClassTable, Fate, GlobalSlot, List, Mutator, Object, Progress, RootKind,
+    RootMode, RootWalk, Step, Text, Trace, TraceSpec,
 };
 
 static FAULT: LazyLock<String> = LazyLock::new(|| std::env::var("MOLT_FAULT").expect("MOLT_FAULT is set"));
-static IS_MARKING: AtomicBool = AtomicBool::new(false);
 static SOUND: OnceLock<&Plugin> = OnceLock::new();
 static VM: OnceLock<Shared<DelegateTable>> = OnceLock::new();
 static COLLECTOR: OnceLock<Shared<CollectorTable>> = OnceLock::new();
@@ -73,7 +71,6 @@ fn patch_delegate(mut table: DelegateTable) -> DelegateTable {
     match FAULT.as_str() {
         "unscanned-continuation" => table.scan_continuation = Some(scan_nothing),
         "references-are-strong" => table.discover = Some(discover_nothing),
-        "live-loader-unloaded" => table.wants_unloading = Some(never_unload),
         _ => {}
     }
     table
@@ -95,28 +92,17 @@ fn patch_collector(mut table: CollectorTable) -> CollectorTable {
     table
 }
 
-/// The collector believes that it keeps every class, while the VM unloads those that it does not reach.
-fn mode_seen_by_vm(mode: RootMode) -> RootMode {
-    if has("live-loader-unloaded") && mode == RootMode::All && IS_MARKING.load(Relaxed) {
-        RootMode::Unloading
-    } else {
-        mode
-    }
-}
-
 unsafe extern "C" fn begin_roots(state: *mut c_void, kind: RootKind, mode: RootMode) -> RootWalk {
     // In this mode the class roots are empty.
     let is_skipped = has("jni-roots-skipped") && kind == RootKind::JniHandles
         || has("stacks-skipped") && kind == RootKind::Threads;
-    let (kind, mode) =
-        if is_skipped { (RootKind::Classes, RootMode::Unloading) } else { (kind, mode_seen_by_vm(mode)) };
+    let (kind, mode) = if is_skipped { (RootKind::Classes, RootMode::Unloading) } else { (kind, mode) };
     sound!(VM.begin_roots(state, kind, mode))
 }
 
 unsafe extern "C" fn begin_trace(state: *mut c_void, spec: &TraceSpec) -> Trace {
-    IS_MARKING.store(true, Relaxed);
     let cause = if has("soft-references-kept") { Cause::Explicit } else { spec.cause };
-    sound!(VM.begin_trace(state, &TraceSpec { cause, mode: mode_seen_by_vm(spec.mode), ..*spec }))
+    sound!(VM.begin_trace(state, &TraceSpec { cause, ..*spec }))
 }
 
 unsafe extern "C" fn run_step(
@@ -126,13 +112,17 @@ unsafe extern "C" fn run_step(
     tracer: *const TracerTable,
     budget: &mut Budget,
 ) -> Progress {
-    IS_MARKING.store(false, Relaxed);
     let step = match step {
         Step::WeakReferences if has("weak-after-finalization") => Step::FinalReferences,
         Step::FinalReferences if has("weak-after-finalization") => Step::WeakReferences,
         step => step,
     };
-    sound!(VM.run_step(state, trace, step, tracer, budget))
+    // SAFETY: the table is whole, and the copy is used only during this call.
+    let mut tracer = unsafe { tracer.read() };
+    if has("live-loader-unloaded") && step == Step::UnlinkClasses {
+        tracer.refresh_global = Some(call_dead);
+    }
+    sound!(VM.run_step(state, trace, step, &tracer, budget))
 }
 
 extern "C" fn scan_nothing(_: *mut c_void, _: Object, _: RootMode, _: *const VisitorTable) {}
@@ -141,8 +131,8 @@ extern "C" fn discover_nothing(_: *mut c_void, _: Trace, _: u32, _: Object) -> b
     false
 }
 
-extern "C" fn never_unload(_: *mut c_void, _: Cause) -> bool {
-    false
+extern "C" fn call_dead(_: *mut c_void, _: GlobalSlot) -> Fate {
+    Fate::Dead
 }
 
 extern "C" fn collect_nothing(_: *mut c_void, _: &Mutator, cause: Cause) {
