@@ -12,6 +12,7 @@ p, summary { color: #555; margin: .5em 0 }
 .scrolls { overflow-x: auto }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .25em .7em; border-bottom: 1px solid #ddd; text-align: right; white-space: nowrap }
+th { white-space: normal }
 tr > :first-child, td.remark { text-align: left }
 td.remark { color: #b00; white-space: normal }
 svg { max-width: 100%; height: auto }
