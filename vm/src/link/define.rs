@@ -197,7 +197,11 @@ fn load_supertypes(
     loader: LoaderRef,
     file: &ClassFile,
 ) -> Result<(Option<ClassRef>, Box<[ClassRef]>)> {
-    let interfaces = file.interfaces().map(|name| load_class(t, loader, name)).collect::<Result<_>>()?;
+    // A hidden class is in no table, so only this finds that it extends itself.
+if file.interfaces().chain(file.super_name()).any(|name| name == file.name()) {
+return Err(t.throw(Throwable::ClassCircularityError, file.name()));
+}
+let interfaces = file.interfaces().map(|name| load_class(t, loader, name)).collect::<Result<_>>()?;
     let superclass = file.super_name().map(|name| load_class(t, loader, name)).transpose()?;
     Ok((superclass, interfaces))
 }
