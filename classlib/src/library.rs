@@ -61,8 +61,7 @@ impl Library {
 }
 
 impl ClassLibrary for &Library {
-    fn boot_class(&self, module: Option<&str>, name: &Utf8) -> Option<BootClass> {
-        let module = module?;
+    fn boot_class(&self, module: &str, name: &Utf8) -> Option<BootClass> {
         if let Some(patched) = self.patched_class(module, name) {
             return Some(patched);
         }

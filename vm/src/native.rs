@@ -49,9 +49,8 @@ pub struct BootClass {
 }
 
 pub trait ClassLibrary: Send + Sync {
-    /// Finds a class that the boot loader defines, by its internal name. `module` owns its package;
-    /// with `None`, only the appended boot class path can hold it.
-    fn boot_class(&self, module: Option<&str>, name: &Utf8) -> Option<BootClass>;
+    /// Finds a class that the boot loader defines, by its internal name. `module` owns its package.
+    fn boot_class(&self, module: &str, name: &Utf8) -> Option<BootClass>;
 
     /// Finds a native method's implementation at its first call, or throws `UnsatisfiedLinkError`.
     fn bind(&self, t: &mut Thread, method: MethodRef) -> Result<NativeFn>;

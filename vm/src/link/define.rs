@@ -12,6 +12,7 @@ use super::{LoaderRef, Unit, access, boot_loader, constraint, load_class, metasp
 use crate::exception::{Result, Throwable, Thrown};
 use crate::heap::Local;
 use crate::model::{ClassRef, Shape};
+use crate::native::BootClass;
 use crate::thread::Thread;
 use crate::vm;
 
@@ -64,16 +65,10 @@ pub fn define_class(t: &mut Thread, loader: LoaderRef, bytes: Vec<u8>, how: Defi
 
 /// Racing threads each derive the class, and all get the first to finish. The limit on metadata never
 /// refuses a boot class, since throwing the error may itself need one.
-pub(super) fn define_boot_class(
-    t: &mut Thread,
-    name: &Utf8,
-    bytes: Cow<'static, [u8]>,
-    source: &str,
-    trusted: bool,
-) -> Result<ClassRef> {
-    let how = Definition { name: Some(name), source: Some(source), ..Definition::default() };
-    let file = parse(t, bytes, trusted, how.name)?;
-    let class = derive(t, boot_loader(), file, trusted, how)?;
+pub(super) fn define_boot_class(t: &mut Thread, name: &Utf8, found: BootClass) -> Result<ClassRef> {
+    let how = Definition { name: Some(name), source: Some(&found.source), ..Definition::default() };
+    let file = parse(t, found.bytes, true, how.name)?;
+    let class = derive(t, boot_loader(), file, true, how)?;
     let bound = bind_name(t, boot_loader(), class)?;
     if bound == class {
         announce(class, how);
@@ -198,10 +193,10 @@ fn load_supertypes(
     file: &ClassFile,
 ) -> Result<(Option<ClassRef>, Box<[ClassRef]>)> {
     // A hidden class is in no table, so only this finds that it extends itself.
-if file.interfaces().chain(file.super_name()).any(|name| name == file.name()) {
-return Err(t.throw(Throwable::ClassCircularityError, file.name()));
-}
-let interfaces = file.interfaces().map(|name| load_class(t, loader, name)).collect::<Result<_>>()?;
+    if file.interfaces().chain(file.super_name()).any(|name| name == file.name()) {
+        return Err(t.throw(Throwable::ClassCircularityError, file.name()));
+    }
+    let interfaces = file.interfaces().map(|name| load_class(t, loader, name)).collect::<Result<_>>()?;
     let superclass = file.super_name().map(|name| load_class(t, loader, name)).transpose()?;
     Ok((superclass, interfaces))
 }

@@ -1,9 +1,8 @@
 //! Finding a class by name (JVMS 5.3): in the boot loader's sources, or by asking a Java loader.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use molt_classfile::{Kind, Utf8};
-use parking_lot::Mutex;
 
 use super::array::ArrayName;
 use super::lookup::package_of;
@@ -17,9 +16,6 @@ use crate::{sync, vm};
 static LOAD_CLASS: KnownMethod =
     KnownMethod::new("java/lang/ClassLoader", "loadClass", "(Ljava/lang/String;)Ljava/lang/Class;");
 static PARALLEL_LOCK_MAP: KnownField = KnownField::new("java/lang/ClassLoader", "parallelLockMap");
-
-/// Where on the appended boot class path each package was first found.
-static APPENDED_PACKAGES: Mutex<BTreeMap<Box<Utf8>, String>> = Mutex::new(BTreeMap::new());
 
 pub fn loaded_boot_class(name: &Utf8) -> Option<ClassRef> {
     boot_loader().find_loaded(name)
@@ -89,14 +85,9 @@ fn delegates_to_boot(loader: LoaderRef, name: &Utf8) -> bool {
 }
 
 fn read_boot_class(t: &mut Thread, name: &Utf8) -> Result<Option<ClassRef>> {
-    let package = package_of(name);
-    let module = module::owner(&boot_loader(), package);
-    let Some(found) = vm().library.boot_class(module.name(), name) else { return Ok(None) };
-    let class = define::define_boot_class(t, name, found.bytes, &found.source, module.is_named())?;
-    if !module.is_named() {
-        APPENDED_PACKAGES.lock().entry(package.into()).or_insert_with(|| found.source.into_owned());
-    }
-    Ok(Some(class))
+    let module = module::owner(&boot_loader(), package_of(name));
+    let found = module.name().and_then(|module| vm().library.boot_class(module, name));
+    found.map(|found| define::define_boot_class(t, name, found)).transpose()
 }
 
 /// Calls `loadClass`, holding the loader's monitor unless it has said that it needs none.
@@ -139,5 +130,5 @@ pub fn boot_packages() -> BTreeSet<Box<Utf8>> {
 pub fn boot_package_location(package: &Utf8) -> Option<String> {
     let classes = boot_loader().unit().classes();
     let class = classes.iter().find(|class| class.file().is_some() && class.package() == package)?;
-    class.module().location().map(String::from).or_else(|| APPENDED_PACKAGES.lock().get(package).cloned())
+    class.module().location().map(String::from)
 }

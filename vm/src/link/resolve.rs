@@ -166,7 +166,7 @@ impl<'a> Reference<'a> {
         {
             return Err(t.throw(Throwable::IncompatibleClassChangeError, describe_conflict(first, second)));
         }
-        
+
         Ok(method)
     }
 }
@@ -219,9 +219,9 @@ pub fn resolve_call(t: &mut Thread, from: ClassRef, kind: InvokeKind, index: u16
             return invoke::link_polymorphic(t, from, declared, reference.descriptor);
         }
         if kind == InvokeKind::Special && declared.flags.is_abstract() {
-return Err(t.throw(Throwable::AbstractMethodError, describe_method(declared)));
-}
-Ok(match (kind, declared.dispatch_index()) {
+            return Err(t.throw(Throwable::AbstractMethodError, describe_method(declared)));
+        }
+        Ok(match (kind, declared.dispatch_index()) {
             (InvokeKind::Interface, _) => CallTarget::Interface { interface: class, declared },
             (InvokeKind::Virtual, _) if declared.class.is_interface() => {
                 CallTarget::Interface { interface: declared.class, declared }
