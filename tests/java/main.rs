@@ -4,6 +4,7 @@ mod architecture;
 mod generator;
 mod lab;
 mod launcher;
+mod metronome;
 mod plugins;
 mod random_programs;
 mod suites;
@@ -16,6 +17,8 @@ fn main() -> ExitCode {
     let arguments = libtest_mimic::Arguments::from_args();
     let collectors = collectors_that_collect().unwrap_or_else(|error| panic!("{error}"));
     let trials = [
+        launcher::trials(),
+        metronome::trials(),
         unloading::trials(&collectors),
         architecture::all(),
         launcher::all(),

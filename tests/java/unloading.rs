@@ -9,7 +9,7 @@ use crate::launcher::molt;
 use crate::support::{Result, run};
 
 /// How many loaders `Plugins` drops.
-const LOADERS: u64 = 100;
+pub const LOADERS: u64 = 100;
 
 pub fn trials(collectors: &[String]) -> Vec<Trial> {
     let policies = [
@@ -36,7 +36,7 @@ pub fn trials(collectors: &[String]) -> Vec<Trial> {
     policies.into_iter().chain(freeing).chain([verbose]).collect()
 }
 
-fn cycles(flags: &str, cause: &str) -> Result<Vec<Value>> {
+pub fn cycles(flags: &str, cause: &str) -> Result<Vec<Value>> {
     let log = tempfile::NamedTempFile::new()?;
     run(molt(flags)?.arg("--gc-log").arg(log.path()).args(["Plugins", cause]))?.succeeded()?;
     let text = fs::read_to_string(&log)?;
@@ -44,7 +44,7 @@ fn cycles(flags: &str, cause: &str) -> Result<Vec<Value>> {
     Ok(events.into_iter().filter(|event| event["event"] == "cycle").collect())
 }
 
-fn loaders_unloaded(cycles: &[Value]) -> u64 {
+pub fn loaders_unloaded(cycles: &[Value]) -> u64 {
     cycles.iter().filter_map(|cycle| cycle["unloading"]["loaders"].as_u64()).sum()
 }
 

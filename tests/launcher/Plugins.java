@@ -1,7 +1,10 @@
+import java.lang.ref.WeakReference;
 import java.util.ArrayDeque;
 
-/** Drops 100 loaders of one class each, then causes collections: by `System.gc()` or by allocation. */
+/** Drops 100 loaders of one class each, then causes collections: by `System.gc()`, or by fast or slow allocation. */
 public class Plugins {
+    static volatile byte[] latest;
+
     static class Plugin {}
 
     static class Loader extends ClassLoader {
@@ -17,6 +20,13 @@ public class Plugins {
             System.gc();
             new Loader(bytes);
             System.gc();
+        } else if (args[0].equals("trickle")) {
+            // The second object dies in a later cycle than the loaders, so theirs has ended by then.
+            for (int i = 0; i < 2; i++) {
+                for (var canary = new WeakReference<>(new Object()); !canary.refersTo(null); Thread.sleep(1)) {
+                    latest = new byte[10_000];
+                }
+            }
         } else {
             // Each array lives long enough to be promoted, so the old generation fills again and again.
             ArrayDeque<byte[]> recent = new ArrayDeque<>();

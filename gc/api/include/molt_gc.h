@@ -1044,6 +1044,7 @@ typedef struct MoltDelegateTable {
   void (*report)(void *state, const struct MoltEvent *event);
   void (*breakpoint)(void *state, MoltText name);
   bool (*wants_breakpoint)(void *state, MoltText name);
+  MoltNanos (*try_stop_world)(void *state, MoltNanos patience);
 } MoltDelegateTable;
 
 // A closure that the callee may run until it returns.

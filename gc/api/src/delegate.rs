@@ -26,6 +26,15 @@ pub trait Delegate: Send + Sync {
     /// The requester's own roots are walked like any other thread's.
     fn stop_world(&self, requester: Option<&Mutator>);
 
+    /// As [`stop_world`](Self::stop_world) on a collector's own thread, and then returns zero. But if
+    /// one thread keeps all the others waiting for longer than `patience`, they are let go. The call then
+    /// waits for that thread to come by, and returns when the others went on. The world is running.
+    fn try_stop_world(&self, patience: Nanos) -> Nanos {
+        let _ = patience;
+        self.stop_world(None);
+        0
+    }
+
     /// Ends the calling thread's [`stop_world`](Self::stop_world).
     fn resume_world(&self, requester: Option<&Mutator>);
 

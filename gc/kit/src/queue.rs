@@ -79,6 +79,11 @@ impl<T: Copy> WorkQueue<T> {
         self.stack.is_empty() && self.public.is_empty()
     }
 
+    /// Makes room for `tasks` more on the private stack.
+    pub fn reserve(&mut self, tasks: usize) {
+        self.stack.reserve(tasks);
+    }
+
     /// Adds a task.
     #[inline(always)]
     pub fn push(&mut self, task: T) {

@@ -13,7 +13,7 @@ use crate::alarm::Crew;
 use crate::barrier::{Barrier, Stage};
 use crate::cache::Cache;
 use crate::collector::Shared;
-use crate::marks::WorkerMarks;
+use crate::marks::{Stamp, WorkerMarks};
 use crate::pacer::{Deadline, Pacer};
 use crate::schedule::Schedule;
 
@@ -34,7 +34,13 @@ const COUNTS: [(&str, &str); 3] = [
     ("Arrays Split", "arrays_split"),
 ];
 
-impl<S> Worker<'_, S> {
+impl<'a, S> Worker<'a, S> {
+    fn new(mut marker: Marker<'a, WorkerMarks<'a, S>>) -> Self {
+        // Growing it in a quantum could set the C library tidying its free lists, for milliseconds.
+        marker.queue.reserve(1 << 16);
+        Self { marker, busy: 0, progress: Progress::Done }
+    }
+
     fn counts(&self) -> [u64; COUNTS.len()] {
         [self.marker.marks.objects, self.marker.marks.bytes, self.marker.arrays_split]
     }
@@ -61,16 +67,16 @@ struct Cycle<'a, S> {
 /// Runs and reports a cycle, and returns how many bytes it found live.
 pub fn run<S: Slots>(shared: &Shared, crew: &Crew, schedule: &mut Schedule, spec: &TraceSpec) -> usize {
     let Shared { delegate, heap, barrier, .. } = shared;
-    let pacer = Pacer::begin(shared, schedule, spec.cycle, spec.cause);
-    shared.verify("Before Marking");
-    barrier.begin_cycle(spec.cycle);
     let (trace, mode) = (delegate.begin_trace(spec), spec.mode);
     let context = MarkContext { delegate: &**delegate, trace, mode, classes: shared.classes };
-    let marks = || WorkerMarks::<S>::new(&heap.marks, barrier.stamp());
-    let markers = Marker::team(context, crew.gang.size(), marks).into_iter();
-    let workers = markers.map(|marker| Worker { marker, busy: 0, progress: Progress::Done }).collect();
+    let marks = || WorkerMarks::<S>::new(&heap.marks, Stamp::of_cycle(spec.cycle));
+    let workers = Marker::team(context, crew.gang.size(), marks).into_iter().map(Worker::new).collect();
+    let phases = Vec::with_capacity(16);
 
-    let mut cycle = Cycle { shared, crew, pacer, trace, mode, workers, phases: Vec::new() };
+    let pacer = Pacer::begin(shared, schedule, spec.cycle, spec.cause);
+    let mut cycle = Cycle { shared, crew, pacer, trace, mode, workers, phases };
+    shared.verify("Before Marking");
+    barrier.begin_cycle(spec.cycle);
     cycle.mark();
     cycle.clear_weak_paths();
     cycle.sweep();

@@ -1,5 +1,6 @@
 //! Cuts a cycle into quanta: stops and resumes the world, and reports how well it kept time.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use molt_gc_api::{Cause, Delegate, Event, Nanos, Usage};
@@ -7,6 +8,8 @@ use molt_gc_kit::thread_cpu_time;
 
 use crate::collector::Shared;
 use crate::schedule::Schedule;
+
+const MOST_FALSE_STARTS: usize = 2;
 
 /// When a quantum's work must stop. Each worker watches it for itself.
 #[derive(Clone, Copy)]
@@ -25,6 +28,8 @@ impl Deadline<'_> {
 struct Pause {
     /// Why it lasts to the end of the cycle, if it does.
     urgency: Option<Cause>,
+    /// The attempts to stop the world that were called off, because one thread was slow to stop.
+    false_starts: Vec<Range<Nanos>>,
     requested: Nanos,
     time_to_safepoint: Nanos,
     cpu_time_before: Nanos,
@@ -35,6 +40,7 @@ struct Pause {
 #[derive(Default)]
 struct Timing {
     quanta: u64,
+    false_starts: u64,
     late_quanta: u64,
     late_quanta_cpu: u64,
     longest_quantum: Nanos,
@@ -63,12 +69,7 @@ impl<'a> Pacer<'a> {
     }
 
     pub fn deadline(&self) -> Deadline<'a> {
-        let at = if self.is_synchronous() {
-            Nanos::MAX
-        } else {
-            self.pause.requested + self.schedule.working_time()
-        };
-        Deadline { clock: &*self.shared.delegate, at }
+        Deadline { clock: &*self.shared.delegate, at: self.pause.deadline(self.schedule) }
     }
 
     /// Whether this pause lasts to the end of the cycle.
@@ -103,6 +104,7 @@ impl<'a> Pacer<'a> {
         let timing = self.timing;
         let counters = [
             ("quanta", timing.quanta),
+            ("false_starts", timing.false_starts),
             ("late_quanta", timing.late_quanta),
             ("late_quanta_cpu", timing.late_quanta_cpu),
             ("longest_quantum_ns", timing.longest_quantum),
@@ -122,10 +124,30 @@ impl<'a> Pacer<'a> {
         delegate.resume_world(None);
         control.end_quantum();
 
+        let report = |name: &str, time: Range<Nanos>, time_to_safepoint, after| {
+            delegate.report(&Event::Pause {
+                cycle: self.cycle,
+                name: name.into(),
+                cause: pause.urgency.unwrap_or(self.cause),
+                start: time.start,
+                duration: time.end - time.start,
+                time_to_safepoint,
+                before: pause.before,
+                after,
+            });
+        };
+        for attempt in &pause.false_starts {
+            self.schedule.record(attempt.clone());
+            report("False Start", attempt.clone(), attempt.end - attempt.start, pause.before);
+        }
+        let name = if pause.urgency.is_some() { "Synchronous" } else { "Quantum" };
+        report(name, start..end, pause.time_to_safepoint, after);
+
         let (timing, utilisation) = (&mut self.timing, self.schedule.record(start..end));
         timing.windows_below_target += u64::from(utilisation < self.schedule.target_permille());
         timing.highest_pause_permille = timing.highest_pause_permille.max(1000 - utilisation);
         timing.longest_time_to_safepoint = timing.longest_time_to_safepoint.max(pause.time_to_safepoint);
+        timing.false_starts += pause.false_starts.len() as u64;
         timing.is_synchronous = pause.urgency.is_some();
         if !timing.is_synchronous {
             timing.quanta += 1;
@@ -134,16 +156,6 @@ impl<'a> Pacer<'a> {
             timing.longest_quantum = timing.longest_quantum.max(end - start);
             timing.longest_quantum_cpu = timing.longest_quantum_cpu.max(cpu_time);
         }
-        delegate.report(&Event::Pause {
-            cycle: self.cycle,
-            name: if timing.is_synchronous { "Synchronous" } else { "Quantum" }.into(),
-            cause: pause.urgency.unwrap_or(self.cause),
-            start,
-            duration: end - start,
-            time_to_safepoint: pause.time_to_safepoint,
-            before: pause.before,
-            after,
-        });
     }
 }
 
@@ -151,14 +163,27 @@ impl Pause {
     fn begin(Shared { delegate, heap, control, .. }: &Shared, schedule: &Schedule) -> Self {
         let urgency =
             control.rest(Duration::from_nanos(schedule.next_start().saturating_sub(delegate.now())));
-        let (cpu_time_before, requested) = (thread_cpu_time(), delegate.now());
-        delegate.stop_world(None);
-        Self {
-            urgency,
-            requested,
-            time_to_safepoint: delegate.now() - requested,
-            cpu_time_before,
-            before: heap.usage(),
+        let (cpu_time_before, mut false_starts) = (thread_cpu_time(), Vec::new());
+        let requested = loop {
+            let requested = delegate.now();
+            if urgency.is_some() || false_starts.len() == MOST_FALSE_STARTS {
+                delegate.stop_world(None);
+                break requested;
+            }
+            match delegate.try_stop_world(schedule.patience()) {
+                0 => break requested,
+                gave_up => false_starts.push(requested..gave_up),
+            }
+        };
+        let time_to_safepoint = delegate.now() - requested;
+        Self { urgency, false_starts, requested, time_to_safepoint, cpu_time_before, before: heap.usage() }
+    }
+
+    fn deadline(&self, schedule: &Schedule) -> Nanos {
+        if self.urgency.is_some() {
+            return Nanos::MAX;
         }
+        let lost: Nanos = self.false_starts.iter().map(|attempt| attempt.end - attempt.start).sum();
+        self.requested + schedule.working_time().saturating_sub(lost)
     }
 }

@@ -34,6 +34,11 @@ impl Schedule {
         self.beat - self.beat / 16
     }
 
+    /// How long the threads that have stopped may be kept waiting for one that has not.
+    pub fn patience(&self) -> Nanos {
+        self.beat / 3
+    }
+
     /// The longest that a quantum may take and still count as on time.
     pub fn tolerated(&self) -> Nanos {
         self.beat + self.beat / 5

@@ -16,7 +16,7 @@ mod verify;
 mod weak;
 
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use molt_gc_api::{
     Budget, ConfigError, Delegate, Event, HeapDescription, Mutator, Nanos, Object, Progress, RootKind,
@@ -103,6 +103,10 @@ impl Delegate for VmDelegate {
         requester.inspect(|mutator| thread_of(mutator).carrier().enter_safe());
         requester.inspect(|_| cpu::note_leading_pause());
         vm().threads.stop_all();
+    }
+
+    fn try_stop_world(&self, patience: Nanos) -> Nanos {
+        vm().threads.try_stop_all(Duration::from_nanos(patience)).err().unwrap_or(0)
     }
 
     fn resume_world(&self, requester: Option<&Mutator>) {

@@ -7,6 +7,7 @@
 use std::cell::Cell;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering::*};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -80,6 +81,10 @@ impl Carrier {
         }
     }
 
+    pub(super) fn is_safe(&self) -> bool {
+        self.state.load(SeqCst) & SAFE != 0
+    }
+
     #[inline]
     pub(crate) fn enter_safe(&self) {
         if self.state.fetch_add(SAFE, SeqCst) >= ONE_SUSPENSION {
@@ -120,13 +125,22 @@ impl Carrier {
     }
 
     pub(crate) fn wait_until_stopped(&self) {
-        for attempt in 0.. {
-            let state = self.state.load(SeqCst);
-            if state & SAFE != 0 {
-                return;
+        while !self.wait_for_stop(None) {}
+    }
+
+    /// Returns whether the thread has stopped. May give up before the timeout.
+    pub(crate) fn wait_for_stop(&self, timeout: Option<Duration>) -> bool {
+        for _ in 0..SPINS {
+            if self.is_safe() {
+                return true;
             }
-            if attempt < SPINS { std::hint::spin_loop() } else { futex::wait(&self.state, state) }
+            std::hint::spin_loop();
         }
+        let state = self.state.load(SeqCst);
+        if state & SAFE == 0 {
+            futex::wait_at_most(&self.state, state, timeout);
+        }
+        self.is_safe()
     }
 
     pub(crate) fn resume(&self) {

@@ -3,7 +3,9 @@
 use std::io;
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use molt_gc_api::Nanos;
 use parking_lot::lock_api::RawRwLock as _;
 use parking_lot::{Mutex, RawRwLock};
 
@@ -92,14 +94,42 @@ impl Threads {
     /// Stops every attached thread. The caller is unattached or safe, and stays so until it has called
     /// [`Threads::resume_all`].
     pub(crate) fn stop_all(&self) {
+        self.request_all_to_stop().iter().for_each(|carrier| carrier.wait_until_stopped());
+    }
+
+    /// As [`Threads::stop_all`], unless the rest have been waiting for one thread after `patience`. Then
+    /// it resumes them, waits for that one alone, and fails with the time at which they went on.
+    pub(crate) fn try_stop_all(&self, patience: Duration) -> Result<(), Nanos> {
+        let (carriers, start) = (self.request_all_to_stop(), Instant::now());
+        for (index, carrier) in carriers.iter().enumerate() {
+            while !carrier.wait_for_stop(Some(patience)) {
+                // Several late threads may only be waiting for a processor, which the rest would take.
+                if start.elapsed() >= patience && carriers[index + 1..].iter().all(|other| other.is_safe()) {
+                    let gave_up = delegate::now();
+                    carriers
+                        .iter()
+                        .filter(|&other| !Arc::ptr_eq(other, carrier))
+                        .for_each(|other| other.resume());
+                    carrier.wait_until_stopped();
+                    carrier.resume();
+                    // SAFETY: the lock was taken with the requests.
+                    unsafe { self.world.unlock_exclusive() };
+                    return Err(gave_up);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn request_all_to_stop(&self) -> Vec<Arc<Carrier>> {
         self.world.lock_exclusive();
         let carriers = self.carriers();
         carriers.iter().for_each(|carrier| carrier.request_stop());
-        carriers.iter().for_each(|carrier| carrier.wait_until_stopped());
+        carriers
     }
 
     /// # Safety
-    /// Must pair with one [`Threads::stop_all`].
+    /// Must pair with one [`Threads::stop_all`], or a [`Threads::try_stop_all`] that succeeded.
     pub(crate) unsafe fn resume_all(&self) {
         self.carriers.lock().iter().for_each(|carrier| carrier.resume());
         // SAFETY: `stop_all` took the lock.

@@ -28,6 +28,7 @@ bridge! {
     fn report(self: &Self, event: &Event<'_>);
     fn breakpoint(self: &Self, name: &str as Text<'_>);
     fn wants_breakpoint(self: &Self, name: &str as Text<'_>) -> bool;
+    fn try_stop_world(self: &Self, patience: Nanos) -> Nanos;
 }
 
 /// The VM's delegate with the table that a plugin holds. It is boxed, since the table points into it.

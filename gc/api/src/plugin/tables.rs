@@ -276,6 +276,7 @@ pub struct DelegateTable {
     pub report: Option<unsafe extern "C" fn(state: *mut c_void, event: &Event<'_>)>,
     pub breakpoint: Option<unsafe extern "C" fn(state: *mut c_void, name: Text<'_>)>,
     pub wants_breakpoint: Option<unsafe extern "C" fn(state: *mut c_void, name: Text<'_>) -> bool>,
+    pub try_stop_world: Option<unsafe extern "C" fn(state: *mut c_void, patience: Nanos) -> Nanos>,
 }
 
 /// Receives roots. Only `is_tenured` may be null.
