@@ -14,11 +14,12 @@ const SHORT_FORM: [&str; 5] =
     ["-Dwarmups=0", "-Diterations=1", "-Dscale=0.05", "-Dseconds=1", "-Dthreads=20000"];
 
 /// Flags that change how the VM works and never what a program prints, and the programs that also run with each.
-const MODES: [(&str, &[&str]); 5] = [
+const MODES: [(&str, &[&str]); 6] = [
     ("-Xint", &["core", "cont/Generators", "refs/WeakAndPhantom"]),
     ("-Xcomp", &["core/Arithmetic", "core/ControlFlow", "core/Exceptions", "verify/OldVersions"]),
     ("--gc-verify", &["heap/OldToYoung", "refs/Finalizers", "cont/StackRoots", "unload/HotCallSite"]),
     ("--gc-stress=500", &["core/Reflection", "core/LambdasAndRecords", "core/Jni"]),
+    ("-Xbatch", &["jit/Intrinsics", "jit/MovingAllocations"]),
     ("--no-fast-paths", &["heap/OldToYoung", "jit/OsrReferences"]),
 ];
 

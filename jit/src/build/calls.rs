@@ -108,13 +108,13 @@ impl Builder<'_> {
         let Receivers { classes, is_complete } = self.profiled_classes(receiver);
         let mut guesses: Vec<_> =
             classes.iter().filter_map(|&(class, share)| Some((class, select(class)?, share))).collect();
-        // A direct call is no cheaper than one through the vtable, but it does save searching for an interface.
-        let pays = |target: MethodRef| {
-            declared.class.is_interface() || self.should_inline(target) || self.is_intrinsic(target)
-        };
         let is_complete = is_complete
             && guesses.len() == classes.len()
             && guesses.iter().all(|guess| self.should_inline(guess.1));
+        // A direct call is no cheaper than one through the vtable, but it does save searching for an interface.
+        let mut pays = |target: MethodRef| {
+            declared.class.is_interface() || self.should_inline(target) || self.is_intrinsic(target)
+        };
         guesses.retain(|&(_, target, share)| is_complete || share >= WORTH_TESTING && pays(target));
 
         let (mut results, mut remaining) = (Vec::new(), 1.0);

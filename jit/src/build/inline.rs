@@ -7,7 +7,7 @@ use molt_vm::model::{Body, MethodTraits};
 use super::frame::Frame;
 use super::objects::field_access;
 use super::parse::Scope;
-use super::{Builder, Step};
+use super::{Builder, Effort, Step};
 use crate::mir::{Info, RefInfo, Resume, Value};
 
 /// Sizes in bytes of bytecode: no bigger than the call itself, worth it on most paths, and worth it if hot.
@@ -21,6 +21,8 @@ const HOT: f32 = 0.3;
 const LARGE_BUDGET: usize = 1500;
 const SMALL_BUDGET: usize = 3000;
 const FORCED_BUDGET: usize = 20_000;
+/// The size up to which a quick compilation inlines small methods.
+const QUICK_BUDGET: usize = 150;
 /// A method whose own compilation had more nodes than this is called instead.
 const COMPILED_SIZE: u32 = 400;
 const MAX_DEPTH: usize = 15;
@@ -47,7 +49,17 @@ impl Builder<'_> {
         self.callers.iter().chain([&self.scope]).map(|scope| scope.method)
     }
 
-    pub(super) fn should_inline(&self, method: MethodRef) -> bool {
+    pub(super) fn should_inline(&mut self, method: MethodRef) -> bool {
+        let size = method.code().map_or(0, |code| code.bytecode.len());
+        let is_quick = size <= TRIVIAL
+            || is_forced(method)
+            || size <= SMALL && self.asm.graph.nodes.len() < QUICK_BUDGET && self.frequency() >= HOT;
+        let (pays, can_wait) = (self.pays_to_inline(method), self.effort == Effort::Quick && !is_quick);
+        self.asm.graph.is_draft |= pays && can_wait;
+        pays && !can_wait
+    }
+
+    fn pays_to_inline(&self, method: MethodRef) -> bool {
         let refuses =
             method.traits.intersects(MethodTraits::DONT_INLINE | MethodTraits::CHANGES_CURRENT_THREAD);
         let Some(code) = method.code().filter(|_| method.body == Body::Bytecode && !refuses) else {
@@ -74,8 +86,16 @@ impl Builder<'_> {
             return false;
         }
         let frequency = self.frequency();
+        // What seldom runs in a loop would take registers from the rest of it.
+        let is_hot = frequency >= HOT && frequency >= WARM * self.loop_frequency();
         size <= SMALL && frequency >= WARM && nodes < SMALL_BUDGET
-            || size <= LARGE && frequency >= HOT && nodes < LARGE_BUDGET
+            || size <= LARGE && is_hot && nodes < LARGE_BUDGET
+    }
+
+    /// The frequency of the innermost loop around the current bytecode.
+    fn loop_frequency(&self) -> f32 {
+        let header = self.callers.iter().chain([&self.scope]).rev().find_map(Scope::loop_header);
+        header.map_or(0.0, |header| self.asm.graph[header].frequency)
     }
 
     pub(super) fn inline(&mut self, method: MethodRef, args: &[Value]) -> Step {

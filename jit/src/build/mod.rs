@@ -55,10 +55,23 @@ impl std::fmt::Display for Bailout {
     }
 }
 
+/// How much time a compilation may take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effort {
+    /// Inlines little and leaves loops alone. Where that matters, the result is a draft.
+    Quick,
+    Full,
+}
+
 /// The optimised graph of a method with bytecode, entered at its start or at the loop header `osr_bci`.
 /// The graph's objects are handles in the caller's scope.
-pub fn compile_graph(t: &mut Thread, method: MethodRef, osr_bci: Option<Bci>) -> Result<Graph, Bailout> {
-    let mut graph = Builder::build(t, method, osr_bci)?;
+pub fn compile_graph(
+    t: &mut Thread,
+    method: MethodRef,
+    osr_bci: Option<Bci>,
+    effort: Effort,
+) -> Result<Graph, Bailout> {
+    let mut graph = Builder::build(t, method, osr_bci, effort)?;
     t.blocking(|| opt::optimize(&mut graph));
     if let Some(period) = vm().options.deopt_stress {
         opt::add_failing_guards(&mut graph, period);
@@ -80,6 +93,7 @@ struct Builder<'t> {
     asm: Assembler,
     /// The method being compiled.
     root: MethodRef,
+    effort: Effort,
     /// The method being parsed, and those that it is being inlined into, outermost first.
     scope: Scope,
     callers: Vec<Scope>,
@@ -96,7 +110,12 @@ struct Builder<'t> {
 }
 
 impl<'t> Builder<'t> {
-    fn build(t: &'t mut Thread, root: MethodRef, osr_bci: Option<Bci>) -> Result<Graph, Bailout> {
+    fn build(
+        t: &'t mut Thread,
+        root: MethodRef,
+        osr_bci: Option<Bci>,
+        effort: Effort,
+    ) -> Result<Graph, Bailout> {
         let mut asm = Assembler::default();
         let entry = asm.graph.add_block(1.0);
         asm.enter(entry, &[]);
@@ -104,6 +123,7 @@ impl<'t> Builder<'t> {
             t,
             asm,
             root,
+            effort,
             scope: Scope::new(root, None),
             callers: Vec::new(),
             frame: Frame::default(),

@@ -11,7 +11,7 @@ use molt_vm::interp::Profile;
 
 use super::blocks::BlockMap;
 use super::frame::{Frame, Path, drop_dead};
-use super::{Bailout, Builder, Ended, Step};
+use super::{Bailout, Builder, Effort, Ended, Step};
 use crate::mir::{BinaryOp, Block, Op, Reason, SiteId, StateId, Terminator, Type, Value};
 
 const MAX_NODES: usize = 40_000;
@@ -68,6 +68,14 @@ impl Scope {
             escaping: Vec::new(),
             queue: BTreeSet::new(),
         }
+    }
+
+    /// The header of the innermost of the method's loops that the current block lies within.
+    pub fn loop_header(&self) -> Option<Block> {
+        let reaches = |&index: &usize| {
+            self.map.blocks[index].cycle.as_ref().is_some_and(|cycle| cycle.last >= self.block)
+        };
+        self.progress[(0..=self.block).rfind(reaches)?].header.as_ref().map(|header| header.0)
     }
 }
 
@@ -171,6 +179,7 @@ impl Builder<'_> {
     }
 
     fn open_loop(&mut self, index: usize, is_dispatch: bool) {
+        self.asm.graph.is_draft |= self.effort == Effort::Quick;
         if !is_dispatch {
             // Hoisted guards see memory as it is here, so an older state would serve; but a new one keeps
             // what has died since from living on.

@@ -10,7 +10,7 @@ use crate::mir::{
 use crate::opt::Test;
 
 /// A method that has been compiled this often has its untaken branches compiled too.
-const COMPILES_WITH_PRUNING: u32 = 8;
+const COMPILES_WITH_PRUNING: u32 = 12;
 /// After this many, an unlinked site is taken to be one that never links.
 const COMPILES_WITH_RELINKING: u32 = 50;
 /// The probability of what speculation would have ruled out, had it not happened before.

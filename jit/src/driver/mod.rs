@@ -3,7 +3,11 @@
 //! A method's *heat* counts the interpreter's reports, each of which stands for about the same time spent in
 //! it. Past a threshold it joins the [queue](queue), where further reports move it forward. A loop is
 //! compiled on its own, for on-stack replacement, when one call of its method goes on for long.
+//!
+//! Most methods are only lukewarm, so the first compilation is a quick one. If it has left work undone, its
+//! code is a [draft](draft), which reports its own heat.
 
+mod draft;
 mod pipeline;
 mod queue;
 mod report;
@@ -17,11 +21,12 @@ use molt_vm::{Execution, MethodRef, Options, Thread, vm};
 pub use pipeline::Failure;
 
 use self::queue::Queue;
+use crate::build::Effort;
 use crate::runtime::Exit;
 use crate::target::Target;
 
 /// How many calls make a method hot.
-const DEFAULT_THRESHOLD: u32 = 2000;
+const DEFAULT_THRESHOLD: u32 = 800;
 /// A loop is replaced after this many reports during one call.
 const REPORTS_FOR_REPLACEMENT: i32 = 16;
 /// The graph builder recurses as it inlines.
@@ -63,7 +68,9 @@ impl Jit {
             return;
         }
         let queue = self.queue.get_or_init(|| {
-            start().inspect_err(|why| eprintln!("molt: warning: the compiler is off, as {why}")).ok()
+            start(self.waits)
+                .inspect_err(|why| eprintln!("molt: warning: the compiler is off, as {why}"))
+                .ok()
         });
         if let Some(queue) = queue {
             let ticket = queue.add(method, osr_bci);
@@ -74,12 +81,13 @@ impl Jit {
     }
 }
 
-fn start() -> Result<Arc<Queue>, String> {
+fn start(waits: bool) -> Result<Arc<Queue>, String> {
     let (target, queue) = (Arc::new(Target::new(&vm().heap)?), Arc::new(Queue::default()));
+    let first_effort = if waits { Effort::Full } else { Effort::Quick };
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     for index in 0..(cores / 2).clamp(1, MOST_COMPILER_THREADS) {
         let (target, queue) = (target.clone(), queue.clone());
-        let work = move |t: &mut Thread| pipeline::work(t, &target, &queue);
+        let work = move |t: &mut Thread| pipeline::work(t, &target, &queue, first_effort);
         match vm().threads.spawn(format!("Compiler {index}"), COMPILER_STACK, work) {
             Err(error) if index == 0 => return Err(format!("its thread cannot start: {error}")),
             _detached => {}

@@ -12,12 +12,13 @@ use molt_vm::code::{self, Code};
 use molt_vm::delegate::{self, Cause};
 use molt_vm::{MethodRef, Thread, vm};
 
+use super::draft;
 use super::queue::{Queue, Request};
 use super::report::Report;
-use crate::build::{self, Bailout};
+use crate::build::{self, Bailout, Effort};
 use crate::emit::emit;
 use crate::lower::{Liveness, Lowered, lower};
-use crate::mir::Cfg;
+use crate::mir::{Cfg, Graph};
 use crate::target::Target;
 
 /// A collection is asked for this often in the time that it takes to compile a cacheful of code.
@@ -47,22 +48,36 @@ impl fmt::Display for Failure {
     }
 }
 
-pub(super) fn work(t: &mut Thread, target: &Target, queue: &Queue) {
+pub(super) fn work(t: &mut Thread, target: &Target, queue: &Queue, first_effort: Effort) {
     let mut context = Context::new();
     loop {
         let request = t.blocking(|| queue.take());
-        compile(t, target, &mut context, &request);
+        compile(t, target, &mut context, queue, &request, first_effort);
         queue.finish(request.ticket);
         collect_if_cache_grew(t);
     }
 }
 
-fn compile(t: &mut Thread, target: &Target, context: &mut Context, request: &Request) {
+fn compile(
+    t: &mut Thread,
+    target: &Target,
+    context: &mut Context,
+    queue: &Queue,
+    request: &Request,
+    first_effort: Effort,
+) {
     let osr_bci = request.osr_bci;
     let prepared = t.scope(|t| {
-        let method = request.method(t).filter(|method| method.compilations.installed(osr_bci).is_none())?;
+        let method = request.method(t)?;
+        let effort = match method.compilations.installed(osr_bci) {
+            Some(code) => code.is_draft.then_some(Effort::Full)?,
+            None if osr_bci.is_some() => Effort::Full,
+            None => first_effort,
+        };
         let report = Report::begin(method, osr_bci);
-        match prepare(t, target, method, osr_bci, &report) {
+        let graph =
+            build::compile_graph(t, method, osr_bci.map(Into::into), effort).map_err(Failure::Bailout);
+        match graph.map(|graph| prepare(t, target, queue, graph, method, osr_bci, &report)) {
             Ok((code, lowered)) => return Some((code, lowered, report)),
             Err(failure) => give_up(Some(method), osr_bci, &failure, &report),
         }
@@ -86,11 +101,15 @@ fn compile(t: &mut Thread, target: &Target, context: &mut Context, request: &Req
 fn prepare(
     t: &mut Thread,
     target: &Target,
+    queue: &Queue,
+    mut graph: Graph,
     method: MethodRef,
     osr_bci: Option<u16>,
     report: &Report,
-) -> Result<(Arc<Code>, Lowered), Failure> {
-    let graph = build::compile_graph(t, method, osr_bci.map(Into::into)).map_err(Failure::Bailout)?;
+) -> (Arc<Code>, Lowered) {
+    if graph.is_draft {
+        draft::count_heat(&mut graph, method, queue);
+    }
     let (cfg, liveness) = t.blocking(|| {
         report.list(&graph);
         let cfg = Cfg::new(&graph);
@@ -103,9 +122,9 @@ fn prepare(
     let objects = liveness.objects().iter().map(|&object| graph[object]);
     let constants: Vec<_> =
         objects.chain(graph.classes.iter().map(|class| class.mirror(t).local())).collect();
-    let code = Code::begin(t, method, osr_bci, &constants, &graph.assumptions);
+    let code = Code::begin(t, method, osr_bci, graph.is_draft, &constants, &graph.assumptions);
     let lowered = t.blocking(|| lower(&graph, &cfg, &liveness, target, &code));
-    Ok((code, lowered))
+    (code, lowered)
 }
 
 fn give_up(method: Option<MethodRef>, osr_bci: Option<u16>, failure: &Failure, report: &Report) {

@@ -65,9 +65,10 @@ impl Report {
             let _only_names_are_lost =
                 map.write_all(format!("{:x} {:x} {name}\n", block.start, block.len()).as_bytes());
         }
+        let verb = if code.is_draft { "drafted" } else { "compiled" };
         let millis = (delegate::now() - self.started) as f64 / 1e6;
         log(format_args!(
-            "{name} ({} bytes) compiled to {} bytes in {millis:.2} ms",
+            "{name} ({} bytes) {verb} to {} bytes in {millis:.2} ms",
             self.bytecode_size,
             block.len()
         ));

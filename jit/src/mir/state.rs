@@ -112,6 +112,8 @@ pub enum Reason {
     Invalidated,
     /// Something that is always left to the interpreter.
     Unsupported,
+    /// A draft has been in a loop for long.
+    LongLoop,
     /// `--deopt-stress` asked for it.
     Stress,
 }
@@ -119,7 +121,7 @@ pub enum Reason {
 impl Reason {
     /// Whether the code should be discarded, because compiling again will avoid the trap.
     pub fn recompiles(self) -> bool {
-        !matches!(self, Reason::Invalidated | Reason::Unsupported | Reason::Stress)
+        !matches!(self, Reason::Invalidated | Reason::Unsupported | Reason::LongLoop | Reason::Stress)
     }
 }
 

@@ -47,7 +47,7 @@ impl<'a> Copier<'a> {
         self.values.insert(value, self.graph.append(into, node));
     }
 
-    fn copy_state(&mut self, state: StateId) -> StateId {
+    pub fn copy_state(&mut self, state: StateId) -> StateId {
         if let Some(&copy) = self.states.get(&state) {
             return copy;
         }

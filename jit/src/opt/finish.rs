@@ -23,7 +23,7 @@ pub fn run(graph: &mut Graph) {
         let mut nodes = std::mem::take(&mut graph[block].nodes);
         nodes.retain(|&value| !matches!(graph[value].op, Op::LoopEntry { .. }));
         for &value in &nodes {
-            if graph[value].op == Op::Poll && graph.assumptions.is_empty() {
+            if graph[value].op == Op::Poll && graph.assumptions.is_empty() && !graph.is_draft {
                 graph[value].state = None;
             }
             displace(graph, value);

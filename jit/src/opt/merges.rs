@@ -102,7 +102,7 @@ fn find_members(graph: &Graph, cfg: &Cfg) -> (Members, Vec<(ClassRef, Access)>) 
 }
 
 /// The plain field that a node loads or stores, and whether it is final.
-fn field_of(node: &Node) -> Option<(Access, bool)> {
+pub fn field_of(node: &Node) -> Option<(Access, bool)> {
     let (Op::Load(access) | Op::Store { access, .. }) = node.op else { return None };
     let (Alias::Field(field) | Alias::TrustedField(field)) = access.alias else { return None };
     (access.order == Order::Plain && access.referent == Referent::No)

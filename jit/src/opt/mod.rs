@@ -8,6 +8,7 @@
 mod assembler;
 mod branches;
 mod copy;
+mod countdown;
 mod counted;
 mod dead;
 mod escape;
@@ -19,6 +20,7 @@ mod memory;
 mod merges;
 mod range_checks;
 mod simplify;
+mod sink;
 mod stress;
 mod strips;
 mod substitution;
@@ -28,6 +30,7 @@ mod unroll;
 mod vectorize;
 
 pub use assembler::{Assembler, Test};
+pub use countdown::add_countdown;
 pub use fold::has_no_subtypes;
 pub use stress::add_failing_guards;
 
@@ -40,6 +43,15 @@ const ESCAPE_ROUNDS: usize = 4;
 pub fn optimize(graph: &mut Graph) {
     dead::remove(graph);
     branches::thread_jumps(graph);
+    if !graph.is_draft {
+        optimize_fully(graph);
+    }
+    finish::run(graph);
+    dead::remove(graph);
+    branches::merge_blocks(graph);
+}
+
+fn optimize_fully(graph: &mut Graph) {
     clean_up(graph);
     for _ in 0..ESCAPE_ROUNDS {
         if merges::split(graph) {
@@ -50,12 +62,13 @@ pub fn optimize(graph: &mut Graph) {
         }
         clean_up(graph);
     }
+    if sink::run(graph) {
+        escape::replace_objects(graph);
+        clean_up(graph);
+    }
     branches::convert_to_selects(graph);
     branches::merge_blocks(graph);
     optimize_loops(graph);
-    finish::run(graph);
-    dead::remove(graph);
-    branches::merge_blocks(graph);
 }
 
 fn optimize_loops(graph: &mut Graph) {

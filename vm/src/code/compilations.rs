@@ -16,6 +16,8 @@ pub struct Compilations {
     heat: AtomicI32,
     /// The count of calls at the last report from a loop, above the number of such reports since it changed.
     long_call: AtomicU32,
+    /// For a draft to count its calls and iterations in.
+    pub countdown: AtomicI32,
     history: OnceLock<Box<History>>,
 }
 
@@ -112,12 +114,31 @@ impl Compilations {
         self.lists()?.installed.iter().find(|code| code.osr_bci == osr_bci).cloned()
     }
 
-    pub(super) fn add(&self, code: Arc<Code>) {
-        self.history().lists.lock().installed.push(code);
+    pub fn has_draft(&self) -> bool {
+        self.installed(None).is_some_and(|code| code.is_draft)
+    }
+
+    /// Returns the code that it supersedes.
+    pub(super) fn add(&self, code: Arc<Code>) -> Option<Arc<Code>> {
+        let installed = &mut self.history().lists.lock().installed;
+        if code.osr_bci.is_none() {
+            code.method.set_compiled_entry(Some(code.body().entry));
+        }
+        match installed.iter_mut().find(|other| other.osr_bci == code.osr_bci) {
+            Some(other) => return Some(std::mem::replace(other, code)),
+            None => installed.push(code),
+        }
+        None
     }
 
     pub(super) fn remove(&self, code: &Code) {
-        self.history().lists.lock().installed.retain(|other| !std::ptr::eq(&**other, code));
-        self.heat.store(0, Relaxed);
+        let installed = &mut self.history().lists.lock().installed;
+        if let Some(position) = installed.iter().position(|other| std::ptr::eq(&**other, code)) {
+            installed.swap_remove(position);
+            if code.osr_bci.is_none() {
+                code.method.set_compiled_entry(None);
+            }
+            self.heat.store(0, Relaxed);
+        }
     }
 }

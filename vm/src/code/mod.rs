@@ -60,6 +60,8 @@ pub struct Code {
     method: MethodRef,
     /// The loop header at which the code is entered, if it is for on-stack replacement.
     osr_bci: Option<u16>,
+    /// Compiled in haste, to be superseded if it proves hot.
+    pub is_draft: bool,
     cells: Box<[AtomicUsize]>,
     constants: Box<[PlainSlot]>,
     /// See [`Assumption::subject`].
@@ -93,6 +95,7 @@ impl Code {
         t: &Thread,
         method: MethodRef,
         osr_bci: Option<u16>,
+        is_draft: bool,
         constants: &[Local],
         assumptions: &[Assumption],
     ) -> Arc<Code> {
@@ -102,6 +105,7 @@ impl Code {
             epoch: AtomicU32::new(t.code_epoch.load(Relaxed)),
             method,
             osr_bci,
+            is_draft,
             constants: cells.iter().map(|cell| PlainSlot::new(cell.as_ptr().cast())).collect(),
             cells,
             subjects: assumptions.iter().map(|assumption| assumption.subject()).collect(),
@@ -152,11 +156,10 @@ impl Code {
         }
         let body = self.body.get_or_init(|| body);
         body.block.set_owner(self);
-        self.method.compilations.add(self.clone());
-        if self.osr_bci.is_none() {
-            self.method.set_compiled_entry(Some(body.entry));
-        }
+        let superseded = self.method.compilations.add(self.clone());
         *state = State::Installed;
+        drop(state);
+        superseded.inspect(|draft| _ = draft.retire());
         true
     }
 
@@ -178,9 +181,6 @@ impl Code {
     fn withdraw(&self, to: State) -> State {
         let mut state = self.state.lock();
         if *state == State::Installed {
-            if self.osr_bci.is_none() {
-                self.method.set_compiled_entry(None);
-            }
             self.method.compilations.remove(self);
             self.note_active();
         }
