@@ -14,6 +14,7 @@ pub mod interp;
 pub mod java_thread;
 pub mod known;
 pub mod link;
+pub mod math;
 pub mod model;
 pub mod native;
 mod options;

@@ -45,9 +45,8 @@ impl Lowering<'_> {
             self.call_preserving(service, inputs);
             returns.push((slow, if has_result { self.service_result() } else { inputs[0] }));
         }
-        if let [(block, result)] = returns[..]
-            && block == start
-        {
+        if let [(block, result)] = returns[..] {
+            self.switch_to(block);
             return result;
         }
         let done = self.make_block(self.cursor.func.layout.is_cold(start));

@@ -7,7 +7,7 @@ use std::mem::offset_of;
 
 use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
 use cranelift_codegen::ir::{self, InstBuilder, types};
-use molt_vm::thread::Thread;
+use molt_vm::thread::{STOP, Thread};
 
 use super::{Form, Lowering, RETURN_LOCATION, WORD};
 use crate::mir::{Block, Condition, Node, Op, Terminator, TypeTest, Value};
@@ -236,7 +236,7 @@ impl Lowering<'_> {
         self.prepare_cold_safepoint();
         let (thread, slow) = (self.thread(), self.cold_block());
         let word = self.read(WORD, thread, offset_of!(Thread, poll));
-        let should_stop = self.against_constant(IntCC::SignedLessThan, word, 0);
+        let should_stop = Test::Int(IntCC::Equal, word, self.word(STOP));
         self.divert(should_stop, true, slow);
         let fast = self.arrival(Vec::new(), 1.0);
         self.rejoin_after_safepoint(vec![fast], slow, node, Service::Poll, &[]);

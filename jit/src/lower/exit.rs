@@ -54,8 +54,8 @@ impl Lowering<'_> {
 
     pub(super) fn check_assumptions(&mut self, node: &Node) {
         let address = self.word(self.code.invalid.as_ptr() as usize);
-        let flag = self.read(types::I8, address, 0);
-        let is_valid = self.against_constant(IntCC::Equal, flag, 0);
+        let flag = self.read(types::I32, address, 0);
+        let is_valid = self.against_constant(IntCC::NotEqual, flag, 1);
         self.guard(is_valid, true, node.trap().expect("a check has a state"));
     }
 

@@ -204,7 +204,6 @@ impl Lowering<'_> {
     fn lower_node(&mut self, value: Value, next: Option<Value>) {
         let node = &self.graph[value];
         let result = match node.op {
-            Op::Thread => Some(self.thread()),
             Op::Unary(op) => Some(self.unary(op, node)),
             Op::Binary(op) => Some(self.binary(op, node)),
             Op::FusedMultiplyAdd => {
@@ -252,7 +251,7 @@ impl Lowering<'_> {
             }
             Op::CheckAssumptions => return self.check_assumptions(node),
             Op::Poll => return self.poll(node),
-            Op::KeepAlive | Op::LoopEntry { .. } => None,
+            Op::Thread | Op::KeepAlive | Op::LoopEntry { .. } => None,
             Op::Const(_) | Op::Object(_) | Op::Class(_) | Op::Method(_) | Op::Virtual | Op::Param => {
                 unreachable!("{:?} is not listed in a block", node.op)
             }
@@ -279,6 +278,7 @@ impl Lowering<'_> {
             (Op::Const(bits), Type::F64) => self.cursor.ins().f64const(f64::from_bits(bits as u64)),
             (Op::Const(bits), Type::I32) => self.int(bits as i32),
             (Op::Const(bits), _) => self.word(bits as usize),
+            (Op::Thread, _) => self.thread(),
             (Op::Class(class), _) => self.word(class.address()),
             (Op::Method(method), _) => self.word(method.address()),
             (Op::Object(object), _) => {

@@ -17,7 +17,7 @@ mod table;
 mod x64;
 
 use std::any::Any;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::*};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::*};
 use std::sync::{Arc, OnceLock};
 
 use molt_gc_api::{Capabilities, Object, PlainSlot};
@@ -53,8 +53,8 @@ pub trait Compiler: Send + Sync {
 
 /// One compilation of a method.
 pub struct Code {
-    /// Set when an assumption has broken. The code reads it wherever it relies on one.
-    pub invalid: AtomicBool,
+    /// One once an assumption has broken. The code reads it wherever it relies on one.
+    pub invalid: AtomicU32,
     /// The epoch in which the constants were last repaired. The entry barrier compares it with the thread's.
     pub epoch: AtomicU32,
     method: MethodRef,
@@ -101,7 +101,7 @@ impl Code {
     ) -> Arc<Code> {
         let cells: Box<[_]> = constants.iter().map(|it| AtomicUsize::new(it.get(t).address())).collect();
         let code = Arc::new(Code {
-            invalid: AtomicBool::new(false),
+            invalid: AtomicU32::new(0),
             epoch: AtomicU32::new(t.code_epoch.load(Relaxed)),
             method,
             osr_bci,

@@ -105,7 +105,7 @@ pub fn assumptions_broken(t: &mut Thread, subjects: &[usize]) {
     let mut may_have_frames = false;
     visit(0..usize::MAX, |code| {
         if code.subjects.iter().any(|subject| subjects.contains(subject)) {
-            code.invalid.store(true, SeqCst);
+            code.invalid.store(1, SeqCst);
             code.retire();
             may_have_frames |= code.body.get().is_some();
         }

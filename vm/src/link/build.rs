@@ -16,7 +16,7 @@ use crate::model::{
     Body, Class, ClassRef, ClassState, DISPLAY_DEPTH, Display, Field, Listing, Method, MethodTraits, Shape,
 };
 use crate::thread::Thread;
-use crate::vm;
+use crate::{math, vm};
 
 pub(super) struct Blueprint {
     pub name: Box<Utf8>,
@@ -169,14 +169,16 @@ fn all_interfaces(class: &Blueprint) -> Box<[ClassRef]> {
 
 fn methods(class: ClassRef, file: &ClassFile, blueprint: &Blueprint) -> Box<[Method]> {
     let methods = file.methods.iter().zip(0..=u16::MAX).map(|(info, index)| {
+        let (name, descriptor) = (file.utf8(info.name), file.utf8(info.descriptor));
+        let replacement = math::replacement(&blueprint.name, name).filter(|_| blueprint.loader.is_boot());
         let body = match info.flags {
-            flags if flags.is_native() => Body::Native,
+            flags if flags.is_native() || replacement.is_some() => Body::Native,
             flags if flags.is_abstract() => Body::Throws(Throwable::AbstractMethodError),
             _ => Body::Bytecode,
         };
-        let (name, descriptor) = (file.utf8(info.name), file.utf8(info.descriptor));
         // SAFETY: the text lies in the class file's bytes, which the class owns and which never move.
         let mut method = unsafe { Method::new(class, Some(index), name, descriptor, info.flags, body) };
+        method.bind_native(replacement);
         if blueprint.vm_annotations {
             method.traits = file.method_attributes(info).annotation_types().map(trait_of).collect();
         }

@@ -27,8 +27,8 @@ use crate::heap::{Local, Obj, PlainSlot};
 use crate::interp::{Frame, RESERVED_SLOTS};
 use crate::sync::LockStack;
 
-/// Above every stack pointer, and negative.
-const STOP: usize = usize::MAX;
+/// Above every stack pointer.
+pub const STOP: usize = usize::MAX;
 
 /// Compiled code holds this in a register and reads the public fields by offset.
 #[repr(C)]

@@ -26,7 +26,6 @@ pub fn find(class: &str, name: &str, descriptor: &str) -> Option<fn(&mut Expansi
         ("java/lang/Object", "hashCode") | ("java/lang/System", "identityHashCode") => identity_hash,
         ("java/lang/Object", "clone") => copy::clone,
         ("java/lang/System", "arraycopy") => copy::arraycopy,
-        ("java/lang/Math", "pow") => square,
         ("jdk/internal/reflect/Reflection", "getCallerClass") => caller_class,
         ("java/lang/Class", "isInstance") => is_instance,
         ("java/lang/Class", "cast") => cast,
@@ -145,13 +144,6 @@ fn caller_class(call: &mut Expansion) -> Expanded {
     let caller = call.b.callers.iter().map(|scope| scope.method).rfind(|method| !method.only_forwards());
     let Some(caller) = caller.filter(|_| is_sensitive) else { return Err(call.decline()) };
     Ok(Some(call.b.mirror(caller.class)))
-}
-
-fn square(call: &mut Expansion) -> Expanded {
-    if call.args[1] != call.b.asm.float(Type::F64, 2.0) {
-        return Err(call.decline());
-    }
-    Ok(Some(call.b.asm.binary(BinaryOp::Mul, call.args[0], call.args[0])))
 }
 
 fn nanoseconds(b: &mut Builder, clock: libc::clockid_t) -> Value {
