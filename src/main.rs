@@ -15,6 +15,9 @@ use molt_jit::Jit;
 use molt_vm::{CollectorChoice, Vm};
 
 fn main() -> ExitCode {
+    // The C library's fast bins put off work that a compilation or a pause then meets all at once.
+    // SAFETY: no other thread is allocating yet.
+    unsafe { libc::mallopt(libc::M_MXFAST, 0) };
     act().map_or_else(
         |error| {
             eprintln!("molt: {error}");

@@ -34,6 +34,9 @@ pub fn all() -> Vec<Trial> {
         the_unified_log_goes_to_rotating_files,
         verification_names_the_phase_the_holder_and_the_slot,
         a_collector_that_never_collects_runs_out_of_memory,
+        a_small_code_cache_is_reused,
+        a_full_code_cache_leaves_methods_interpreted,
+        prints_the_code_of_one_method,
         a_crash_is_reported_with_the_java_stack
     ]
 }
@@ -259,6 +262,30 @@ fn a_collector_that_never_collects_runs_out_of_memory() -> Result {
     expect_output(&mut molt("--gc epsilon -Xmx512m Litter")?, &["done"])?;
     let outcome = run(&mut molt("--gc epsilon -Xmx32m Litter")?)?.exited_with(1)?;
     assert!(outcome.stderr.contains("OutOfMemoryError"), "{outcome:?}");
+    Ok(())
+}
+
+fn a_small_code_cache_is_reused() -> Result {
+    let flags = "-Xbatch --print-compilation -XX:ReservedCodeCacheSize=512k";
+    let printed = run(&mut molt(&format!("{flags} HotPlugins 300 dropped"))?)?.succeeded()?.stdout;
+    let sizes = printed.lines().filter_map(|line| line.split_once("compiled to ")?.1.split(' ').next());
+    assert!(sizes.map(|size| size.parse::<usize>().unwrap()).sum::<usize>() > 640 << 10, "{printed}");
+    assert!(printed.contains("300 plugins agree"), "{printed}");
+    Ok(())
+}
+
+fn a_full_code_cache_leaves_methods_interpreted() -> Result {
+    let flags = "-Xbatch --print-compilation -XX:ReservedCodeCacheSize=64k";
+    let printed = run(&mut molt(&format!("{flags} HotPlugins 40 kept"))?)?.succeeded()?.stdout;
+    assert!(printed.contains("the code cache is full") && printed.contains("40 plugins agree"), "{printed}");
+    Ok(())
+}
+
+fn prints_the_code_of_one_method() -> Result {
+    let printed = run(&mut molt("-Xbatch --print-code applyAsInt HotPlugins 1 kept")?)?.succeeded()?.stdout;
+    for form in ["MIR", "Cranelift IR", "Machine code"] {
+        assert!(printed.contains(&format!("== {form} of HotPlugins$Plugin::applyAsInt")), "{printed}");
+    }
     Ok(())
 }
 

@@ -1,7 +1,8 @@
 //! Deoptimisation: the interpreter finishes what a compiled frame began.
 //!
 //! The frame's values are copied out and the frame is ended, so nothing depends on its code any more. The
-//! interpreter then runs the rebuilt frames to their end, and the result goes to the frame's caller.
+//! interpreter then runs the rebuilt frames to their end, and the result goes to the frame's caller. Code
+//! for a loop instead hands them back to the interpreter that entered it.
 
 use molt_gc_api::Object;
 use molt_vm::code::{CompiledFrame, ServiceCall};
@@ -37,6 +38,7 @@ struct SavedObject {
 
 struct Snapshot {
     resume: Resume,
+    is_loop: bool,
     /// Outermost first.
     frames: Vec<SavedFrame>,
     objects: Vec<SavedObject>,
@@ -101,7 +103,12 @@ impl Snapshot {
                 .map(|&(offset, kind, source)| (offset, kind, save(source)))
                 .collect(),
         });
-        Snapshot { resume: state.resume, frames, objects: objects.collect() }
+        Snapshot {
+            resume: state.resume,
+            is_loop: frame.code().osr_bci().is_some(),
+            frames,
+            objects: objects.collect(),
+        }
     }
 
     fn locks(&self) -> impl Iterator<Item = Saved> {
@@ -110,14 +117,14 @@ impl Snapshot {
 
     /// The handles above the mark are let go first: the frames may run for long, and drop those objects.
     fn run(mut self, t: &mut Thread, handles: usize) -> Result<u64> {
-        let objects = self.materialize(t).inspect_err(|_| self.release_locks(t))?;
-        let how = if self.resume == Resume::Throw {
+        let objects = interp::make_room_to_resume(t, self.frames.iter().map(|frame| frame.method))
+            .and_then(|()| self.materialize(t))
+            .inspect_err(|_| self.release_locks(t))?;
+        let throws = self.resume == Resume::Throw;
+        if throws {
             let exception = self.frames.last_mut().and_then(|frame| frame.stack.pop());
             t.pending.set(exception.and_then(|exception| exception.object(t, &objects)));
-            Resumption::Throw
-        } else {
-            Resumption::Execute
-        };
+        }
         let words = |values: &[Saved]| values.iter().map(|value| value.bits(t, &objects)).collect::<Vec<_>>();
         let slots: Vec<_> =
             self.frames.iter().map(|frame| (words(&frame.locals), words(&frame.stack))).collect();
@@ -129,9 +136,10 @@ impl Snapshot {
             lock: Object::from_address(frame.lock.bits(t, &objects) as usize),
         });
         let frames: Vec<_> = frames.collect();
+        let resumption = Resumption { frames: &frames, throws };
         t.release_handles(handles);
         // SAFETY: these are the states that the bytecode would have been in, with current addresses.
-        unsafe { interp::resume(t, &frames, how) }
+        unsafe { if self.is_loop { resumption.restore(t).map(|()| 0) } else { resumption.run(t) } }
     }
 
     /// Allocates, fills and locks the virtual objects.
@@ -161,7 +169,7 @@ impl Snapshot {
         Ok(objects)
     }
 
-    /// With no memory for their objects, the frames cannot run even their handlers.
+    /// With no room for themselves or their objects, the frames cannot run even their handlers.
     fn release_locks(&self, t: &Thread) {
         for lock in self.locks() {
             if let Saved::Object(object) = lock {

@@ -14,6 +14,8 @@ use crate::thread::Thread;
 use crate::walk::StackVisitor;
 
 pub(super) const HEADER_SLOTS: u16 = (size_of::<Frame>() / 8) as u16;
+/// An entry frame has one local.
+pub(super) const ENTRY_SLOTS: u16 = 1 + HEADER_SLOTS;
 
 /// The code of an entry frame: a call whose result goes to its one local, and the way out of the loop.
 static ENTRY: [Instr; 2] = [Instr::new(Op::Nop, 0, 0, 0, 0), Instr::new(Op::Leave, 0, 0, 0, 0)];
@@ -171,7 +173,7 @@ impl Thread {
     ) -> Result<u64> {
         let (caller, exit_fp) = (self.frame.get(), self.exit_fp.get());
         let result_slot = self.first_free_slot();
-        let free = result_slot.wrapping_add(1 + HEADER_SLOTS as usize);
+        let free = result_slot.wrapping_add(ENTRY_SLOTS.into());
         if free.wrapping_add(slots) > self.slots_limit.wrapping_add(reserve) {
             return Err(self.throw_stack_overflow());
         }

@@ -19,7 +19,7 @@ pub use call::call_from_compiled;
 pub use frame::{Frame, Role};
 pub(crate) use instr::Interpreted;
 pub use profile::{Profile, TypeCounts};
-pub use resume::{ResumedFrame, Resumption, resume};
+pub use resume::{ResumedFrame, Resumption, make_room_to_resume};
 pub use slow::{
     new_multi_array, throw_array_store, throw_failed_cast, throw_not_implemented, throw_not_owner,
     throw_out_of_bounds,

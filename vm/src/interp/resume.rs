@@ -5,6 +5,7 @@ use molt_gc_api::Object;
 use super::RESERVED_SLOTS;
 use super::call::decoded;
 use super::decode::Variant;
+use super::frame::ENTRY_SLOTS;
 use super::run::{Start, run};
 use super::unwind::unwind;
 use crate::exception::{Result, Thrown};
@@ -22,46 +23,67 @@ pub struct ResumedFrame<'a> {
     pub lock: Object,
 }
 
-/// What the innermost activation does first.
-#[derive(Clone, Copy, Debug)]
-pub enum Resumption {
-    /// Executes the bytecode at its index.
-    Execute,
-    /// Continues after the call at its index, which returned this.
-    Return(u64),
-    /// Throws the pending exception at its index.
-    Throw,
+/// The activations of one deoptimised frame.
+pub struct Resumption<'a> {
+    /// Outermost first.
+    pub frames: &'a [ResumedFrame<'a>],
+    /// Whether the innermost throws the pending exception, and does not execute its bytecode.
+    pub throws: bool,
 }
 
-/// Runs the activations, given outermost first, to the outermost one's end.
-///
-/// # Safety
-/// Each must be in a state that its bytecode allows. They are all copied before the first safepoint.
-pub unsafe fn resume(t: &mut Thread, frames: &[ResumedFrame<'_>], how: Resumption) -> Result<u64> {
-    let codes =
-        frames.iter().map(|frame| decoded(t, &frame.method, Variant::Exact)).collect::<Result<Vec<_>>>()?;
-    let slots = codes.iter().map(|code| usize::from(code.frame_slots)).sum();
-    t.with_entry_frame(frames[0].method, slots, RESERVED_SLOTS, |t, mut locals| {
-        // SAFETY: the entry frame left room for every frame, and the caller vouches for their contents.
-        unsafe {
-            for (frame, code) in frames.iter().zip(codes) {
-                let instr = code.entry(frame.bci.into());
-                locals.copy_from_nonoverlapping(frame.locals.as_ptr(), frame.locals.len());
-                t.push_frame(frame.method, locals, code.max_locals, instr);
-                t.top().stack_base().copy_from_nonoverlapping(frame.stack.as_ptr(), frame.stack.len());
-                t.top().extra = frame.lock.address();
-                locals = t.top().stack_base().add(frame.stack.len());
-            }
-            match how {
-                Resumption::Execute => {}
-                Resumption::Return(value) => {
-                    let frame = t.top();
-                    *frame.locals.add((*frame.pc).c.into()) = value;
-                    frame.pc = frame.pc.add(1);
-                }
-                Resumption::Throw => unwind(t, Thrown::already_pending(t))?,
+impl Resumption<'_> {
+    /// Runs the activations to the outermost one's end.
+    ///
+    /// # Safety
+    /// Each must be in a state that its bytecode allows, and [`make_room_to_resume`] must have succeeded. They
+    /// are all copied before the first safepoint.
+    pub unsafe fn run(self, t: &mut Thread) -> Result<u64> {
+        // SAFETY: as the caller promises.
+        t.with_entry_frame(self.frames[0].method, 0, RESERVED_SLOTS, |t, locals| unsafe {
+            if let Err(thrown) = self.push(t, locals, Object::NULL) {
+                unwind(t, thrown)?;
             }
             run(t, Start::Execute)
+        })
+    }
+
+    /// Puts the activations in place of the frame that on-stack replacement took over. The interpreter goes
+    /// on with them when the compiled code returns, so a loop can leave and enter its code without end.
+    ///
+    /// # Safety
+    /// As for [`Resumption::run`]. The newest frame must be the replaced one.
+    pub unsafe fn restore(self, t: &mut Thread) -> Result<()> {
+        // SAFETY: as the caller promises.
+        unsafe {
+            let (locals, lock) = (t.top().locals, Object::from_address(t.top().extra));
+            t.frame.set(t.top().caller);
+            self.push(t, locals, lock)
         }
-    })
+    }
+
+    /// `lock` is the outermost method's monitor, if its activation does not have that.
+    unsafe fn push(self, t: &Thread, mut locals: *mut u64, mut lock: Object) -> Result<()> {
+        for frame in self.frames {
+            let code = frame.method.interpreted.exact.get().expect("it was decoded to find its size");
+            // SAFETY: the room was checked, and the caller vouches for the contents.
+            unsafe {
+                locals.copy_from_nonoverlapping(frame.locals.as_ptr(), frame.locals.len());
+                t.push_frame(frame.method, locals, code.max_locals, code.entry(frame.bci.into()));
+                t.top().stack_base().copy_from_nonoverlapping(frame.stack.as_ptr(), frame.stack.len());
+                t.top().extra = frame.lock.address() | std::mem::take(&mut lock).address();
+                locals = t.top().stack_base().add(frame.stack.len());
+            }
+        }
+        if self.throws { Err(Thrown::already_pending(t)) } else { Ok(()) }
+    }
+}
+
+/// Readies the methods of a [`Resumption`], and throws `StackOverflowError` if their frames do not fit.
+pub fn make_room_to_resume(t: &mut Thread, methods: impl Iterator<Item = MethodRef>) -> Result<()> {
+    let mut slots = usize::from(ENTRY_SLOTS);
+    for method in methods {
+        slots += usize::from(decoded(t, &method, Variant::Exact)?.frame_slots);
+    }
+    let fits = t.first_free_slot().wrapping_add(slots) <= t.slots_limit.wrapping_add(RESERVED_SLOTS);
+    if fits { Ok(()) } else { Err(t.throw_stack_overflow()) }
 }

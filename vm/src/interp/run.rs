@@ -180,6 +180,7 @@ pub(super) unsafe fn run(t: &mut Thread, start: Start) -> Result<u64> {
                             if let Some(value) = attempt!(slow::loop_back(t, $count)) {
                                 leave_frame!(true, value)
                             }
+                            resume_top!()
                         }
                         continue 'dispatch;
                     }};

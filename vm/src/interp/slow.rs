@@ -2,8 +2,8 @@
 
 use molt_gc_api::Object;
 
-use super::ITERATIONS_PER_REPORT;
 use super::instr::{Instr, SHUFFLES};
+use super::{ITERATIONS_PER_REPORT, Role};
 use crate::exception::{Result, Throwable, Thrown};
 use crate::heap::{Local, Obj};
 use crate::model::{ClassRef, FieldRef, MethodRef};
@@ -171,7 +171,8 @@ pub(super) unsafe fn with_method_locked<R>(
 }
 
 /// Polls after a backward branch that has been taken `count` times, and now and then offers the loop to
-/// the compiler. Returns the method's result if compiled code finished it.
+/// the compiler. Returns the method's result if compiled code finished it. Otherwise the newest frame goes
+/// on, which may be one that the code has left behind.
 #[cold]
 pub(super) unsafe fn loop_back(t: &mut Thread, count: u32) -> Result<Option<u64>> {
     t.safepoint();
@@ -188,6 +189,6 @@ pub(super) unsafe fn loop_back(t: &mut Thread, count: u32) -> Result<Option<u64>
         let Some(entry) = compiler.loop_iterated(t, method, bci as u16) else { return Ok(None) };
         t.top().mark_replaced();
         let result = code::enter(t, entry, method, &[locals as u64])?;
-        Ok(Some(result))
+        Ok((t.top().role() == Role::Replaced).then_some(result))
     }
 }
