@@ -81,7 +81,12 @@ impl G1 {
         let claim = |needed: usize, wanted: usize| {
             // A humongous object must not fit in a buffer.
             let wanted = wanted.min(regions.size() / 4).max(needed);
-            let memory = self.eden.lock().take(&self.heap, needed, wanted)?;
+            let mut eden = self.eden.lock();
+            let (memory, allowance) = (eden.take(&self.heap, needed, wanted)?, eden.allowance);
+            drop(eden);
+            if memory.start.is_multiple_of(regions.size()) {
+                self.touch_ahead(allowance);
+            }
             // SAFETY: the memory is in a claimed region, and is now this thread's.
             unsafe { regions.containing(memory.start).zero(memory.clone()) };
             Some(memory)

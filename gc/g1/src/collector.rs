@@ -21,6 +21,7 @@ use crate::heap::Heap;
 use crate::marking::{Marking, Stage};
 use crate::options::CARD_BUFFER;
 use crate::policy::{Candidates, Policy};
+use crate::pretouch::Pretouch;
 use crate::refinement::Refinement;
 use crate::region::Use;
 
@@ -53,6 +54,7 @@ pub struct Shared {
     pub code_roots: CodeRoots,
     pub refinement: Refinement,
     pub marking: Marking,
+    pub pretouch: Pretouch,
     /// The policy's sizes of the heap and of eden, in regions, for readers that must not wait.
     pub capacity: AtomicUsize,
     pub eden_capacity: AtomicUsize,
@@ -103,6 +105,7 @@ pub fn create(
         code_roots: CodeRoots::default(),
         refinement: Refinement::new(&range, options)?,
         marking: Marking::new(gang.size(), options),
+        pretouch: Pretouch::new(),
         gang,
         capacity: 0.into(),
         eden_capacity: 0.into(),
@@ -129,6 +132,7 @@ impl Collector for G1 {
     fn shut_down(&self) {
         self.marking.shut_down();
         self.refinement.daemon.stop();
+        self.pretouch.daemon.stop();
     }
 
     fn attach(&self, mutator: &Mutator) {

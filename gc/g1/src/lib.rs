@@ -30,6 +30,7 @@ mod marking;
 mod options;
 mod pause;
 mod policy;
+mod pretouch;
 mod refinement;
 mod region;
 mod remembered;

@@ -180,6 +180,7 @@ impl G1 {
         *self.eden.lock() = Filling::new(Use::Eden, regions);
         self.eden_capacity.store(regions, Relaxed);
         self.capacity.store(state.policy.sizing.capacity(), Relaxed);
+        self.pretouch.for_copies.store(state.policy.expected_copies(&self.heap), Relaxed);
         self.refinement.threshold.store(state.policy.pending_card_limit(), Relaxed);
     }
 

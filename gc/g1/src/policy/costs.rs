@@ -67,7 +67,7 @@ impl Costs {
             per_card: Rate::new(200.0),
             per_byte: Rate::new(1.0),
             cards_per_eden_byte: Rate::new(0.0),
-            eden_survival: Rate::new(0.5),
+            eden_survival: Rate::new(0.25),
             survivor_survival: Rate::new(1.0),
         }
     }
@@ -85,6 +85,11 @@ impl Costs {
     pub fn surviving(&self, eden: usize, survivors: usize) -> usize {
         let share = |bytes: usize, rate: &Rate| (bytes as f64 * rate.predict().min(1.0)) as usize;
         share(eden, &self.eden_survival) + share(survivors, &self.survivor_survival)
+    }
+
+    /// Whether nearly all survivors survive again, so that keeping them young only copies them twice.
+    pub fn is_aging_futile(&self) -> bool {
+        self.survivor_survival.samples.mean() > 0.85
     }
 
     /// The time of a pause that evacuates only these young regions.

@@ -74,14 +74,14 @@ impl Policy {
     pub fn size_eden(&mut self, heap: &Heap, candidates: &Candidates) -> usize {
         let (size, survivors) = (heap.regions.size(), heap.bytes_in(Use::Survivor));
         let (old_time, old_bytes) = self.quota_cost(heap, candidates);
-        let (least, most) = self.sizing.eden_bounds(survivors.div_ceil(size));
+        let [least, wish, most] = self.sizing.eden_bounds(survivors.div_ceil(size));
         let (free, reserve) = self.sizing.room(heap.regions.in_use() - heap.holding(Use::Eden).count());
         let fits_time = |eden: usize| self.costs.young(eden * size, survivors) + old_time <= self.goal;
         let fits_room = |eden: usize| {
             eden + reserve.max(regions_for(heap, self.costs.surviving(eden * size, survivors) + old_bytes))
                 <= free
         };
-        let by_time = largest(most, fits_time).max(least);
+        let by_time = largest(wish, fits_time).max(least);
         let regions = largest(by_time, fits_room).max(1);
         self.eden = (regions, regions < by_time || by_time == most);
         self.is_prepared = old_time > 0.0;
@@ -144,7 +144,15 @@ impl Policy {
 
     /// The most regions that a pause may fill with survivors.
     pub fn survivor_regions(&self) -> usize {
-        self.eden.0.div_ceil(self.options.get(&SURVIVOR_RATIO) as usize)
+        let usual = self.eden.0.div_ceil(self.options.get(&SURVIVOR_RATIO) as usize);
+        // A sample is enough to tell when survivors begin to die again.
+        if self.costs.is_aging_futile() { usual.div_ceil(8) } else { usual }
+    }
+
+    /// How many regions the next pause should fill.
+    pub fn expected_copies(&self, heap: &Heap) -> usize {
+        let size = heap.regions.size();
+        self.costs.surviving(self.eden.0 * size, heap.bytes_in(Use::Survivor)) / size
     }
 
     /// How many dirty cards a pause has time for.
@@ -168,7 +176,7 @@ impl Policy {
     ) {
         let interval = (now - std::mem::replace(&mut self.last_pause_end, now)).max(1) as f64;
         self.costs.learn(pause);
-        self.sizing.after_young(pause.time / interval, self.eden.1, heap.regions.in_use());
+        self.sizing.after_young(pause.time, interval, self.eden.1, heap.regions.in_use());
         self.trigger.after_young(occupancy(heap), old_regions, interval);
         let target =
             self.survivor_regions() * heap.regions.size() / 100 * self.options.get(&TARGET_SURVIVOR) as usize;

@@ -1,6 +1,6 @@
 //! How many regions the heap and eden may use, as far as throughput and footprint decide it.
 
-use molt_gc_api::{ConfigError, HeapConfig, Options};
+use molt_gc_api::{ConfigError, HeapConfig, OptionSpec, Options};
 use molt_gc_kit::Average;
 
 use crate::heap::Heap;
@@ -9,6 +9,8 @@ use crate::options::{MAX_FREE, MAX_YOUNG, MIN_FREE, MIN_YOUNG, RESERVE, TIME_RAT
 /// Eden grows within the heap while pauses take more than this share of the time. A program whose
 /// objects die young thus keeps a small eden, which stays in the cache.
 const NEGLIGIBLE_OVERHEAD: f64 = 0.01;
+/// Touching a new byte costs about this many nanoseconds, so eden grows by no more than pauses have cost.
+const TOUCH_TIME: f64 = 0.4;
 
 /// All sizes are in regions.
 #[derive(Debug)]
@@ -19,7 +21,9 @@ pub struct Sizing {
     max: usize,
     /// `-Xmn`.
     fixed_young: Option<usize>,
-    eden_wish: usize,
+    /// How large throughput asks eden to be. It may grow by fractions.
+    eden_wish: f64,
+    region_size: usize,
     overhead: Average,
     overhead_goal: f64,
     options: Options,
@@ -45,7 +49,8 @@ impl Sizing {
             initial,
             max,
             fixed_young,
-            eden_wish: initial.div_ceil(10),
+            eden_wish: initial as f64 / 16.0,
+            region_size: heap.regions.size(),
             overhead: Average::default(),
             overhead_goal: 1.0 / (1 + options.get(&TIME_RATIO)) as f64,
             options: options.clone(),
@@ -56,20 +61,20 @@ impl Sizing {
         self.capacity
     }
 
-    pub fn percent(&self, option: &molt_gc_api::OptionSpec) -> usize {
+    /// The share of the capacity that an option gives.
+    pub fn percent(&self, option: &OptionSpec) -> usize {
         self.capacity * self.options.get(option) as usize / 100
     }
 
-    /// The least and the most regions for eden beside so many survivors, if there is room.
-    pub fn eden_bounds(&self, survivors: usize) -> (usize, usize) {
+    /// The least, the wished and the most regions for eden beside so many survivors, if there is room.
+    pub fn eden_bounds(&self, survivors: usize) -> [usize; 3] {
         let beside = |young: usize| young.saturating_sub(survivors).max(1);
-        match self.fixed_young {
-            Some(young) => (beside(young), beside(young)),
-            None => {
-                let least = self.percent(&MIN_YOUNG).max(1);
-                (least, beside(self.percent(&MAX_YOUNG)).min(self.eden_wish).max(least))
-            }
+        if let Some(young) = self.fixed_young {
+            return [beside(young); 3];
         }
+        let least = self.percent(&MIN_YOUNG).max(1);
+        let most = beside(self.percent(&MAX_YOUNG)).max(least);
+        [least, (self.eden_wish as usize).clamp(least, most), most]
     }
 
     /// How many regions eden and its survivors may take, with `in_use` taken already, and how many
@@ -79,13 +84,13 @@ impl Sizing {
         (self.max - in_use, self.percent(&RESERVE).max(beyond))
     }
 
-    /// Follows a young pause that took this share of the time since the one before. `is_cramped`
-    /// says that it was the heap's size that last limited eden.
-    pub fn after_young(&mut self, overhead: f64, is_cramped: bool, in_use: usize) {
-        self.overhead.add(overhead);
-        if overhead > NEGLIGIBLE_OVERHEAD {
-            let factor = if overhead > self.overhead_goal { 4 } else { 2 };
-            self.eden_wish = (factor * self.eden_wish).min(self.capacity);
+    /// Follows a young pause that ended `interval` after the one before. `is_cramped` says that it
+    /// was the heap's size that last limited eden.
+    pub fn after_young(&mut self, pause: f64, interval: f64, is_cramped: bool, in_use: usize) {
+        self.overhead.add(pause / interval);
+        if pause / interval > NEGLIGIBLE_OVERHEAD {
+            let growth = pause / TOUCH_TIME / self.region_size as f64;
+            self.eden_wish = (self.eden_wish + growth).min(self.capacity as f64);
         }
         if is_cramped && self.overhead.mean() > self.overhead_goal {
             self.grow_to(self.capacity + self.capacity.div_ceil(2));
