@@ -1,11 +1,9 @@
-//! The regions that a pause deals with, from choosing them to freeing them.
+//! The regions that a pause deals with, and their roles in it.
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use molt_gc_api::{Header, Object};
-use molt_gc_kit::{Bitmap, fill};
+use molt_gc_api::Object;
 
-use super::copier::RETAINED;
 use super::heap_roots::{Claimable, Sources};
 use crate::cards::Card;
 use crate::heap::Heap;
@@ -74,32 +72,4 @@ fn is_reclaimable(heap: &Heap, region: &Region) -> bool {
         && region.remembered.lock().len() <= MOST_RECLAIM_CARDS
         // SAFETY: the region starts with an object, and Remark frees it before its class.
         && unsafe { heap.classes.layout_of(Object::from_address(region.start())) }.kind.is_array()
-}
-
-/// Makes an old region of one in which objects were retained, and returns how many bytes they take.
-///
-/// # Safety
-/// The evacuation is complete, `retained` has their starts, and the region is the caller's.
-pub unsafe fn restore(heap: &Heap, retained: &Bitmap, region: &Region) -> usize {
-    let (used, mut live_bytes) = (region.used(), 0);
-    let mut top = used.start;
-    // SAFETY: all that lies between the retained objects is dead, or has been copied.
-    unsafe {
-        loop {
-            let object = Object::from_address(retained.find(true, top..used.end));
-            if object.address() == used.end {
-                break;
-            }
-            fill(top..object.address());
-            heap.starts.record(top..object.address());
-            object.set_header(Header(object.header().0 & !RETAINED));
-            top = object.address() + heap.classes.size_of(object);
-            heap.starts.record(object.address()..top);
-            live_bytes += top - object.address();
-        }
-        retained.clear_blocks(used);
-    }
-    region.set_top(top);
-    heap.assign(region, Use::Old);
-    live_bytes
 }

@@ -201,7 +201,13 @@ impl<'a, S: Slots> Copier<'a, S> {
         unsafe {
             match role {
                 Role::Reclaimable => self.roles.set(target.address(), Role::Tracked),
-                Role::Optional => self.optional_references.entry(region).or_default().push(source),
+                Role::Optional => {
+                    let saved = self.optional_references.entry(region).or_default();
+                    // A stack comes once for each of its references.
+                    if saved.last().is_none_or(|last| last.address() != source.address()) {
+                        saved.push(source);
+                    }
+                }
                 _ => {}
             }
             if self.roles.of(source.address()) == Role::Young {

@@ -22,6 +22,10 @@ const BLOCK: usize = 64;
 const CHUNK: usize = 256 << 10;
 /// How many slots a scan gathers before copying, so that their prefetches overlap.
 const BACKLOG: usize = 96;
+/// The most adjoining dirty cards that are walked as one range.
+const LONGEST_RUN: u32 = 4;
+/// How many ranges ahead of the walk memory is fetched.
+const LOOKAHEAD: usize = 3;
 
 /// For each region, whether its cards are roots.
 pub struct Sources<'a> {
@@ -118,22 +122,22 @@ pub fn scan_dirty_cards<S: Slots>(
 ) {
     let (heap, mut scanned) = (worker.placement.evacuation.heap, 0);
     log.time(DIRTY_CARDS, |log| {
+        let mut ranges = Vec::new();
         while let Some(chunk) = chunks.claim() {
-            for start in chunk.clone().step_by(64 * Card::BYTES) {
+            for first in Card::covering(chunk.clone()).step_by(64) {
                 // SAFETY: a region is a multiple of 64 cards.
-                let mut dirty = unsafe { heap.cards.take_dirty(Card::of(start)) };
+                let mut dirty = unsafe { heap.cards.take_dirty(first) };
                 scanned += u64::from(dirty.count_ones());
                 while dirty != 0 {
-                    let first = dirty.trailing_zeros();
-                    let end = first + (dirty >> first).trailing_ones().min(8);
+                    let start = dirty.trailing_zeros();
+                    let end = start + (dirty >> start).trailing_ones().min(LONGEST_RUN);
                     dirty &= u64::MAX << (end - 1) << 1;
-                    let [first, end, next] =
-                        [first, end, dirty.trailing_zeros()].map(|card| start + card as usize * Card::BYTES);
-                    prefetch_card(next);
-                    // SAFETY: the chunk is part of an old region, below its top.
-                    unsafe { scan_range(worker, first..end.min(chunk.end), log) };
+                    let [start, end] = [start, end].map(|card| first.start() + card as usize * Card::BYTES);
+                    ranges.push(start..end.min(chunk.end));
                 }
             }
+            // SAFETY: the chunk is part of an old region, below its top.
+            unsafe { scan_ranges(worker, &mut ranges, log) };
         }
     });
     log.count(DIRTY_CARDS, SCANNED_CARDS, scanned);
@@ -159,12 +163,8 @@ pub fn scan_remembered_sets<S: Slots>(
                 ranges.extend(cards.iter().filter_map(take));
                 claimed += cards.len();
                 scanned += ranges.len();
-                for (place, range) in ranges.iter().enumerate() {
-                    ranges.get(place + 1).inspect(|next| prefetch_card(next.start));
-                    // SAFETY: the range is part of an old region, below its top.
-                    unsafe { scan_range(worker, range.clone(), log) };
-                }
-                ranges.clear();
+                // SAFETY: each range is part of an old region, below its top.
+                unsafe { scan_ranges(worker, &mut ranges, log) };
             }
         }
     });
@@ -194,17 +194,26 @@ pub fn queue_optional_references<S: Slots>(
     log.count(PART, "Used Memory", bytes as u64);
 }
 
+/// Scans and removes `ranges`, each of which is part of an old region from the start of a card.
 #[inline(never)]
-unsafe fn scan_range<S: Slots>(worker: &mut Worker<'_, S>, range: Range<usize>, log: &mut WorkerLog) {
+unsafe fn scan_ranges<S: Slots>(
+    worker: &mut Worker<'_, S>,
+    ranges: &mut Vec<Range<usize>>,
+    log: &mut WorkerLog,
+) {
     let heap = worker.placement.evacuation.heap;
-    // SAFETY: the caller passes part of an old region, from the start of a card.
-    unsafe { heap.each_edge(range, S::ENCODING, |edge| worker.scan_edge(edge)) };
-    if worker.backlog() >= BACKLOG {
-        log.time(OBJECT_COPY, |_| worker.drain());
+    // SAFETY: the caller's promise.
+    unsafe {
+        for (place, range) in ranges.iter().enumerate() {
+            if let Some(ahead) = ranges.get(place + LOOKAHEAD) {
+                prefetch(heap.starts.covering(ahead.start).address());
+                ahead.clone().step_by(64).for_each(prefetch);
+            }
+            heap.each_edge(range.clone(), S::ENCODING, |edge| worker.scan_edge(edge));
+            if worker.backlog() >= BACKLOG {
+                log.time(OBJECT_COPY, |_| worker.drain());
+            }
+        }
     }
-}
-
-#[inline(always)]
-fn prefetch_card(start: usize) {
-    (0..Card::BYTES).step_by(64).for_each(|offset| prefetch(start + offset));
+    ranges.clear();
 }
