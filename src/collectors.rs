@@ -11,9 +11,9 @@ use crate::cli::CollectorSetting;
 
 /// The first is the default.
 pub const BUILT_IN: &[CollectorFactory] = &[
+    molt_gc_g1::FACTORY,
     molt_gc_serial::FACTORY,
     molt_gc_parallel::FACTORY,
-    molt_gc_g1::FACTORY,
     molt_gc_shenandoah::FACTORY,
     molt_gc_z::FACTORY,
     molt_gc_metronome::FACTORY,

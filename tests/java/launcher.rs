@@ -32,6 +32,7 @@ pub fn all() -> Vec<Trial> {
         a_foreign_flag_gets_one_warning,
         logs_collections_and_classes,
         the_unified_log_goes_to_rotating_files,
+        each_line_of_a_g1_pause_has_its_level,
         verification_names_the_phase_the_holder_and_the_slot,
         a_collector_that_never_collects_runs_out_of_memory,
         a_small_code_cache_is_reused,
@@ -161,7 +162,7 @@ fn may_ignore_explicit_collections_and_exit_when_out_of_memory() -> Result {
 }
 
 fn help_and_the_collector_list_need_no_jdk() -> Result {
-    for (flag, expected) in [("--help", "usage: molt"), ("--list-gcs", "serial (default)")] {
+    for (flag, expected) in [("--help", "usage: molt"), ("--list-gcs", "g1 (default)")] {
         assert!(run(molt(flag)?.env("MOLT_JDK", "/absent"))?.succeeded()?.stdout.contains(expected));
     }
     Ok(())
@@ -241,11 +242,40 @@ fn the_unified_log_goes_to_rotating_files() -> Result {
     Ok(())
 }
 
+fn each_line_of_a_g1_pause_has_its_level() -> Result {
+    let flags = "--gc g1 -Xmx32m -XX:ParallelGCThreads=2 -Xlog:gc,gc+phases=trace::level Litter";
+    let log = run(&mut molt(flags)?)?.succeeded()?.stdout;
+    let info = [
+        "Pause Young (Normal)",
+        "Pre Evacuate Collection Set:",
+        "Merge Heap Roots:",
+        "Evacuate Collection Set:",
+        "Post Evacuate Collection Set:",
+    ];
+    let debug = [
+        "Thread Roots (ms):",
+        "Processed Buffers:",
+        "Scanned Cards:",
+        "Claimed Cards:",
+        "Skipped Cards:",
+        "Code Root Scan (ms):",
+        "Object Copy (ms):",
+        "Termination Attempts:",
+        "Redirtied Cards:",
+    ];
+    for (level, label) in info.map(|it| ("[info", it)).into_iter().chain(debug.map(|it| ("[debug", it))) {
+        let has_label =
+            |line: &&str| line.split_once(") ").is_some_and(|(_, rest)| rest.trim().starts_with(label));
+        assert!(log.lines().find(has_label).is_some_and(|line| line.starts_with(level)), "{label} in {log}");
+    }
+    Ok(())
+}
+
 fn verification_names_the_phase_the_holder_and_the_slot() -> Result {
     // Any core file lands in the temporary directory.
     let directory = tempfile::tempdir()?;
     let classes: &Path = FIXTURES.output()?;
-    for collector in ["serial", "parallel"] {
+    for collector in ["serial", "parallel", "g1"] {
         let mut command = molt(&format!("--gc {collector} --gc-verify -Xmx256m"))?;
         let outcome = run(command.current_dir(&directory).arg("-cp").arg(classes).arg("Corrupt"))?;
         for part in

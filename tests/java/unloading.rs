@@ -33,7 +33,9 @@ pub fn trials(collectors: &[String]) -> Vec<Trial> {
         })
     });
     let verbose = Trial::test("unloading/names_each_class", || Ok(names_each_class()?));
-    policies.into_iter().chain(freeing).chain([verbose]).collect()
+    let concurrent =
+        Trial::test("unloading/g1_needs_no_full_collection", || Ok(g1_needs_no_full_collection()?));
+    policies.into_iter().chain(freeing).chain([verbose, concurrent]).collect()
 }
 
 pub fn cycles(flags: &str, cause: &str) -> Result<Vec<Value>> {
@@ -55,6 +57,12 @@ fn frees_metadata(flags: &str) -> Result {
     };
     let (kept, left) = (metadata_left(&format!("{flags} -Xnoclassgc"))?, metadata_left(flags)?);
     assert!(left + LOADERS * 500 < kept, "{left} bytes are left of {kept}");
+    Ok(())
+}
+
+fn g1_needs_no_full_collection() -> Result {
+    let cycles = cycles("--gc g1 -XX:+ExplicitGCInvokesConcurrent", "explicit")?;
+    assert!(loaders_unloaded(&cycles) >= LOADERS && cycles.iter().all(|cycle| cycle["name"] != "Full"));
     Ok(())
 }
 

@@ -65,6 +65,8 @@ pub struct Shared {
 pub struct State {
     pub cycles: u64,
     pub stage: Stage,
+    /// A request for marking that came while a cycle was in progress.
+    pub owed_cycle: Option<Cause>,
     pub policy: Policy,
     pub candidates: Candidates,
     /// The old regions that copies go to.
@@ -86,6 +88,7 @@ pub fn create(
     let state = State {
         cycles: 0,
         stage: Stage::Idle,
+        owed_cycle: None,
         policy: Policy::new(&heap, limits.initial, config, options)?,
         candidates: Candidates::default(),
         old: Filling::new(Use::Old, usize::MAX),

@@ -55,7 +55,9 @@ impl G1 {
         let attempt = || self.find_room(mutator, request, true);
         let mut room = self.find_room(mutator, request, false);
         if room.is_none() && request.size <= self.heap.regions.heap().len() {
-            room = self.young(mutator, state, Cause::AllocationFailure, None, attempt);
+            let owed = state.owed_cycle.filter(|_| state.stage == Stage::Idle && state.candidates.is_empty());
+            let kind = owed.map(|_| Young::ConcurrentStart { thorough: true });
+            room = self.young(mutator, state, owed.unwrap_or(Cause::AllocationFailure), kind, attempt);
         }
         for cause in [Cause::AllocationFailure, Cause::LastResort] {
             room = room.or_else(|| self.full(mutator, state, cause, attempt));
@@ -78,8 +80,7 @@ impl G1 {
             }
             Cause::Stress if turn.is_multiple_of(STRESS_INTERVAL) => start(false),
             Cause::Stress | Cause::AllocationFailure => None,
-            // The cycle in progress will relieve the pressure.
-            _ if !is_idle => return,
+            _ if !is_idle => return state.owed_cycle = Some(cause),
             _ => start(true),
         };
         self.young(mutator, &mut state, cause, kind, || ());

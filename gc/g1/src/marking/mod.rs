@@ -100,7 +100,7 @@ impl G1 {
             workers,
             free_bytes: self.free_bytes(),
         });
-        state.stage = Stage::Marking;
+        (state.stage, state.owed_cycle) = (Stage::Marking, None);
         state.candidates.clear(heap);
         state.policy.marking_starts(delegate.now());
         marking.is_abandoned.store(false, Relaxed);

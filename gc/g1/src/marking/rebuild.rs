@@ -18,7 +18,7 @@ const STEP: usize = 32 << 10;
 impl G1 {
     /// Returns whether the cycle reached the end of Cleanup.
     pub(super) fn rebuild(&self, cycle: &Cycle<'_>) -> bool {
-        let (heap, has_candidates) = (&self.heap, self.state.lock().candidates.len() != 0);
+        let (heap, has_candidates) = (&self.heap, !self.state.lock().candidates.is_empty());
         // What becomes old from now on is remembered by the pause that promotes it.
         let old = heap.regions.claimed().rev().filter(|region| region.purpose().is_old());
         let unclaimed = Mutex::new(

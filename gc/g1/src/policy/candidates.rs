@@ -57,6 +57,10 @@ impl Candidates {
         self.list.len()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.list.is_empty()
+    }
+
     /// Those that are not pinned, best first.
     pub fn movable(&self, heap: &Heap) -> impl Iterator<Item = Candidate> {
         self.list.iter().copied().filter(|candidate| !heap.region(candidate.index).is_pinned())
