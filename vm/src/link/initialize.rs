@@ -1,5 +1,6 @@
 //! Initialising a class (JVMS 5.5).
 
+use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 
 use molt_classfile::Utf8;
@@ -20,6 +21,13 @@ static WRAPPER: KnownMethod =
 static LOCK: Mutex<()> = Mutex::new(());
 static FINISHED: Condvar = Condvar::new();
 
+/// Bytes of stack that are enough for the class library's initialisers and those that they cause.
+const HEADROOM: usize = 32 << 10;
+
+thread_local! {
+static IS_INITIALIZING: Cell<bool> = const { Cell::new(false) };
+}
+
 /// Tells threads apart. A virtual thread is pinned while it loads or initialises, so its carrier serves.
 pub(super) fn identity(t: &Thread) -> usize {
     std::ptr::from_ref(t.carrier()) as usize
@@ -31,17 +39,22 @@ pub fn initialize(t: &mut Thread, class: ClassRef) -> Result<()> {
     if class.is_initialized() { Ok(()) } else { initialize_now(t, class) }
 }
 
+#[inline(never)]
 fn initialize_now(t: &mut Thread, class: ClassRef) -> Result<()> {
     if class.state() == ClassState::Initializing && class.linkage.initializer.load(Relaxed) == identity(t) {
         return Ok(());
     }
-    t.check_stack()?;
+    // An overflow in an initialiser spoils the class for good, so it is better thrown before one starts.
+    let is_nested = IS_INITIALIZING.get();
+    t.check_headroom(if is_nested { 0 } else { HEADROOM })?;
     t.pinned(|t| {
         link(t, class)?;
         if !claim(t, class)? {
             return Ok(());
         }
+        IS_INITIALIZING.set(true);
         let result = t.scope(|t| run(t, class));
+        IS_INITIALIZING.set(is_nested);
         let _lock = LOCK.lock();
         class.set_state(if result.is_ok() { ClassState::Initialized } else { ClassState::Erroneous });
         FINISHED.notify_all();

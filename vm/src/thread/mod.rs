@@ -160,6 +160,13 @@ impl Thread {
         if stack::pointer() < self.stack_limit { Err(self.throw_stack_overflow()) } else { Ok(()) }
     }
 
+    /// Throws `StackOverflowError` unless both native and interpreter frames have `bytes` to grow into.
+    pub(crate) fn check_headroom(&mut self, bytes: usize) -> Result<()> {
+        let fits = stack::pointer() >= self.stack_limit + bytes
+            && self.first_free_slot().wrapping_byte_add(bytes) <= self.slots_limit;
+        if fits { Ok(()) } else { Err(self.throw_stack_overflow()) }
+    }
+
     /// Visits the roots that are outside frames.
     ///
     /// # Safety
