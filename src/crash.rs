@@ -11,7 +11,8 @@ use std::ops::ControlFlow::{Break, Continue};
 use std::os::fd::FromRawFd;
 use std::{panic, process, ptr};
 
-use molt_vm::Thread;
+use molt_vm::dump::{self, Occasion};
+use molt_vm::{Thread, Vm, delegate};
 
 const FAULTS: [(c_int, &str); 4] = [
     (libc::SIGSEGV, "SIGSEGV"),
@@ -20,12 +21,13 @@ const FAULTS: [(c_int, &str); 4] = [
     (libc::SIGFPE, "SIGFPE"),
 ];
 const MOST_FRAMES: usize = 40;
+const LONGEST_REPORT_SECONDS: u32 = 300;
 
 pub fn install_handlers() {
     let report_panic = panic::take_hook();
     panic::set_hook(Box::new(move |info| {
         report_panic(info);
-        report_java_stack();
+        report_vm();
         process::abort();
     }));
     for (signal, _) in FAULTS {
@@ -51,7 +53,7 @@ extern "C" fn report_fault(signal: c_int, info: &libc::siginfo_t, context: &libc
             "A mapped file was cut short or could not be read, which Molt cannot recover from."
         ));
     }
-    report_java_stack();
+    report_vm();
     // SAFETY: the action is the default again, so this ends the process once the handler returns.
     unsafe { libc::raise(signal) };
 }
@@ -70,6 +72,18 @@ impl fmt::Display for Place {
             (CStr::from_ptr(found.dli_fname), found.dli_fbase)
         };
         write!(f, " ({}+{:#x})", file.to_string_lossy(), self.0.addr() - base.addr())
+    }
+}
+
+fn report_vm() {
+    // SAFETY: an alarm touches no memory. It ends a report that waits for what the crashed code holds.
+    unsafe { libc::alarm(LONGEST_REPORT_SECONDS) };
+    let Some(vm) = Vm::if_created() else { return };
+    report(format_args!("The collector is {}, {}.", vm.collector_name, delegate::collector_activity()));
+    report_java_stack();
+    if dump::is_wanted(Occasion::Crash) {
+        // A signal handler's own stack is too small.
+        let _written = std::thread::Builder::new().spawn(dump::take_after_crash).map(|writer| writer.join());
     }
 }
 

@@ -2,6 +2,7 @@
 //! and the JDK's class library, and runs the program on it.
 
 mod crash;
+mod dumps;
 
 use std::error::Error;
 use std::io::{self, Write};
@@ -52,12 +53,15 @@ fn run(line: CommandLine) -> Result<(), Box<dyn Error>> {
     let selection = collectors::select(collectors::BUILT_IN, &line.collector)?;
     selection.ignored.iter().for_each(|flag| eprintln!("{}", cli::ignored(flag)));
     let jdk = jdk(&line)?;
-    let CommandLine { vm, heap, properties, queries, program, assertions, vm_arguments, .. } = line;
+    let CommandLine { vm, heap, dumps, properties, queries, program, assertions, vm_arguments, .. } = line;
 
     // glibc otherwise grows a thread's arena a page at a time, with a system call for each.
     // SAFETY: `mallopt` has no precondition.
     unsafe { libc::mallopt(libc::M_TOP_PAD, 16 << 20) };
     crash::install_handlers();
+    if dumps.hprof_on_out_of_memory || !dumps.core_on.is_empty() {
+        dumps::install(dumps);
+    }
     let library =
         molt_classlib::open(LaunchOptions { jdk, properties, queries, program, assertions, vm_arguments })?;
     let collector = CollectorChoice { factory: selection.factory, options: selection.options, heap };

@@ -9,7 +9,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use molt_vm::known::KnownMethod;
-use molt_vm::{Result, Thread};
+use molt_vm::{Result, Thread, dump};
 
 use crate::thread_dump::thread_dump;
 
@@ -19,8 +19,9 @@ const IGNORE: i64 = 1;
 const IN_JAVA: i64 = 2;
 const REFUSED: i64 = -1;
 
-/// The faults, and the request for a thread dump.
-const RESERVED: [c_int; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGQUIT];
+/// The faults, and the requests for a thread dump and for a dump of memory.
+const RESERVED: [c_int; 6] =
+    [libc::SIGUSR2, libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGQUIT];
 /// A process that starts with one of these ignored, as under `nohup`, keeps ignoring it.
 const SHUTDOWN: [c_int; 3] = [libc::SIGHUP, libc::SIGINT, libc::SIGTERM];
 
@@ -59,7 +60,10 @@ pub fn prepare() {
     for signal in [libc::SIGPIPE, libc::SIGXFSZ] {
         exchange_handler(signal, Some(harmless as *const () as usize));
     }
-    exchange_handler(libc::SIGQUIT, Some(arrive as *const () as usize));
+    for signal in [libc::SIGQUIT, libc::SIGUSR2] {
+        exchange_handler(signal, Some(arrive as *const () as usize));
+    }
+    dump::announce_listening();
 }
 
 /// The number of the signal called `name`, such as `INT`.
@@ -99,9 +103,11 @@ pub fn dispatch(t: &mut Thread) -> Result<()> {
         for (signal, arrivals) in ARRIVALS.iter().enumerate() {
             for _ in 0..arrivals.swap(0, Ordering::SeqCst) {
                 if signal == libc::SIGQUIT as usize {
-                    let dump = thread_dump(t);
+                    let text = thread_dump(t);
                     // A closed pipe loses the dump, as it does Java's own output.
-                    let _ = t.blocking(|| writeln!(std::io::stdout(), "{dump}"));
+                    let _ = t.blocking(|| writeln!(std::io::stdout(), "{text}"));
+                } else if signal == libc::SIGUSR2 as usize {
+                    dump::answer_signal(t);
                 } else if let Err(thrown) = DISPATCH.call(t, &[(signal as i32).into()]) {
                     // A handler's thread may fail to start. Later signals must still be served.
                     t.scope(|t| {

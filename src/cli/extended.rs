@@ -83,6 +83,8 @@ impl CommandLine {
             "PrintGC" | "PrintGCDetails" => {}
             "DisableExplicitGC" => self.vm.ignore_explicit_gc = on,
             "ExitOnOutOfMemoryError" => self.vm.exit_on_out_of_memory = on,
+            "HeapDumpOnOutOfMemoryError" => self.dumps.hprof_on_out_of_memory = on,
+            "HeapDumpPath" => self.dumps.hprof_path = Some(value.text.into()),
             "PrintCompilation" => self.vm.print_compilation = on,
             "BackgroundCompilation" => self.vm.foreground_compilation = !on,
             "CompileThreshold" => self.vm.compile_threshold = Some(value.count()?),

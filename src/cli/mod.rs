@@ -31,6 +31,7 @@ pub struct CommandLine {
     pub vm: molt_vm::Options,
     pub heap: HeapConfig,
     pub collector: Vec<CollectorSetting>,
+    pub dumps: DumpSettings,
     pub properties: Vec<(String, String)>,
     pub queries: BTreeSet<Query>,
     pub program: Option<Program>,
@@ -51,6 +52,16 @@ pub enum Action {
     Help,
     ListCollectors,
     PrintJdk,
+}
+
+/// When to write a dump, and where. `%p` in a path is the process's id.
+#[derive(Debug, Default)]
+pub struct DumpSettings {
+    /// Each is `oom`, `crash`, `signal` or `at:BREAKPOINT`.
+    pub core_on: Vec<String>,
+    pub core_path: Option<String>,
+    pub hprof_on_out_of_memory: bool,
+    pub hprof_path: Option<String>,
 }
 
 /// A setting that only the collectors can make sense of.

@@ -28,6 +28,8 @@ enum Valued {
     CollectorOption,
     GcStress,
     GcLog,
+    DumpOn,
+    DumpFile,
     PrintBytecode,
     PrintCode,
     DeoptStress,
@@ -56,6 +58,8 @@ impl Valued {
             "--gc" => Self::Collector,
             "--gc-opt" => Self::CollectorOption,
             "--gc-stress" => Self::GcStress,
+            "--dump-on" => Self::DumpOn,
+            "--dump-file" => Self::DumpFile,
             "--gc-log" => Self::GcLog,
             "--print-bytecode" => Self::PrintBytecode,
             "--print-code" => Self::PrintCode,
@@ -109,6 +113,15 @@ impl CommandLine {
                 self.collector.push(CollectorSetting::Option { key: key.into(), value: text.into() });
             }
             Valued::GcStress => self.vm.gc_stress = Some(value.count()?.into()),
+            Valued::DumpOn => {
+                for word in value.text.split(',').map(str::trim) {
+                    if !["oom", "crash", "signal"].contains(&word) && !word.starts_with("at:") {
+                        return Err(value.invalid("a list of oom, crash, signal and at:BREAKPOINT"));
+                    }
+                    self.dumps.core_on.push(word.into());
+                }
+            }
+            Valued::DumpFile => self.dumps.core_path = Some(value.text.into()),
             Valued::GcLog => self.vm.gc_log = Some(value.text.into()),
             Valued::PrintBytecode => self.vm.print_bytecode = Some(value.text.into()),
             Valued::PrintCode => self.vm.print_code = Some(value.text.into()),

@@ -13,10 +13,11 @@ pub fn all() -> Vec<Trial> {
 
 fn may_depend_on(package: &str) -> &'static [&'static str] {
     match package {
-        "molt-gc-api" | "molt-classfile" => &[],
-        "molt-gc-kit" | "molt-gc-testkit" | "molt-inspect" => &["molt-gc-api"],
+        "molt-gc-api" | "molt-classfile" | "molt-dump" => &[],
+        "molt-inspect" => &["molt-dump"],
+        "molt-gc-kit" | "molt-gc-testkit" => &["molt-gc-api"],
         "molt-lab" => &["molt-gc-api", "molt-gc-testkit"],
-        "molt-vm" => &["molt-gc-api", "molt-classfile"],
+        "molt-vm" => &["molt-gc-api", "molt-classfile", "molt-dump"],
         "molt-jit" | "molt-classlib" => &["molt-vm", "molt-gc-api", "molt-classfile"],
         _a_collector => &["molt-gc-api", "molt-gc-kit"],
     }

@@ -2,6 +2,7 @@
 
 mod architecture;
 mod generator;
+mod inspect;
 mod lab;
 mod launcher;
 mod metronome;
@@ -24,6 +25,7 @@ fn main() -> ExitCode {
         launcher::all(),
         plugins::all(&collectors),
         lab::all(&collectors),
+        inspect::all(&collectors),
         suites::examples(&collectors),
         suites::programs(&collectors),
         suites::workloads(&collectors),

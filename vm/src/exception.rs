@@ -5,6 +5,7 @@ use std::io::Write;
 use std::sync::OnceLock;
 
 use crate::backtrace;
+use crate::dump::{self, Occasion};
 use crate::heap::{Global, Local, Obj};
 use crate::known::{KnownClass, KnownField, KnownMethod};
 use crate::thread::Thread;
@@ -125,6 +126,9 @@ impl Thread {
         let Some(spare) = SPARE_OUT_OF_MEMORY.get() else {
             vm().fatal(format_args!("the class library does not fit in memory ({message}): raise the limit"));
         };
+        if dump::is_wanted(Occasion::OutOfMemory) {
+            self.blocking(|| dump::take(Occasion::OutOfMemory));
+        }
         if vm().options.exit_on_out_of_memory {
             // The words and the status are HotSpot's, which supervisors look for.
             let _ = writeln!(std::io::stdout(), "Terminating due to java.lang.OutOfMemoryError: {message}");

@@ -8,6 +8,7 @@ pub mod boxing;
 pub mod code;
 pub mod continuation;
 pub mod delegate;
+pub mod dump;
 pub mod exception;
 pub mod heap;
 pub mod interp;

@@ -11,7 +11,7 @@ use crate::code::Compiler;
 use crate::heap::{Globals, Heap};
 use crate::native::ClassLibrary;
 use crate::thread::{Thread, Threads};
-use crate::{Options, delegate};
+use crate::{Options, delegate, dump};
 
 static VM: OnceLock<Vm> = OnceLock::new();
 
@@ -71,8 +71,13 @@ impl Vm {
             compiler,
         };
         VM.set(created).map_err(|_| ConfigError("a process can hold only one VM".into()))?;
+        dump::publish_facts();
         vm().heap.collector.start();
         Ok(vm())
+    }
+
+    pub fn if_created() -> Option<&'static Vm> {
+        VM.get()
     }
 
     /// Ends the process over something that Java code cannot be told.

@@ -27,6 +27,33 @@ pub enum PhysicalFrame {
     Compiled(CompiledFrame),
 }
 
+impl PhysicalFrame {
+    /// Visits its activations, newest first.
+    #[inline]
+    pub fn each_activation(&self, visit: &mut dyn FnMut(JavaFrame) -> ControlFlow<()>) -> ControlFlow<()> {
+        let visit = |(method, bci)| visit(JavaFrame { method, bci });
+        match *self {
+            // SAFETY: the frame is valid during the walk.
+            Self::Interpreted(frame, _) => unsafe { (*frame).position() }.into_iter().try_for_each(visit),
+            Self::Compiled(frame) => frame.activations().try_for_each(visit),
+        }
+    }
+
+    /// # Safety
+    /// The frame's thread must be the caller's, stopped, or parked.
+    #[inline]
+    pub unsafe fn visit_roots(&self, visitor: &mut dyn StackVisitor) {
+        match *self {
+            // SAFETY: the frame is valid during the walk.
+            Self::Interpreted(frame, end) => unsafe { Frame::visit_roots(frame, end, visitor) },
+            Self::Compiled(frame) => {
+                frame.visit_slots(&mut |slot| visitor.slot(slot));
+                visitor.compiled(&frame);
+            }
+        }
+    }
+}
+
 /// What a stack keeps alive.
 pub trait StackVisitor {
     /// A slot that holds a plain address or null.
@@ -64,16 +91,7 @@ impl Thread {
 
     /// Visits this context's own activations, newest first.
     pub fn walk_own(&self, visit: &mut dyn FnMut(JavaFrame) -> ControlFlow<()>) -> ControlFlow<()> {
-        self.walk_physical(&mut |frame| match frame {
-            // SAFETY: the frame is valid during the walk.
-            PhysicalFrame::Interpreted(frame, _) => match unsafe { (*frame).position() } {
-                Some((method, bci)) => visit(JavaFrame { method, bci }),
-                None => Continue(()),
-            },
-            PhysicalFrame::Compiled(frame) => {
-                frame.activations().try_for_each(|(method, bci)| visit(JavaFrame { method, bci }))
-            }
-        })
+        self.walk_physical(&mut |frame| frame.each_activation(visit))
     }
 
     /// Visits the Java thread's activations, newest first: through the continuations that it runs, but
@@ -91,14 +109,8 @@ impl Thread {
         // SAFETY: the caller vouches for the thread.
         unsafe { self.visit_handles(&mut |slot| visitor.slot(slot)) };
         let _never_breaks = self.walk_physical(&mut |frame| {
-            match frame {
-                // SAFETY: the frame is valid during the walk.
-                PhysicalFrame::Interpreted(frame, end) => unsafe { Frame::visit_roots(frame, end, visitor) },
-                PhysicalFrame::Compiled(frame) => {
-                    frame.visit_slots(&mut |slot| visitor.slot(slot));
-                    visitor.compiled(&frame);
-                }
-            }
+            // SAFETY: as above.
+            unsafe { frame.visit_roots(visitor) };
             Continue(())
         });
     }

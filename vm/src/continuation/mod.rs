@@ -20,7 +20,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use molt_gc_api::Object;
 
-pub use pool::{batches, for_each_owner, release_abandoned};
+pub(crate) use pool::{Parked, each_parked};
+pub use pool::{batches, release_abandoned};
 
 use crate::exception::{Result, Throwable, Thrown};
 use crate::heap::{Local, Obj, Offset};

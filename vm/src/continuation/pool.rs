@@ -13,9 +13,10 @@ use parking_lot::Mutex;
 use super::StackOwner;
 use super::stack::{Held, Mounted, Stack, Ticket, stride};
 use crate::exception::Result;
-use crate::heap::{Local, Obj};
+use crate::heap::{Global, Local};
 use crate::thread::{Reservation, Thread};
 use crate::vm;
+use crate::walk::StackVisitor;
 
 const STACKS_PER_BLOCK: usize = 1024;
 /// Stacks give up their pages this many at a time, since neighbours can share one system call.
@@ -198,8 +199,22 @@ pub fn release_abandoned(batch: usize) -> usize {
     released
 }
 
-/// Visits the owner of each parked stack.
-pub fn for_each_owner(t: &Thread, visit: &mut dyn FnMut(Obj<'_>)) {
-    let stacks = (0..batches()).flat_map(parked_in);
-    stacks.filter_map(|mut stack| stack.contents().owner?.get_weak(t)).for_each(visit);
+/// What can be seen of a parked stack.
+pub(crate) enum Parked<'a> {
+    InPlace(&'a Thread),
+    /// Only its roots.
+    Packed(&'a mut dyn FnMut(&mut dyn StackVisitor)),
+}
+
+/// Visits each parked stack with the handle of its owner. The first `in_place` are unpacked for that.
+pub(crate) fn each_parked(in_place: usize, mut visit: impl FnMut(Global, Parked<'_>)) {
+    for (count, mut stack) in (0..batches()).flat_map(parked_in).enumerate() {
+        let Some(owner) = stack.contents().owner.filter(|owner| !owner.is_cleared()) else { continue };
+        if count < in_place {
+            unpack(&mut stack);
+            visit(owner, Parked::InPlace(stack.context()));
+        } else {
+            visit(owner, Parked::Packed(&mut |visitor| stack.visit_roots(visitor)));
+        }
+    }
 }

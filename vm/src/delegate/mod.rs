@@ -27,13 +27,14 @@ pub use lists::{ownable_synchronizers, register};
 pub use log::LogConfig;
 pub(crate) use log::class_loaded;
 pub use log::statistics::{
-    CollectorStatistics, CycleRecord, Spaces, announce_cycles, collector_statistics, next_finished_cycle,
-    reset_peak,
+    CollectorStatistics, CycleRecord, Spaces, announce_cycles, collector_activity, collector_statistics,
+    next_finished_cycle, reset_peak,
 };
 pub use molt_gc_api::Cause;
 pub use references::{has_pending_references, take_pending_references, wait_for_pending_references};
 pub(crate) use unloading::free_deferred_units;
 
+use crate::dump::{self, Occasion};
 use crate::thread::Thread;
 use crate::{Options, code, continuation, vm};
 use roots::{Batches, Walk};
@@ -193,7 +194,19 @@ impl Delegate for VmDelegate {
         if let Err(fault) = verify::check(heap) {
             log::flush();
             eprintln!("molt: heap verification failed {phase}: {fault}");
+            dump::take_after_failed_verification(heap);
             std::process::abort();
+        }
+    }
+
+    fn wants_breakpoint(&self, name: &str) -> bool {
+        dump::is_wanted(Occasion::Breakpoint(name))
+    }
+
+    fn breakpoint(&self, name: &str) {
+        // A Java thread that comes here is inside a barrier, where it cannot be stopped.
+        if self.wants_breakpoint(name) && Thread::current().is_none() {
+            std::thread::scope(|scope| _ = scope.spawn(|| dump::take(Occasion::Breakpoint(name))));
         }
     }
 

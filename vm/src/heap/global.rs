@@ -1,7 +1,7 @@
 //! References that outlive any one thread: slots outside the heap, which the collector encodes.
 
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::*};
 
 use molt_gc_api::fast_path::LoadShape;
 use molt_gc_api::{Access, GlobalSlot, RootMode, RootVisitor};
@@ -137,6 +137,8 @@ impl Chunk {
 pub struct Pool {
     access: Access,
     state: Mutex<PoolState>,
+    /// The address and the length of the list of chunks, for an inspector.
+    directory: [AtomicUsize; 2],
 }
 
 #[derive(Default)]
@@ -148,7 +150,7 @@ struct PoolState {
 
 impl Pool {
     pub(crate) fn new(access: Access) -> Self {
-        Self { access, state: Mutex::default() }
+        Self { access, state: Mutex::default(), directory: Default::default() }
     }
 
     /// A slot that holds null.
@@ -159,6 +161,8 @@ impl Pool {
             let chunk: &'static _ =
                 Box::leak(Box::new(Chunk { cells, may_be_young: AtomicBool::new(false) }));
             state.chunks.push(chunk);
+            self.directory[0].store(state.chunks.as_ptr() as usize, Relaxed);
+            self.directory[1].store(state.chunks.len(), Relaxed);
             state.free.extend(chunk.cells[1..].iter().rev().map(|slot| Global(slot.into())));
             Global((&chunk.cells[0]).into())
         })
@@ -175,6 +179,10 @@ impl Pool {
         // SAFETY: the caller gives up the slot.
         unsafe { vm().heap.collector.release_global(global.slot(), self.access) };
         self.state.lock().free.push(global);
+    }
+
+    pub(crate) fn directory(&self) -> usize {
+        self.directory.as_ptr() as usize
     }
 
     pub fn chunk_count(&self) -> usize {

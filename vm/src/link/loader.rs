@@ -105,6 +105,10 @@ impl Loader {
         matches!(self.role, Role::Boot | Role::Platform)
     }
 
+    pub(crate) fn handle(&self) -> Option<Global> {
+        self.object
+    }
+
     pub fn unit(&self) -> UnitRef {
         self.unit
     }

@@ -56,6 +56,7 @@ pub use loader::{Loader, LoaderRef, boot_loader, loader_of};
 pub use member_name::{member_target, method_handle_target, method_of_resolved_name, resolved_method_name};
 pub use mirror::{class_of_mirror, mirror_class_offset};
 pub use module::{Audience, Module, ModuleDeclaration, define_module, module_of, set_boot_unnamed_module};
+pub(crate) use registry::each_registered_class;
 pub use registry::{Statistics, class_by_index, loaded_classes, statistics};
 pub use resolve::{
     CallTarget, resolve_call, resolve_class, resolve_field, resolved_call, resolved_class, resolved_field,

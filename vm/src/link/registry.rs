@@ -84,3 +84,8 @@ pub fn loaded_classes(t: &Thread) -> Vec<ClassRef> {
     let registry = REGISTRY.lock();
     registry.classes.iter().flatten().copied().filter(|class| class.mirror.get_weak(t).is_some()).collect()
 }
+
+/// Visits every class that has not been unlinked, dead or not. None can be unlinked meanwhile.
+pub(crate) fn each_registered_class(visit: impl FnMut(ClassRef)) {
+    REGISTRY.lock().classes.iter().flatten().copied().for_each(visit);
+}

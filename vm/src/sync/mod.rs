@@ -31,6 +31,7 @@ use molt_gc_api::{Header, LockState};
 pub use lock_stack::{Held, LockStack};
 pub use park::{interrupt, park, sleep, unpark};
 pub(crate) use signals::Signals;
+pub(crate) use table::inflated_monitors;
 pub(crate) use virtual_thread::is_virtual;
 pub use virtual_thread::take_unblocked;
 

@@ -53,6 +53,10 @@ impl Queues {
     }
 }
 
+pub(crate) fn inflated_monitors() -> usize {
+    TABLE.iter().map(|part| part.lock().len()).sum()
+}
+
 /// Lends out an object's queues, adding or removing its entry as they come to be used or unused.
 fn with_queues<R>(t: &Thread, object: Obj<'_>, work: impl FnOnce(&mut Queues) -> R) -> R {
     let identity = object.identity_hash() as u64;

@@ -1,6 +1,7 @@
 //! What the collector has done so far, as the management beans tell it.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use molt_gc_api::{Cause, Event, Nanos, SpaceUsage, Usage};
 use parking_lot::{Condvar, Mutex};
@@ -36,6 +37,8 @@ pub struct CollectorStatistics {
 struct State {
     statistics: CollectorStatistics,
     open: Vec<CycleRecord>,
+    /// The latest outermost phase to end, since a cycle last began.
+    last_phase: String,
     /// `None` while nobody listens.
     unannounced: Option<VecDeque<CycleRecord>>,
 }
@@ -43,12 +46,27 @@ struct State {
 static STATE: Mutex<State> = Mutex::new(State {
     statistics: CollectorStatistics { paused: 0, last: None, peaks: Vec::new() },
     open: Vec::new(),
+    last_phase: String::new(),
     unannounced: None,
 });
 static FINISHED: Condvar = Condvar::new();
 
 pub fn collector_statistics() -> CollectorStatistics {
     STATE.lock().statistics.clone()
+}
+
+/// What the collector is doing, in words. It does not wait long, since the caller may have crashed.
+pub fn collector_activity() -> String {
+    let Some(state) = STATE.try_lock_for(Duration::from_millis(100)) else {
+        return "reporting an event".into();
+    };
+    match (state.open.last(), state.last_phase.as_str()) {
+        (None, _) => "between cycles".into(),
+        (Some(cycle), "") => format!("in the first phase of cycle {} ({})", cycle.number, cycle.name),
+        (Some(cycle), phase) => {
+            format!("in cycle {} ({}), after the phase {phase}", cycle.number, cycle.name)
+        }
+    }
 }
 
 pub fn reset_peak(space: &str) {
@@ -77,8 +95,10 @@ pub(super) fn count(event: &Event<'_>) {
             let state = &mut *STATE.lock();
             let (name, before) = (name.as_str().into(), state.statistics.observe(&spaces));
             let after = Vec::new();
+            state.last_phase.clear();
             state.open.push(CycleRecord { number: cycle, name, cause, start: now(), end: 0, before, after });
         }
+        Event::Phase { name, depth: 0, .. } => name.as_str().clone_into(&mut STATE.lock().last_phase),
         Event::Pause { duration, .. } => STATE.lock().statistics.paused += duration,
         Event::CycleEnd { cycle, spaces } => STATE.lock().finish(cycle, &spaces),
         _ => {}
