@@ -18,7 +18,7 @@ const FLAGS: &str = "-Xmx48m --add-exports=java.base/jdk.internal.vm=ALL-UNNAMED
 const MARKERS: u64 = 1234;
 /// For each concurrent collector, flags that dump it in the middle of a cycle.
 const MID_CYCLE: [(&str, &[&str]); 5] = [
-    ("g1", &["--dump-on=at:Remark", "--gc-opt=initiating-occupancy=0", "--gc-opt=adaptive-occupancy=false"]),
+    ("g1", &["--dump-on=at:Remark", "--gc-opt=explicit-concurrent=true"]),
     ("metronome", &["--dump-on=at:Mark"]),
     ("shenandoah", &["--dump-on=at:roots moved"]),
     ("z", &["--dump-on=at:roots moved"]),

@@ -44,12 +44,12 @@ public class Leaks {
         switch (args[0]) {
             case "oom" -> garbage = new long[1 << 28];
             case "cycle" -> {
+                System.gc();
                 while (!Files.exists(Path.of(args[1]))) {
                     for (int i = 0; i < 10_000; i++) {
                         garbage = new byte[1000];
                     }
                 }
-                System.gc();
             }
             default -> {
                 System.out.println("ready");

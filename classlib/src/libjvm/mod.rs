@@ -42,9 +42,11 @@ pub fn install(jdk: &Jdk) -> Result<(), LibjvmError> {
     // SAFETY: the descriptor is new, and nothing else owns it.
     let mut file = unsafe { File::from_raw_fd(descriptor) };
     file.write_all(&elf::shared_object("libjvm.so", "SUNWprivate_1.1", &symbols()))?;
+    // A debugger opens this path too, and under `self` it would wait on one of its own pipes.
+    let path = std::fs::canonicalize("/proc/self")?.join(format!("fd/{}", file.as_raw_fd()));
     // SAFETY: the stand-in has no initialisers, and libjava's need nothing of the VM.
     let (stand_in, libjava) = unsafe {
-        let stand_in = Library::open(Some(format!("/proc/self/fd/{}", file.as_raw_fd())), RTLD_NOW)?;
+        let stand_in = Library::open(Some(path), RTLD_NOW)?;
         (stand_in, Library::open(Some(jdk.library("java")), RTLD_NOW)?)
     };
     // The dynamic linker knows the stand-in by its path, so the descriptor's number must not be reused.
