@@ -132,7 +132,7 @@ impl Space {
     pub fn usage(&self, max: usize) -> SpaceUsage<'static> {
         let used = self.used().len();
         let committed = self.capacity().max(used);
-        SpaceUsage { name: self.name.into(), usage: Usage { used, committed, max } }
+        SpaceUsage { name: self.name.into(), usage: Usage { used, committed, max: max.max(committed) } }
     }
 
     /// Its entry in a heap description. Buffers in it must have been retired.

@@ -24,8 +24,9 @@ const SHRINK_FOR_PAUSES: f64 = 0.75;
 const SHRINK_FOR_FOOTPRINT: f64 = 0.95;
 /// A cost must exceed another by this factor to count as greater.
 const TOLERANCE: f64 = 1.1;
-/// Aging is futile if more than this share of first-time survivors survives again.
-const FUTILE_AGING: f64 = 0.6;
+/// Aging becomes futile when the share of first-time survivors that survives again rises past this
+/// range, and stops being so when it falls below it.
+const FUTILE_AGING: Range<f64> = 0.4..0.6;
 /// Then a survivor space is at most one part in this many of eden.
 const SAMPLE: usize = 32;
 
@@ -62,6 +63,7 @@ pub struct Adaptive {
     newcomers: usize,
     /// The share of newcomers that survives again.
     persistence: Average,
+    is_aging_futile: bool,
     threshold: usize,
     max_threshold: usize,
     /// What the last full collection left in the old generation, and how much more it is to hold.
@@ -84,6 +86,7 @@ impl Adaptive {
             survivors: Average::default(),
             newcomers: 0,
             persistence: Average::default(),
+            is_aging_futile: false,
             threshold: max_threshold,
             max_threshold,
             old_needed: 0,
@@ -96,7 +99,14 @@ impl Adaptive {
         self.threshold
     }
 
-    pub fn after_young(&mut self, current: Sizes, pause: &Range<Nanos>, tally: &Tally) -> Sizes {
+    /// The survivor space now holds `occupied` bytes.
+    pub fn after_young(
+        &mut self,
+        current: Sizes,
+        occupied: usize,
+        pause: &Range<Nanos>,
+        tally: &Tally,
+    ) -> Sizes {
         let now = pause.end;
         self.young.add(pause);
         self.survivors.add(tally.copied[..self.threshold].iter().sum::<usize>() as f64);
@@ -112,8 +122,13 @@ impl Adaptive {
         }
         let eden = (current.eden as f64 * self.growth(&self.young, now)) as usize;
         let survivor = (self.survivors.padded(2.0) * TOLERANCE) as usize;
-        let is_futile = self.persistence.mean() > FUTILE_AGING;
-        self.fit(eden, if is_futile { survivor.min(current.eden / SAMPLE) } else { survivor })
+        let bound = if self.is_aging_futile { FUTILE_AGING.start } else { FUTILE_AGING.end };
+        self.is_aging_futile = self.persistence.mean() > bound;
+        self.fit(
+            eden,
+            if self.is_aging_futile { survivor.min(current.eden / SAMPLE) } else { survivor },
+            occupied,
+        )
     }
 
     /// `pause` is given if the collection came because the old generation was full.
@@ -125,7 +140,7 @@ impl Adaptive {
         // Less room than this would not make pauses shorter, only more frequent.
         self.old_room = self.old_room.max(needed / 2).max(current.eden / 4).min(self.sizing.max_heap());
         (self.old_needed, self.newcomers) = (needed, 0);
-        self.fit(current.eden, current.survivor)
+        self.fit(current.eden, current.survivor, 0)
     }
 
     /// The factor by which the generation that has these pauses should change.
@@ -142,10 +157,11 @@ impl Adaptive {
     }
 
     /// The sizes nearest to those wanted that the heap's limits allow.
-    fn fit(&self, eden: usize, survivor: usize) -> Sizes {
+    fn fit(&self, eden: usize, survivor: usize, occupied: usize) -> Sizes {
         let (initial, largest) = (self.sizing.initial(), self.sizing.largest(self.old_needed));
         let whole_grains = |bytes| bytes / Sizes::GRAIN * Sizes::GRAIN;
         let survivor = whole_grains(survivor.max(SMALLEST_SURVIVOR).min(largest.young() / 4));
+        let survivor = survivor.max(occupied.next_multiple_of(Sizes::GRAIN));
         let most_eden = largest.young() - 2 * survivor;
         let least_eden = if self.sizing.is_young_fixed() {
             most_eden
@@ -185,7 +201,7 @@ mod tests {
         for _ in 0..100 {
             let start = now + sizes.eden as Nanos * MS / MB as Nanos;
             now = start + pause(sizes.eden);
-            sizes = adaptive.after_young(sizes, &(start..now), &tally);
+            sizes = adaptive.after_young(sizes, survived[0].min(sizes.survivor / 2), &(start..now), &tally);
             assert!((30 * MB..=3000 * MB).contains(&sizes.total()), "{sizes:?}");
         }
         sizes

@@ -52,7 +52,7 @@ impl Policy for Parallel {
         if !self.is_adaptive || cycle.cause() != Cause::AllocationFailure {
             return heap.sizes();
         }
-        self.adaptive.after_young(heap.sizes(), &pause, &tally)
+        self.adaptive.after_young(heap.sizes(), heap.survivor_roles().0.used().len(), &pause, &tally)
     }
 
     fn before_full(&mut self, cycle: &Cycle<'_>) {

@@ -31,6 +31,21 @@ fn the_heap_grows_only_while_the_throughput_goal_is_missed() {
 }
 
 #[test]
+fn shrinking_a_full_survivor_space_does_not_take_the_heap_past_its_maximum() {
+    let mut setup = Setup::new(&FACTORY, 48 * MB);
+    setup.config.initial_bytes = Some(48 * MB);
+    let vm = MockVm::new(&setup).unwrap();
+    let thread = vm.attach(0);
+    assert!(thread.allocate(0, Class::References, 3000));
+    for index in 0..3000 {
+        assert!(thread.allocate(1, Class::Bytes, 10_000 - 16));
+        thread.set_element(0, index, 1);
+        assert_eq!(vm.collector().usage().committed, 48 * MB);
+    }
+    assert!(vm.cycles().len() >= 2);
+}
+
+#[test]
 fn live_data_can_fill_the_heap() {
     let vm = vm(&[("overhead-limit", "false")], 16 * MB);
     let thread = vm.attach(0);
