@@ -7,7 +7,8 @@ use parking_lot::Mutex;
 const WINDOW: Nanos = 10_000_000;
 /// The share of the heap that should still be free when a cycle ends.
 const MARGIN: f64 = 0.05;
-/// How full the heap gets before the first cycle, whose length is unknown.
+/// How full the heap gets before the first cycle, and how much fuller before each of the next, while their
+/// length is still being learnt.
 const WARM_UP: f64 = 0.25;
 
 pub(super) struct Trigger {
@@ -23,7 +24,8 @@ struct History {
     window: (Nanos, usize),
     /// In bytes per nanosecond.
     rate: f64,
-    cycle_time: Option<f64>,
+    cycles: u64,
+    cycle_time: f64,
     live: f64,
 }
 
@@ -45,18 +47,17 @@ impl Trigger {
             let rate = allocated.saturating_sub(earlier) as f64 / (now - since) as f64;
             (history.window, history.rate) = ((now, allocated), cautious(history.rate, rate));
         }
-        let Some(cycle_time) = history.cycle_time else {
-            return self.initial.min(WARM_UP * self.max) as usize;
-        };
-        let needed = history.rate * cycle_time;
+        let needed = history.rate * history.cycle_time;
         // A heap that may grow does so only as far as keeps cycles from following each other closely.
         let comfortable = self.initial.max(2.0 * history.live + needed);
-        comfortable.min((1.0 - MARGIN) * self.max - self.spike_tolerance * needed) as usize
+        let warming_up = (history.cycles + 1) as f64 * WARM_UP * self.max;
+        comfortable.min(warming_up).min((1.0 - MARGIN) * self.max - self.spike_tolerance * needed) as usize
     }
 
     pub fn note_cycle(&self, duration: Nanos, live: usize) {
         let history = &mut *self.history.lock();
-        history.cycle_time = Some(cautious(history.cycle_time.unwrap_or(0.0), duration as f64));
+        history.cycles += 1;
+        history.cycle_time = cautious(history.cycle_time, duration as f64);
         history.live = live as f64;
     }
 
@@ -75,7 +76,7 @@ mod tests {
 
     fn threshold(initial: usize, megabytes_per_second: usize, cycle_time: Nanos) -> usize {
         let trigger = Trigger::new(initial * MB, 1000 * MB, 2.0);
-        trigger.note_cycle(cycle_time, 50 * MB);
+        (0..3).for_each(|_| trigger.note_cycle(cycle_time, 50 * MB));
         (trigger.threshold(SECOND, megabytes_per_second * MB) + MB / 2) / MB
     }
 
