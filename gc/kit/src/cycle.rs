@@ -1,6 +1,7 @@
 //! One collection: its pauses and phases, and the events that report them.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use molt_gc_api::{Cause, Collector, Delegate, Event, List, Mutator, Nanos, SpaceUsage, Usage, WorkItem};
 
@@ -110,6 +111,21 @@ impl<'a> Cycle<'a> {
             time_to_safepoint: pause.time_to_safepoint,
             before: pause.before,
             after: self.collector.usage(),
+        });
+    }
+
+    /// Reports a [stop of the world](Delegate::try_stop_world) that was called off.
+    pub fn report_false_start(&self, held: Range<Nanos>) {
+        let (duration, usage) = (held.end - held.start, self.collector.usage());
+        self.delegate.report(&Event::Pause {
+            cycle: self.id,
+            name: "False Start".into(),
+            cause: self.cause,
+            start: held.start,
+            duration,
+            time_to_safepoint: duration,
+            before: usage,
+            after: usage,
         });
     }
 

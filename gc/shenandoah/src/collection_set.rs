@@ -12,6 +12,9 @@ use crate::region::{Region, State};
 /// The share of the room for copies that is planned for. Buffers and the ends of regions waste the rest.
 const USABLE_PERCENT: usize = 85;
 
+/// Updating references reads every live object, so evacuation must free one part in this many of their size.
+const WORTHWHILE_SHARE: usize = 32;
+
 /// A byte for each region's worth of addresses from zero up, so that null needs no test of its own.
 pub struct Membership {
     bytes: Reservation,
@@ -72,7 +75,9 @@ impl Shenandoah {
         if !self.core.settings.is_continuous {
             candidates.retain(|region| garbage(region) * 100 > size * self.thresholds.garbage);
             let scattered: usize = candidates.iter().map(|region| garbage(region)).sum();
-            if immediate * 100 > (immediate + scattered) * self.thresholds.immediate {
+            let is_negligible =
+                scattered < self.core.liveness.marked_bytes() / WORTHWHILE_SHARE && !run.is_degenerated();
+            if is_negligible || immediate * 100 > (immediate + scattered) * self.thresholds.immediate {
                 return Vec::new();
             }
             candidates.sort_by_key(|region| region.live());

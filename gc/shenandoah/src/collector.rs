@@ -113,7 +113,7 @@ impl Shenandoah {
         run.checkpoint("Outside of Cycle");
         with_slots!(self.encoding(), S => run.mark(("Init Mark", "Final Mark"), || {
             let expected = Some(run.expected_live_bytes()).filter(|&bytes| bytes != 0).unwrap_or(arena.used());
-            self.pacer.begin(&self.core, Work::Marking { expected, most: arena.used() }, arena.free() * 2 / 3);
+            self.pacer.begin(&self.core, Work::Marking { expected, most: arena.used() }, arena.free() / 2);
             Current::<S>(PhantomData)
         }));
         let set = run.cycle.phase("Choose Collection Set", || self.choose_collection_set(run));

@@ -89,7 +89,9 @@ impl Shenandoah {
         // All that is allocated from now on refers only to current copies.
         let flip = run.pause("Init Update Refs", || run.flip());
         run.breakpoint("update started");
-        cycle.phase("Update References", || self.update_references(run, flip));
+        cycle.phase("Update References", || {
+            self.update_references(run, flip, set.len() * arena.regions.size())
+        });
         run.breakpoint("references updated");
         run.pause("Final Update Refs", || {
             self.has_forwarded.store(false, Relaxed);
@@ -113,7 +115,7 @@ impl Shenandoah {
         self.pacer.report(region.live());
     }
 
-    fn update_references(&self, run: &Run<'_, Self>, flip: u64) {
+    fn update_references(&self, run: &Run<'_, Self>, flip: u64, reclaimable: usize) {
         let arena = &self.core.arena;
         let has_objects = |region: &&Region| match region.state() {
             State::HumongousContinuation => false,
@@ -125,7 +127,8 @@ impl Shenandoah {
         let cost =
             |region: &Region| if arena.is_marked_over(region) { region.live() } else { region.used().len() };
         let work = Work::Known(regions.iter().map(|region| cost(region)).sum());
-        self.pacer.begin(&self.core, work, arena.free() * 9 / 10);
+        // The next cycle needs room too, and has only what this one leaves.
+        self.pacer.begin(&self.core, work, (arena.free() * 4 / 5).min((arena.free() + reclaimable) / 3));
         // Their buffers are in the regions to be walked.
         run.repair_threads();
         Repairs::heal_globals(self, &Mutator::default());

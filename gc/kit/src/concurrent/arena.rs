@@ -9,10 +9,10 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use molt_gc_api::{
     Allocation, ConfigError, Delegate, MarkDescription, Mutator, Object, RegionDescription, Usage,
 };
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::{COPY_LIMIT_WORD, COPY_TOP_WORD};
-use crate::{Bitmap, HUGE_PAGE, HeapLimits, Region, Regions, buffer, fill};
+use crate::{Bitmap, HUGE_PAGE, HeapLimits, Region, Regions, buffer, fill, populate};
 
 /// The birth of a region that is free, or whose object is still being zeroed.
 const UNBORN: u64 = u64::MAX;
@@ -86,11 +86,14 @@ pub struct Arena<R> {
     capacity: usize,
     reserve: usize,
     initial: usize,
+    /// How many regions of the reserve copies have taken. The next regions to be freed make that good.
+    borrowed: AtomicUsize,
     /// The most that have been in use since spare ones were last given back. Its lock orders claims.
     peak: Mutex<usize>,
     allocated: AtomicUsize,
     /// The kernel has been made to supply the pages below this.
     populated: AtomicUsize,
+    populating: Mutex<()>,
     flips: AtomicU64,
     /// While one set is being marked, the other still says which objects are sound.
     marks: [MarkSet; 2],
@@ -117,10 +120,12 @@ impl<R: Record> Arena<R> {
         Ok(Self {
             marks: [marks()?, marks()?],
             populated: regions.heap().start.into(),
+            populating: Mutex::new(()),
             regions,
             capacity,
             reserve: reserve.div_ceil(size),
             initial: limits.initial.div_ceil(size),
+            borrowed: 0.into(),
             peak: Mutex::new(0),
             allocated: 0.into(),
             flips: 0.into(),
@@ -132,21 +137,28 @@ impl<R: Record> Arena<R> {
     /// Claims `count` regions that adjoin.
     pub fn claim(&self, count: usize, purpose: Purpose) -> Option<&[Region<Dated<R>>]> {
         let mut peak = self.peak.lock();
-        let withheld = if purpose == Purpose::Moving { 0 } else { self.reserve };
+        let withheld = if purpose == Purpose::Moving { 0 } else { self.withheld() };
         if self.regions.in_use() + count + withheld > self.capacity {
             return None;
         }
         let run = self.regions.claim_run(count)?;
         run.iter().for_each(|region| self.renew(region));
         *peak = self.regions.in_use().max(*peak);
+        match purpose {
+            Purpose::Allocation => self.allocated.fetch_add(count * self.regions.size(), Relaxed),
+            Purpose::Moving => {
+                self.borrowed.update(Relaxed, Relaxed, |borrowed| self.reserve.min(borrowed + count))
+            }
+        };
         drop(peak);
-        if purpose == Purpose::Allocation {
-            self.allocated.fetch_add(count * self.regions.size(), Relaxed);
-        }
         if self.regions.committed() > self.capacity {
             self.uncommit_down_to(self.capacity);
         }
         Some(run)
+    }
+
+    fn withheld(&self) -> usize {
+        self.reserve - self.borrowed.load(Relaxed)
     }
 
     /// Frees a region.
@@ -155,6 +167,8 @@ impl<R: Record> Arena<R> {
     /// Nothing in it is live.
     pub unsafe fn release(&self, region: &Region<Dated<R>>) {
         region.born.store(UNBORN, Relaxed);
+        let _claims = self.peak.lock();
+        self.borrowed.update(Relaxed, Relaxed, |borrowed| borrowed.saturating_sub(1));
         // SAFETY: the caller's promise.
         unsafe { self.regions.release(region) }
     }
@@ -232,7 +246,7 @@ impl<R: Record> Arena<R> {
 
     /// The bytes that new objects may yet claim.
     pub fn free(&self) -> usize {
-        self.allocatable().saturating_sub(self.used())
+        self.capacity.saturating_sub(self.regions.in_use() + self.withheld()) * self.regions.size()
     }
 
     /// The bytes that new objects have claimed since the start.
@@ -247,21 +261,30 @@ impl<R: Record> Arena<R> {
         Usage { used, committed: committed.max(used), max: self.capacity * size }
     }
 
-    /// Claims the task of [populating](crate::populate) the next region that has never been used, if it is due.
-    pub(super) fn unpopulated_ahead(&self) -> Option<Range<usize>> {
+    /// The end of the next region that has never been used, if that is yet to be populated.
+    pub(super) fn unpopulated_ahead(&self) -> Option<usize> {
         let next = self.regions.all().last().map_or(self.regions.heap().start, Region::end);
-        self.unpopulated_below(next + self.regions.size())
+        Some(self.regions.heap().end.min(next + self.regions.size()))
+            .filter(|&end| end > self.populated.load(Relaxed))
     }
 
-    /// Claims the task of populating one more huge page of the heap's initial size.
-    pub(super) fn unpopulated_initial(&self) -> Option<Range<usize>> {
+    /// The next address of the heap's initial size that is yet to be populated.
+    pub(super) fn unpopulated_initial(&self) -> Option<usize> {
         let initial_end = self.regions.heap().start + self.initial * self.regions.size();
-        self.unpopulated_below(initial_end.min(self.populated.load(Relaxed) + 1))
+        Some(self.populated.load(Relaxed) + 1).filter(|&next| next <= initial_end)
     }
 
-    fn unpopulated_below(&self, address: usize) -> Option<Range<usize>> {
-        let end = address.next_multiple_of(HUGE_PAGE).min(self.regions.heap().end);
-        (self.populated.load(Relaxed) < end).then(|| self.populated.fetch_max(end, Relaxed).min(end)..end)
+    /// Returns once the kernel has supplied the pages below `address`, which can take milliseconds.
+    pub(super) fn populate_below(&self, address: usize) {
+        let alone = self.populating.lock();
+        let (start, end) =
+            (self.populated.load(Relaxed), address.next_multiple_of(HUGE_PAGE).min(self.regions.heap().end));
+        if start < end {
+            // SAFETY: the range is in the heap.
+            unsafe { populate(start..end) };
+            self.populated.store(end, Relaxed);
+        }
+        MutexGuard::unlock_fair(alone);
     }
 
     /// Gives the kernel the regions that have been spare since this was last called.

@@ -13,7 +13,7 @@ use super::director::{Duty, Request};
 use super::repair::{self, load};
 use super::run::make_walkable;
 use super::{Mover, Pressure, REPAIRED_WORD, Run};
-use crate::{Cycle, populate};
+use crate::Cycle;
 
 /// A [`Mover`] as a whole collector.
 ///
@@ -47,10 +47,9 @@ impl<M: Mover> Concurrent<M> {
                     // A program that needs cycles will fill its initial heap, so its threads are spared the wait.
                     while request.cause == Cause::Heuristic
                         && !core.director.is_busy()
-                        && let Some(memory) = core.arena.unpopulated_initial()
+                        && let Some(end) = core.arena.unpopulated_initial()
                     {
-                        // SAFETY: the memory is in the heap.
-                        unsafe { populate(memory) };
+                        core.arena.populate_below(end);
                     }
                 }
             }
@@ -142,9 +141,9 @@ impl<M: Mover> Collector for Concurrent<M> {
 
     fn allocate(&self, mutator: &Mutator, request: Allocation) -> Object {
         let (core, attempt) = (self.0.core(), || self.0.try_allocate(mutator, request));
-        if let Some(memory) = core.arena.unpopulated_ahead() {
-            // SAFETY: the memory is in the heap. A pause need not wait for the kernel meanwhile.
-            core.delegate.block(mutator, &mut || unsafe { populate(memory.clone()) });
+        if let Some(end) = core.arena.unpopulated_ahead() {
+            // A page fault in running code would hold up a pause.
+            core.delegate.block(mutator, &mut || core.arena.populate_below(end));
         }
         let object = if core.director.pressure() == Pressure::Starving { None } else { attempt() };
         let can_fit = request.size <= core.arena.allocatable();

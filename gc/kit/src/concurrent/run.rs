@@ -11,6 +11,10 @@ use super::repair::{repair_thread, retire_buffers};
 use super::{Core, Lane, Mover, Pressure};
 use crate::{Cycle, OpenPause};
 
+/// For how long one thread may keep the others waiting for a pause, and how often that calls the pause off.
+const PATIENCE: Nanos = 400_000;
+const FALSE_STARTS: usize = 4;
+
 /// A cycle in progress. Once it has [degenerated](Self::degenerate), the same calls do the rest of it in
 /// one pause.
 pub struct Run<'a, M: Mover> {
@@ -81,6 +85,13 @@ impl<'a, M: Mover> Run<'a, M> {
 
     fn stop_world(&self) -> OpenPause {
         let delegate = &self.core().delegate;
+        for _ in 0..FALSE_STARTS {
+            let requested = delegate.now();
+            match self.at_rest(|| delegate.try_stop_world(PATIENCE)) {
+                0 => return self.cycle.open_pause(requested),
+                gave_up => self.cycle.report_false_start(requested..gave_up),
+            }
+        }
         let requested = delegate.now();
         self.at_rest(|| delegate.stop_world(None));
         self.cycle.open_pause(requested)
