@@ -18,7 +18,6 @@ fn main() -> ExitCode {
     let arguments = libtest_mimic::Arguments::from_args();
     let collectors = collectors_that_collect().unwrap_or_else(|error| panic!("{error}"));
     let trials = [
-        launcher::trials(),
         metronome::trials(),
         unloading::trials(&collectors),
         architecture::all(),

@@ -14,7 +14,7 @@ const SHORT_FORM: [&str; 5] =
     ["-Dwarmups=0", "-Diterations=1", "-Dscale=0.05", "-Dseconds=1", "-Dthreads=20000"];
 
 /// Flags that change how the VM works and never what a program prints, and the programs that also run with each.
-const MODES: [(&str, &[&str]); 6] = [
+const MODES: &[(&str, &[&str])] = &[
     ("-Xint", &["core", "cont/Generators", "refs/WeakAndPhantom"]),
     ("-Xcomp", &["core/Arithmetic", "core/ControlFlow", "core/Exceptions", "verify/OldVersions"]),
     ("--gc-verify", &["heap/OldToYoung", "refs/Finalizers", "cont/StackRoots", "unload/HotCallSite"]),
