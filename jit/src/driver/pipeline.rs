@@ -84,9 +84,12 @@ fn compile(
         None
     });
     let Some((code, lowered, report)) = prepared else { return };
-    context.clear();
-    context.set_disasm(report.lists_code());
-    let failure = match t.blocking(|| emit(target, context, &code, lowered, report.name())) {
+    let emitted = t.blocking(|| {
+        context.clear();
+        context.set_disasm(report.lists_code());
+        emit(target, context, &code, lowered, report.name())
+    });
+    let failure = match emitted {
         Ok(body) => match code.install(t, body) {
             true => return report.installed(&code, context),
             false => Failure::Cancelled,

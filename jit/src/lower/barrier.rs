@@ -30,6 +30,21 @@ fn integer(width: Width) -> ir::Type {
     }
 }
 
+/// Whether a program seldom gets to an instruction: it leads straight to a call of the collector, or lies
+/// beyond the first return and may lead to one.
+fn is_rare(ops: &[Op], index: usize) -> bool {
+    let calls = |op: &Op| matches!(op, Op::Slow | Op::Call { .. });
+    let is_in_tail = ops[..index].iter().any(|op| matches!(op, Op::Return { .. }));
+    let ends_search = |op: &&Op| match op {
+        Op::Branch { target, .. } => !is_in_tail || is_rare(ops, usize::from(*target)),
+        op => calls(op) || matches!(op, Op::Return { .. }),
+    };
+    ops[index..]
+        .iter()
+        .find(ends_search)
+        .is_some_and(|op| calls(op) || is_in_tail && matches!(op, Op::Branch { .. }))
+}
+
 fn thread_word(word: u8) -> usize {
     offset_of!(Thread, mutator) + usize::from(word) * 8
 }
@@ -64,13 +79,6 @@ impl Lowering<'_> {
         let mut registers = [inputs[0]; Register::COUNT];
         registers[..inputs.len()].copy_from_slice(inputs);
         let mut labels = SmallVec::<[Option<ir::Block>; 32]>::from_elem(None, ops.len());
-        let is_cold = self.cursor.func.layout.is_cold(self.current_block());
-        // A stretch of the program that calls the collector is taken to be rare.
-        let is_rare = |from: usize| {
-            let ends_stretch =
-                |op: &&Op| matches!(op, Op::Branch { .. } | Op::Return { .. } | Op::Slow | Op::Call { .. });
-            matches!(ops[from..].iter().find(ends_stretch), Some(Op::Slow | Op::Call { .. }))
-        };
         let (mut is_open, mut thread) = (true, None);
         for (index, &op) in ops.iter().enumerate() {
             if let Some(label) = labels[index] {
@@ -90,16 +98,19 @@ impl Lowering<'_> {
                 },
                 Op::Branch { condition, left, right, target } => {
                     let target = usize::from(target);
+                    let is_cold = self.cursor.func.layout.is_cold(self.current_block());
+                    let (rarely_taken, rarely_not) = (is_rare(ops, target), is_rare(ops, index + 1));
+                    let is_likely = rarely_not && !rarely_taken;
                     let taken =
-                        *labels[target].get_or_insert_with(|| self.make_block(is_cold || is_rare(target)));
-                    let next = self.make_block(is_cold || is_rare(index + 1));
+                        *labels[target].get_or_insert_with(|| self.make_block(is_cold || rarely_taken));
+                    let next = self.make_block(is_cold || rarely_not);
                     let condition = match condition {
                         Condition::Equal => IntCC::Equal,
                         Condition::NotEqual => IntCC::NotEqual,
                         Condition::Above => IntCC::UnsignedGreaterThan,
                         Condition::AtMost => IntCC::UnsignedLessThanOrEqual,
                     };
-                    self.branch(Test::Int(condition, get(left), get(right)), taken, next, is_rare(index + 1));
+                    self.branch(Test::Int(condition, get(left), get(right)), taken, next, is_likely);
                     self.switch_to(next);
                 }
                 _ => {

@@ -5,6 +5,7 @@
 //!
 //! Cranelift's register allocator knows nothing of frequencies, and would spill on the usual path for the
 //! sake of a call on a rare one. So services and rare calls go through stubs that preserve every register.
+//! Their arguments go through memory, so that no value is tied to a register for their sake either.
 //! If such a call has a handler, an exception returns like a result, and the code tests for it.
 
 use std::mem::offset_of;
@@ -34,6 +35,7 @@ pub struct Imports {
 
 /// A call that is made on a smaller share than this of its loop's turns, or of entries to the code, is rare.
 const RARE: f32 = 0.04;
+const NEVER_REACHED: ir::TrapCode = ir::TrapCode::unwrap_user(1);
 
 impl Lowering<'_> {
     fn signature(
@@ -153,10 +155,20 @@ impl Lowering<'_> {
     }
 
     fn call_through_stub(&mut self, function: ir::Value, args: &[ir::Value]) -> ir::Inst {
-        let (thread, stub) = (self.thread(), self.word(code::preserving_call()));
+        let thread = self.pass_in_memory(args);
         self.write(function, thread, offset_of!(Thread, service_result));
-        let signature = self.signature(CallConv::PreserveAll, args, None);
-        self.cursor.ins().call_indirect(signature, stub, args)
+        let (signature, stub) =
+            (self.signature(CallConv::PreserveAll, &[], None), self.word(code::preserving_call()));
+        self.cursor.ins().call_indirect(signature, stub, &[])
+    }
+
+    /// Returns the thread, which holds them.
+    fn pass_in_memory(&mut self, args: &[ir::Value]) -> ir::Value {
+        let thread = self.thread();
+        for (index, &arg) in args.iter().enumerate() {
+            self.write(arg, thread, offset_of!(Thread, service_arguments) + index * 8);
+        }
+        thread
     }
 
     fn after_preserving_call(&mut self, call: ir::Inst, safepoint: u32) {
@@ -179,9 +191,12 @@ impl Lowering<'_> {
     }
 
     pub(super) fn call_preserving(&mut self, service: Service, args: &[ir::Value]) -> ir::Inst {
-        let signature = self.signature(CallConv::PreserveAll, args, None);
+        if !args.is_empty() {
+            self.pass_in_memory(args);
+        }
+        let signature = self.signature(CallConv::PreserveAll, &[], None);
         let veneer = self.veneer(service, signature);
-        self.cursor.ins().call(veneer, args)
+        self.cursor.ins().call(veneer, &[])
     }
 
     /// What the last service returned.
@@ -214,12 +229,17 @@ impl Lowering<'_> {
         self.join(fast, is_cold).pop()
     }
 
-    /// Ends the block with a call that never comes back to this frame.
-    pub(super) fn leave_by(&mut self, service: Service, arg: ir::Value) {
-        let signature = self.signature(CallConv::SystemV, &[arg], None);
-        let veneer = self.veneer(service, signature);
-        self.cursor.ins().call(veneer, &[arg]);
-        self.cursor.ins().trap(ir::TrapCode::unwrap_user(1));
+    pub(super) fn throw(&mut self, exception: ir::Value) {
+        self.call_preserving(Service::Throw, &[exception]);
+        self.cursor.ins().trap(NEVER_REACHED);
+    }
+
+    /// Ends the block with the exit that has this index.
+    pub(super) fn call_deoptimizer(&mut self, exit: ir::Value) {
+        let signature = self.signature(CallConv::PreserveAll, &[exit], None);
+        let veneer = self.veneer(Service::Deoptimize, signature);
+        self.cursor.ins().call(veneer, &[exit]);
+        self.cursor.ins().trap(NEVER_REACHED);
     }
 
     pub(super) fn call_leaf(&mut self, leaf: &Leaf, node: &Node) -> Option<ir::Value> {

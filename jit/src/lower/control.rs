@@ -183,7 +183,7 @@ impl Lowering<'_> {
             Terminator::Return(result) => self.finish(result),
             Terminator::Throw(exception) => {
                 let exception = self.value(exception);
-                self.leave_by(Service::Throw, exception);
+                self.throw(exception);
             }
             Terminator::Deoptimize(trap) => self.deoptimize(trap),
         }

@@ -11,7 +11,7 @@ use super::Lowering;
 use super::control::Test;
 use super::liveness::is_root;
 use crate::mir::{Node, Op, StateId, Trap, Type, Value};
-use crate::runtime::{Exit, ExitFrame, ExitObject, ExitState, Exits, Service, Source};
+use crate::runtime::{Exit, ExitFrame, ExitObject, ExitState, Exits, Source};
 
 #[derive(Default)]
 pub struct ExitBuilder {
@@ -122,7 +122,7 @@ impl Lowering<'_> {
                 monitors: frame.monitors.len() as u16,
             });
         }
-        self.leave_by(Service::Deoptimize, exit);
+        self.call_deoptimizer(exit);
         let exits = &mut self.exits.exits;
         exits.states.push(ExitState { resume: graph[state].resume, start, end: exits.mark() });
         exits.states.len() as u32 - 1

@@ -7,7 +7,7 @@ use molt_vm::{ClassRef, Local, Obj, Thread, Throwable, Thrown, delegate, interp,
 use super::deoptimize::deoptimize;
 use crate::mir::{Fault, Runtime};
 
-/// An argument as it lies in a register.
+/// An argument as compiled code leaves it in the thread.
 trait Argument {
     /// # Safety
     /// The word must be of this type. An object must not be null unless the type is `Object`.
@@ -63,7 +63,7 @@ macro_rules! services {
     ($t:ident; $($(#[$doc:meta])* $name:ident($($argument:ident: $type:ty),*) => $body:expr;)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Service {
-            /// Takes the index of an exit, and does not come back.
+            /// Takes the index of an exit in a register, and does not come back.
             Deoptimize,
             $($(#[$doc])* $name,)*
         }
@@ -80,8 +80,8 @@ macro_rules! services {
                 match self {
                     Service::Deoptimize => deoptimize,
                     // SAFETY: compiled code passes the arguments that are listed, and its objects are current.
-                    $(Service::$name => |t: &mut Thread, call: &mut ServiceCall| t.scope(|$t| unsafe {
-                        let [$($argument,)* ..] = call.arguments;
+                    $(Service::$name => |t: &mut Thread, _: &mut ServiceCall| t.scope(|$t| unsafe {
+                        let [$($argument,)* ..] = $t.service_arguments;
                         $(let $argument = <$type>::from_word($t, $argument);)*
                         Ok(Answer::into_word($body))
                     }),)*

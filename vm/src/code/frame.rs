@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use molt_gc_api::Object;
 
-use super::{CALLEE_SAVED, Code, cache, x64};
+use super::{ARGUMENT_REGISTERS, CALLEE_SAVED, Code, cache, x64};
 use crate::exception::Result;
 use crate::model::MethodRef;
 use crate::thread::Thread;
@@ -130,7 +130,8 @@ pub struct ServiceCall {
     link: usize,
     /// The register in which a method returns its result.
     result: u64,
-    pub arguments: [u64; 6],
+    /// The argument registers. Most services use [`Thread::service_arguments`] instead.
+    pub arguments: [u64; ARGUMENT_REGISTERS],
     callee_saved: [u64; CALLEE_SAVED.len()],
 }
 

@@ -181,7 +181,7 @@ unsafe extern "C" fn service_stub() {
 }
 
 /// The stub that calls the function whose address is in [`Thread::service_result`], and leaves the result
-/// there. It passes on only the arguments that are in integer registers, and preserves every register.
+/// there. It takes the arguments from [`Thread::service_arguments`], and preserves every register.
 pub fn preserving_call() -> usize {
     preserving_stub as *const () as usize
 }
@@ -202,6 +202,8 @@ unsafe extern "C" fn preserving_stub() {
         "push rbp; mov rbp, rsp; sub rsp, 264",
         "push r11; push r10; push r9; push r8; push rcx; push rdx; push rsi; push rdi; push rax",
         each_vector_register!("movups [rbp - 256 + 16 * \\n], xmm\\n"),
+        "mov rdi, [r15 + {arguments}]; mov rsi, [r15 + {arguments} + 8]; mov rdx, [r15 + {arguments} + 16]",
+        "mov rcx, [r15 + {arguments} + 24]; mov r8, [r15 + {arguments} + 32]; mov r9, [r15 + {arguments} + 40]",
         "call [r15 + {word}]",
         ".globl molt_after_preserving_call; molt_after_preserving_call:",
         "mov [r15 + {word}], rax",
@@ -211,6 +213,7 @@ unsafe extern "C" fn preserving_stub() {
         "cmp qword ptr [r15 + {pending}], 0; jne 2f",
         "leave; ret",
         "2: mov rsp, rbp; push [rip + {rethrow}]; jmp {service}",
+        arguments = const offset_of!(Thread, service_arguments),
         word = const offset_of!(Thread, service_result),
         pending = const offset_of!(Thread, pending),
         rethrow = sym RETHROW,

@@ -21,6 +21,7 @@ pub use registry::{Attachment, Threads};
 pub use stack::{NATIVE_RESERVE, StackBounds};
 pub(crate) use stack::{Reservation, SMALLEST_STACK};
 
+use crate::code::ARGUMENT_REGISTERS;
 use crate::continuation::StackOwner;
 use crate::exception::Result;
 use crate::heap::{Local, Obj, PlainSlot};
@@ -44,6 +45,8 @@ pub struct Thread {
     pub stack_limit: usize,
     /// The frame pointer with which compiled code last entered Rust; zero while interpreting.
     pub exit_fp: Cell<usize>,
+    /// What compiled code passes to a service, or to a call that preserves its registers.
+    pub service_arguments: [u64; ARGUMENT_REGISTERS],
     /// What the runtime's last service to compiled code returned.
     pub service_result: u64,
     /// The exception being thrown.
@@ -76,6 +79,7 @@ impl Thread {
             code_epoch: AtomicU32::new(0),
             stack_limit: bounds.native_limit,
             exit_fp: Cell::new(0),
+            service_arguments: [0; _],
             service_result: 0,
             pending: PlainSlot::default(),
             current_thread: PlainSlot::default(),
