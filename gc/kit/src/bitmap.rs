@@ -42,6 +42,11 @@ impl Bitmap {
         unsafe { self.blocks.populate(range) }
     }
 
+    /// Asks for huge pages.
+    pub fn prefer_huge_pages(&self) {
+        self.blocks.prefer_huge_pages();
+    }
+
     /// Where the bit of `address` is kept.
     #[inline(always)]
     pub fn location(&self, address: usize) -> usize {

@@ -14,7 +14,7 @@ use crate::{Drain, WorkQueue, prefetch};
 
 /// How many objects are on their way into the cache while one is scanned. This lets a worker follow
 /// several lists at once, where each step along one would be a wait for memory.
-const LOOKAHEAD: usize = 16;
+const LOOKAHEAD: usize = 32;
 /// What scanning a parked stack, and offering a reference, are reckoned to cost in slots.
 const STACK_COST: usize = 256;
 const REFERENCE_COST: usize = 16;

@@ -43,9 +43,13 @@ impl Reservation {
             Some(heap) => (heap, Encoding::SHIFTED),
             None => (Self::new(bytes + HUGE_PAGE)?.aligned(bytes), Encoding::WIDE),
         };
-        // SAFETY: the advice changes no contents. A kernel without huge pages refuses it harmlessly.
-        unsafe { libc::madvise(heap.mapping.start as _, bytes, libc::MADV_HUGEPAGE) };
+        heap.prefer_huge_pages();
         Ok((heap, encoding))
+    }
+
+    fn prefer_huge_pages(&self) {
+        // SAFETY: the advice changes no contents. A kernel without huge pages refuses it harmlessly.
+        unsafe { libc::madvise(self.mapping.start as _, self.mapping.len(), libc::MADV_HUGEPAGE) };
     }
 
     /// The reserved addresses.
@@ -107,7 +111,7 @@ pub unsafe fn populate(range: Range<usize>) {
 pub struct SideTable<T, const SHIFT: u32> {
     /// Where the entry of address zero would be.
     base: usize,
-    _memory: Reservation,
+    memory: Reservation,
     entry: PhantomData<T>,
 }
 
@@ -122,7 +126,12 @@ impl<T: Copy, const SHIFT: u32> SideTable<T, SHIFT> {
     pub fn new(heap: &Range<usize>) -> Result<Self, ConfigError> {
         let memory = Reservation::new(((heap.len() >> SHIFT) + 2) * size_of::<T>())?;
         let base = memory.mapping.start.wrapping_sub((heap.start >> SHIFT) * size_of::<T>());
-        Ok(Self { base, _memory: memory, entry: PhantomData })
+        Ok(Self { base, memory, entry: PhantomData })
+    }
+
+    /// Asks for huge pages, which suit a large table that is read at random.
+    pub fn prefer_huge_pages(&self) {
+        self.memory.prefer_huge_pages();
     }
 
     /// Where the entry that covers `address` is.

@@ -5,9 +5,10 @@ use molt_gc_kit::{Gang, with_slots};
 
 use crate::collector::Shared;
 use crate::cycle;
+use crate::forecast::Forecast;
 use crate::schedule::Schedule;
 
-/// The workers. All of them share a synchronous pause.
+/// The workers. All of them share a synchronous pause, and marking that is falling behind.
 pub struct Crew {
     pub gang: Gang,
     pub in_quanta: usize,
@@ -27,7 +28,7 @@ impl Crew {
 
 pub fn run(shared: &Shared, mut schedule: Schedule, crew: &Crew) {
     let Shared { delegate, heap, control, trigger, .. } = shared;
-    let mut live = 0;
+    let mut last_live = None;
     while let Some((cycle, cause)) = control.begin_cycle() {
         trigger.disarm();
         let spaces = [shared.space()];
@@ -38,9 +39,12 @@ pub fn run(shared: &Shared, mut schedule: Schedule, crew: &Crew) {
             spaces: List::new(&spaces),
         });
         let mode = if delegate.wants_unloading(cause) { RootMode::Unloading } else { RootMode::All };
-        let free_bytes = heap.limits.max.saturating_sub(live);
+        let free_bytes = heap.limits.max.saturating_sub(last_live.unwrap_or(0));
         let spec = TraceSpec { cycle, cause, mode, workers: crew.gang.size() as u32, free_bytes };
-        live = with_slots!(heap.encoding(), S => cycle::run::<S>(shared, crew, &mut schedule, &spec));
+        let forecast = Forecast::new(heap.usage(), last_live);
+        let live =
+            with_slots!(heap.encoding(), S => cycle::run::<S>(shared, crew, &mut schedule, &spec, forecast));
+        last_live = Some(live);
 
         let next_trigger = trigger.set(heap, live);
         shared.count(cycle, "next_trigger_bytes", next_trigger as u64);

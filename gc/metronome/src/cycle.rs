@@ -3,6 +3,8 @@
 //! Each phase begins with a breakpoint of the same name. The world is stopped wherever there is a pacer;
 //! that is the reason for each `unsafe` block that gives no other.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use molt_gc_api::{
     Budget, Event, List, Mutator, Nanos, Progress, RootKind, RootMode, Step, Trace, TraceSpec, Tracer,
     WorkItem,
@@ -13,6 +15,7 @@ use crate::alarm::Crew;
 use crate::barrier::{Barrier, Stage};
 use crate::cache::Cache;
 use crate::collector::Shared;
+use crate::forecast::Forecast;
 use crate::marks::{Stamp, WorkerMarks};
 use crate::pacer::{Deadline, Pacer};
 use crate::schedule::Schedule;
@@ -24,7 +27,6 @@ struct Worker<'a, S> {
     marker: Marker<'a, WorkerMarks<'a, S>>,
     /// The time that it has spent in this phase.
     busy: Nanos,
-    progress: Progress,
 }
 
 /// What the workers count, as it is named in a phase and in the cycle's totals.
@@ -38,12 +40,16 @@ impl<'a, S> Worker<'a, S> {
     fn new(mut marker: Marker<'a, WorkerMarks<'a, S>>) -> Self {
         // Growing it in a quantum could set the C library tidying its free lists, for milliseconds.
         marker.queue.reserve(1 << 16);
-        Self { marker, busy: 0, progress: Progress::Done }
+        Self { marker, busy: 0 }
     }
 
     fn counts(&self) -> [u64; COUNTS.len()] {
         [self.marker.marks.objects, self.marker.marks.bytes, self.marker.arrays_split]
     }
+}
+
+fn marked_bytes<S>(workers: &[Worker<'_, S>]) -> usize {
+    workers.iter().map(|worker| worker.marker.marks.bytes as usize).sum()
 }
 
 struct PhaseRecord {
@@ -58,6 +64,7 @@ struct Cycle<'a, S> {
     shared: &'a Shared,
     crew: &'a Crew,
     pacer: Pacer<'a>,
+    forecast: Forecast,
     trace: Trace,
     mode: RootMode,
     workers: Vec<Worker<'a, S>>,
@@ -65,7 +72,13 @@ struct Cycle<'a, S> {
 }
 
 /// Runs and reports a cycle, and returns how many bytes it found live.
-pub fn run<S: Slots>(shared: &Shared, crew: &Crew, schedule: &mut Schedule, spec: &TraceSpec) -> usize {
+pub fn run<S: Slots>(
+    shared: &Shared,
+    crew: &Crew,
+    schedule: &mut Schedule,
+    spec: &TraceSpec,
+    forecast: Forecast,
+) -> usize {
     let Shared { delegate, heap, barrier, .. } = shared;
     let (trace, mode) = (delegate.begin_trace(spec), spec.mode);
     let context = MarkContext { delegate: &**delegate, trace, mode, classes: shared.classes };
@@ -74,7 +87,7 @@ pub fn run<S: Slots>(shared: &Shared, crew: &Crew, schedule: &mut Schedule, spec
     let phases = Vec::with_capacity(16);
 
     let pacer = Pacer::begin(shared, schedule, spec.cycle, spec.cause);
-    let mut cycle = Cycle { shared, crew, pacer, trace, mode, workers, phases };
+    let mut cycle = Cycle { shared, crew, pacer, forecast, trace, mode, workers, phases };
     shared.verify("Before Marking");
     barrier.begin_cycle(spec.cycle);
     cycle.mark();
@@ -160,7 +173,8 @@ impl<'a, S: Slots> Cycle<'a, S> {
     fn trace_to_completion(&mut self) {
         let snapshot = &self.shared.barrier.snapshot;
         loop {
-            self.each_worker(|marker, deadline| {
+            let is_behind = self.forecast.is_behind(self.shared.heap.usage(), marked_bytes(&self.workers));
+            self.each_worker(is_behind, |marker, deadline| {
                 marker.queue.enlist();
                 loop {
                     if marker.advance(&mut { PIECE }) == Progress::Done {
@@ -213,8 +227,7 @@ impl<'a, S: Slots> Cycle<'a, S> {
         }
         loop {
             self.pacer.checkpoint("More Work");
-            self.each_worker(|marker, deadline| until(deadline, |budget| work(marker, budget)));
-            if self.workers.iter().all(|worker| worker.progress == Progress::Done) {
+            if self.each_worker(false, |marker, deadline| until(deadline, |budget| work(marker, budget))) {
                 return;
             }
         }
@@ -233,19 +246,24 @@ impl<'a, S: Slots> Cycle<'a, S> {
         }
     }
 
+    /// Runs `work` on the workers of this quantum, and returns whether each of them is done.
     fn each_worker(
         &mut self,
+        is_hurried: bool,
         work: impl Fn(&mut Marker<'a, WorkerMarks<'a, S>>, Deadline<'_>) -> Progress + Sync,
-    ) {
+    ) -> bool {
         let (clock, deadline) = (&*self.shared.delegate, self.pacer.deadline());
-        let count = if self.pacer.is_synchronous() { self.workers.len() } else { self.crew.in_quanta };
+        let count =
+            if is_hurried || self.pacer.is_synchronous() { self.workers.len() } else { self.crew.in_quanta };
+        let is_done = AtomicBool::new(true);
         self.crew.gang.run_each(&mut self.workers[..count], |_, worker| {
             let start = clock.now();
             worker.marker.marks.is_shared = count > 1;
-            worker.progress = work(&mut worker.marker, deadline);
+            is_done.fetch_and(work(&mut worker.marker, deadline) == Progress::Done, Relaxed);
             worker.marker.queue.withdraw();
             worker.busy += clock.now() - start;
         });
+        is_done.into_inner()
     }
 
     fn phase(&mut self, name: &'static str, work: impl FnOnce(&mut Self)) {
@@ -286,7 +304,7 @@ impl<'a, S: Slots> Cycle<'a, S> {
         }
         free_classes(self.shared, cycle, self.trace, &mut self.workers[0].marker);
         self.shared.delegate.end_trace(self.trace);
-        self.workers.iter().map(|worker| worker.marker.marks.bytes as usize).sum()
+        marked_bytes(&self.workers)
     }
 }
 

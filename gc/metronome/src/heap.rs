@@ -91,7 +91,8 @@ impl Heap {
         let roomy = limits.max + limits.max.max(1 << 30);
         let reserved = if limits.max < COMPRESSIBLE { roomy.min(COMPRESSIBLE) } else { roomy };
         let regions = Regions::new(REGION, reserved / REGION, wide_slots)?;
-        let (marks, survivors) = (MarkTable::new(&regions.heap())?, Bitmap::new(&regions.heap())?);
+        let (marks, survivors) =
+            (MarkTable::new(&regions.heap(), limits.initial)?, Bitmap::new(&regions.heap())?);
         let populated = regions.heap().start.into();
         let lists = Lists {
             spans: [const { Vec::new() }; _],

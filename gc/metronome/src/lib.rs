@@ -20,6 +20,7 @@ mod cache;
 mod collector;
 mod control;
 mod cycle;
+mod forecast;
 mod heap;
 mod marks;
 mod options;

@@ -9,6 +9,9 @@ use molt_gc_kit::{Bitmap, Marks, SideTable, Slots};
 
 use crate::size_class::{REGION, REGION_SHIFT};
 
+/// From this initial size, huge pages speed marking by more than they slow the start.
+const LARGE_HEAP: usize = 512 << 20;
+
 /// The mark bits, which are all clear between cycles.
 ///
 /// # Safety of the `unsafe` methods
@@ -20,8 +23,12 @@ pub struct MarkTable {
 }
 
 impl MarkTable {
-    pub fn new(heap: &Range<usize>) -> Result<Self, ConfigError> {
-        Ok(Self { bits: Bitmap::new(heap)?, touched: SideTable::new(heap)? })
+    pub fn new(heap: &Range<usize>, initial_bytes: usize) -> Result<Self, ConfigError> {
+        let bits = Bitmap::new(heap)?;
+        if initial_bytes >= LARGE_HEAP {
+            bits.prefer_huge_pages();
+        }
+        Ok(Self { bits, touched: SideTable::new(heap)? })
     }
 
     pub unsafe fn populate(&self, range: Range<usize>) {

@@ -49,6 +49,6 @@ pub const WORKERS: OptionSpec = OptionSpec {
     name: "workers",
     kind: Integer(0, 256),
     default: "0",
-    help: "threads that share a quantum; 0 is -XX:ParallelGCThreads, or else half the processors",
+    help: "threads that share a quantum; 0 is -XX:ParallelGCThreads, or else half the processors and at need all",
     spellings: &["-Xgc:threads", "-Xgc:threadCount"],
 };

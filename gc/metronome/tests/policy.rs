@@ -104,3 +104,21 @@ fn every_worker_s_figures_reach_the_report() {
     assert!(counters["quanta"] > 4 && counters["lowest_utilisation_permille"] < 1000, "{counters:?}");
     assert!(counters["longest_quantum_ns"] >= counters["longest_time_to_safepoint_ns"]);
 }
+
+#[test]
+fn a_cycle_that_fell_behind_still_ends_in_quanta() {
+    let options = &[("beat", "1us"), ("trigger", "64m")];
+    let vm = MockVm::new(&Setup { options, ..Setup::new(&FACTORY, 16 * MB) }).unwrap();
+    let thread = vm.attach(0);
+    assert!(thread.allocate(TABLE, Class::References, 20_000));
+    for index in 0..20_000 {
+        assert!(thread.allocate(ITEM, Class::Empty, 0));
+        thread.allocate_reference(ITEM + 1, Class::Weak, ITEM);
+        thread.set_element(TABLE, index, if index % 10 == 0 { ITEM + 1 } else { ITEM });
+    }
+    thread.run_to("Mark");
+    assert!(thread.allocate(ITEM, Class::Bytes, 10_000 * KB));
+    thread.finish_cycles();
+    let counters = &vm.cycles()[0].counters;
+    assert_eq!((counters["synchronous"], counters["marked_objects"]), (0, 20_002));
+}
