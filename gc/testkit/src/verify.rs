@@ -4,6 +4,7 @@ use molt_gc_api::{
     Encoding, GlobalSlot, HeapDescription, Object, PlainSlot, RootKind, RootMode, RootVisitor,
 };
 
+use crate::Class;
 use crate::delegate::MockDelegate;
 
 struct Roots {
@@ -32,6 +33,10 @@ pub unsafe fn objects(vm: &MockDelegate, heap: &HeapDescription<'_>) -> Result<V
     // SAFETY: the caller's promise.
     match unsafe { heap.each_object(vm.classes.table, |object| objects.push(object)) } {
         Ok(()) => Ok(objects),
+        // SAFETY: the walk has read this header, and looked its class up.
+        Err(object) if unsafe { has_lost_its_class(vm, object) } => {
+            Err(format!("a class was unloaded while its instance at {object:?} is still in the heap"))
+        }
         Err(object) => Err(format!("the heap cannot be walked at {object:?}")),
     }
 }
@@ -70,4 +75,14 @@ pub unsafe fn verify(vm: &MockDelegate, heap: &HeapDescription<'_>) -> Result<()
         }
     }
     Ok(())
+}
+
+/// # Safety
+/// The header can be read, and the class table covers its index.
+unsafe fn has_lost_its_class(vm: &MockDelegate, object: Object) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let index = object.header().class_index();
+        index >= Class::Unloadable(0).index() && vm.classes.table.get(index).is_none()
+    }
 }
