@@ -1,4 +1,4 @@
-//! Prints `include/molt_gc.h`.
+//! Prints `include/molt_gc.h`. As an example, and not a binary, it stays out of the way of `cargo install`.
 
 use std::error::Error;
 use std::path::Path;
