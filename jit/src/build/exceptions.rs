@@ -1,14 +1,26 @@
 //! Throwing and catching. All the exceptions that the same handlers cover meet in one dispatch block,
 //! which is only a trap until the interpreter has seen one arrive.
 
-use molt_vm::link;
+use molt_classfile::{Bci, Instruction, SlotKind};
+use molt_vm::{Throwable, link};
 
 use super::parse::Scope;
 use super::{Builder, Ended};
-use crate::mir::{OnNull, Op, Reason, Resume, Terminator, Type, Value};
+use crate::mir::{Fault, OnNull, Op, Reason, Resume, Terminator, Type, Value};
 
 /// How often a call that has been seen to throw is taken to do so.
 const THROWING: f32 = 0.01;
+
+fn exception_for(fault: Fault) -> Throwable {
+    match fault {
+        Fault::NullPointer => Throwable::NullPointerException,
+        Fault::IndexOutOfBounds => Throwable::ArrayIndexOutOfBoundsException,
+        Fault::DivisionByZero => Throwable::ArithmeticException,
+        Fault::ClassCast => Throwable::ClassCastException,
+        Fault::ArrayStore => Throwable::ArrayStoreException,
+        Fault::NegativeArraySize => Throwable::NegativeArraySizeException,
+    }
+}
 
 impl Scope {
     fn has_thrown(&self) -> bool {
@@ -50,6 +62,25 @@ impl Builder<'_> {
         };
         self.scope.progress[dispatch].has_caught |= self.scope.has_thrown();
         self.jump_to_block(dispatch)
+    }
+
+    /// The handler, in this method, that would catch a fault here and drop the exception unseen.
+    pub(super) fn handler_that_ignores(&self, fault: Fault) -> Option<Bci> {
+        let (Scope { method, map, block, .. }, thrown) =
+            (&self.scope, exception_for(fault).class().if_loaded()?);
+        for handler in &map.blocks[map.blocks[*block].dispatch?].handlers {
+            if !thrown.is_subtype_of(link::resolved_class(method.class, handler.catch_type?)?) {
+                continue;
+            }
+            let is_dropped = match Instruction::decode(method.code()?.bytecode, handler.target).ok()? {
+                (Instruction::Store(_, local), next) => {
+                    method.flow().slots(next).locals()[usize::from(local)] == SlotKind::Dead
+                }
+                _ => false,
+            };
+            return (is_dropped && map.at(handler.target) > *block).then_some(handler.target);
+        }
+        None
     }
 
     pub(super) fn choose_handler(&mut self, index: usize) -> Ended {

@@ -17,6 +17,8 @@ const LARGE: usize = 325;
 /// Frequencies, for each entry to the compiled code, from which small and large methods are inlined.
 const WARM: f32 = 0.02;
 const HOT: f32 = 0.3;
+/// From this frequency on, the budgets below are doubled.
+const LOOPING: f32 = 50.0;
 /// The graph's sizes, in nodes, up to which large, small and forced methods are inlined.
 const LARGE_BUDGET: usize = 1500;
 const SMALL_BUDGET: usize = 3000;
@@ -27,8 +29,8 @@ const QUICK_BUDGET: usize = 150;
 const COMPILED_SIZE: u32 = 400;
 const MAX_DEPTH: usize = 15;
 const MAX_FORCED_DEPTH: usize = 100;
-/// How many times a small method may be inlined into itself. Any other may be once.
-const SMALL_RECURSION: usize = 2;
+/// A method is inlined into itself once, and a small one twice while the graph is smaller than this.
+const RECURSION_BUDGET: usize = 100;
 
 const BOXES: [&str; 6] = [
     "java/lang/Integer",
@@ -69,9 +71,9 @@ impl Builder<'_> {
         if is_forced(method) {
             return nodes < FORCED_BUDGET && self.callers.len() < MAX_FORCED_DEPTH;
         }
+        let recursions = if size <= SMALL && nodes < RECURSION_BUDGET { 2 } else { 1 };
         if self.active_methods().filter(|&active| !is_forced(active)).count() > MAX_DEPTH
-            || self.active_methods().filter(|&active| active == method).count()
-                > if size <= SMALL { SMALL_RECURSION } else { 1 }
+            || self.active_methods().filter(|&active| active == method).count() > recursions
         {
             return false;
         }
@@ -88,6 +90,8 @@ impl Builder<'_> {
         let frequency = self.frequency();
         // What seldom runs in a loop would take registers from the rest of it.
         let is_hot = frequency >= HOT && frequency >= WARM * self.loop_frequency();
+        // The code in front of a hot loop must not use up its budget.
+        let nodes = if frequency >= LOOPING { nodes / 2 } else { nodes };
         size <= SMALL && frequency >= WARM && nodes < SMALL_BUDGET
             || size <= LARGE && is_hot && nodes < LARGE_BUDGET
     }

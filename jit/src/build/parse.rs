@@ -132,7 +132,7 @@ impl Builder<'_> {
         let mut paths = std::mem::take(&mut self.scope.progress[index].waiting);
         let block = &self.scope.map.blocks[index];
         let (mut bci, end, is_dispatch) = (block.start, block.end, !block.handlers.is_empty());
-        if paths.len() > 1 || block.cycle.is_some() {
+        if paths.len() > 1 || block.cycle.is_some() || is_dispatch {
             let live = self.live_locals(index);
             paths.iter_mut().for_each(|path| drop_dead(&mut path.frame.locals, &live));
         }

@@ -114,6 +114,12 @@ impl Builder<'_> {
         if self.may_speculate(Reason::Fault) {
             return self.guard(test, Reason::Fault);
         }
+        if let Some(handler) = self.handler_that_ignores(fault) {
+            return self.unless(test, 1.0 - RARE, |this| {
+                this.frame.stack = vec![Some(this.asm.null())];
+                Err(this.jump(handler))
+            });
+        }
         self.unless(test, 1.0 - RARE * RARE, |this| {
             let exception =
                 this.effect(Op::Call(Callee::Runtime(Runtime::NewException(fault))), Type::Ref, details);
