@@ -10,7 +10,7 @@ use molt_gc_api::{
     Progress, RootMode, RootVisitor, Trace, Tracer,
 };
 
-use crate::{Drain, WorkQueue, prefetch};
+use crate::{Cycle, Drain, WorkQueue, prefetch};
 
 /// How many objects are on their way into the cache while one is scanned. This lets a worker follow
 /// several lists at once, where each step along one would be a wait for memory.
@@ -129,6 +129,10 @@ impl ScanTask {
     }
 }
 
+/// The tasks that a marker's stack starts with room for. Growing it can set the C library tidying its
+/// free lists, for milliseconds.
+const MARK_STACK: usize = 1 << 16;
+
 /// What the markers of one trace have in common.
 #[derive(Clone, Copy)]
 pub struct MarkContext<'a> {
@@ -162,8 +166,21 @@ impl<'a, M: Marks> Marker<'a, M> {
     pub fn team(context: MarkContext<'a>, workers: usize, mut marks: impl FnMut() -> M) -> Vec<Self> {
         WorkQueue::team(workers)
             .into_iter()
-            .map(|queue| Self { marks: marks(), queue, arrays_split: 0, context })
+            .map(|mut queue| {
+                queue.reserve(MARK_STACK);
+                Self { marks: marks(), queue, arrays_split: 0, context }
+            })
             .collect()
+    }
+
+    /// How often its stack has been full, and has doubled.
+    pub fn overflows(&self) -> u64 {
+        (self.queue.capacity() / MARK_STACK).ilog2().into()
+    }
+
+    /// Reports the overflows of a trace's markers as a figure of its cycle.
+    pub fn count_overflows(cycle: &Cycle<'_>, markers: &[Self]) {
+        cycle.count("mark_stack_overflows", markers.iter().map(Self::overflows).sum());
     }
 
     /// Queues `object`, unless it is null or live.

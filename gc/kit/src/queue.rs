@@ -79,6 +79,11 @@ impl<T: Copy> WorkQueue<T> {
         self.stack.is_empty() && self.public.is_empty()
     }
 
+    /// How many tasks the private stack has room for.
+    pub fn capacity(&self) -> usize {
+        self.stack.capacity()
+    }
+
     /// Makes room for `tasks` more on the private stack.
     pub fn reserve(&mut self, tasks: usize) {
         self.stack.reserve(tasks);

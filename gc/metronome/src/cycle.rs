@@ -37,9 +37,7 @@ const COUNTS: [(&str, &str); 3] = [
 ];
 
 impl<'a, S> Worker<'a, S> {
-    fn new(mut marker: Marker<'a, WorkerMarks<'a, S>>) -> Self {
-        // Growing it in a quantum could set the C library tidying its free lists, for milliseconds.
-        marker.queue.reserve(1 << 16);
+    fn new(marker: Marker<'a, WorkerMarks<'a, S>>) -> Self {
         Self { marker, busy: 0 }
     }
 
@@ -302,6 +300,8 @@ impl<'a, S: Slots> Cycle<'a, S> {
         for (item, (_, name)) in COUNTS.into_iter().enumerate() {
             self.shared.count(cycle, name, self.workers.iter().map(|worker| worker.counts()[item]).sum());
         }
+        let overflows = self.workers.iter().map(|worker| worker.marker.overflows());
+        self.shared.count(cycle, "mark_stack_overflows", overflows.sum());
         free_classes(self.shared, cycle, self.trace, &mut self.workers[0].marker);
         self.shared.delegate.end_trace(self.trace);
         marked_bytes(&self.workers)

@@ -120,3 +120,23 @@ fn an_object_promoted_onto_the_last_dirty_card_keeps_its_card() {
     let counters = &vm.cycles()[2].counters;
     assert_eq!((counters["promoted_bytes"], counters["survived_bytes"]), (24, 32));
 }
+
+#[test]
+fn a_mark_stack_that_overflows_loses_nothing() {
+    const WIDTH: u32 = 200;
+    let vm = MockVm::new(&Setup::new(&FACTORY, 32 * MB)).unwrap();
+    let (thread, [head, node, leaf]) = (vm.attach(0), [0, 1, 2]);
+    // The link is scanned first, so every node's leaves wait on the stack.
+    for _ in 0..1000 {
+        assert!(thread.allocate(node, Class::References, WIDTH + 1));
+        for index in 0..WIDTH {
+            assert!(thread.allocate(leaf, Class::Pair, 0));
+            thread.set_element(node, index, leaf);
+        }
+        thread.set_element(node, WIDTH, head);
+        thread.receive(head, &thread, node);
+    }
+    thread.collect(Cause::Explicit);
+    let counters = vm.cycles().pop().unwrap().counters;
+    assert!(counters["mark_stack_overflows"] > 0 && counters["live_bytes"] > 200_000 * 32, "{counters:?}");
+}

@@ -1,5 +1,5 @@
 // Resident memory stays level while loaders come and go, some of them with compiled code. The arguments
-// are the number of loaders before the first reading and before the last; `./dev soak` raises them.
+// are the number of loaders before the first reading and before the last; `./dev soak loaders` raises them.
 // flags: -Xms64m -Xmx64m
 import module java.base;
 

@@ -82,6 +82,7 @@ impl G1 {
         workers[0].marks.is_shared = true;
         let is_marked =
             self.unless_abandoned(cycle, "Remark", |state| self.remark(state, cycle, job, &mut workers));
+        Marker::count_overflows(cycle, &workers);
         if !is_marked {
             delegate.end_trace(job.trace);
         }

@@ -89,6 +89,7 @@ impl MarkCompact {
             cycle.phase("Weak Processing", || {
                 cycle.share_steps(trace, &Step::AFTER_MARKING, job.gang, &mut markers);
             });
+            Marker::count_overflows(cycle, &markers);
             let live_bytes = markers.iter().map(|marker| marker.marks.bytes).sum();
             // SAFETY: marking is complete.
             let plan = cycle.phase("Plan", || unsafe { Plan::new(self, job, live_bytes) });

@@ -187,6 +187,7 @@ impl<'a, M: Mover> Run<'a, M> {
             self.breakpoint("roots marked");
             self.complete_marking(last_pause, workers);
             cycle.phase("Process References", || self.process_references(trace, workers));
+            Marker::count_overflows(cycle, workers);
             self.breakpoint("marking ended");
             cycle.phase("Sweep Weak Roots", || {
                 cycle.run_steps(trace, &Step::AFTER_MARKING[3..], &mut workers[0]);
