@@ -19,6 +19,7 @@ mod average;
 mod bitmap;
 pub mod buffer;
 mod cards;
+mod cgroup;
 mod compact;
 pub mod concurrent;
 mod cycle;

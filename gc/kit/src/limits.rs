@@ -2,6 +2,8 @@
 
 use molt_gc_api::{ConfigError, HeapConfig};
 
+use crate::cgroup;
+
 const SMALLEST_HEAP: usize = 2 << 20;
 const LARGEST_HEAP: usize = 1 << 44;
 
@@ -42,6 +44,5 @@ fn available_memory() -> usize {
     // SAFETY: `sysconf` only reads.
     let physical =
         unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) } as usize;
-    let limit = std::fs::read_to_string("/sys/fs/cgroup/memory.max").ok();
-    limit.and_then(|text| text.trim().parse().ok()).map_or(physical, |limit| physical.min(limit))
+    cgroup::memory_limit().map_or(physical, |limit| physical.min(limit))
 }
