@@ -1,6 +1,5 @@
 //! Writes the core files and heap dumps that the command line asks for.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -68,8 +67,8 @@ fn write_file(chosen: Option<&str>, default: &str, write: fn(&Path) -> molt_insp
     let first = if first.is_dir() { first.join(expand(default)) } else { first };
     let numbered = (1..).map(|number: u32| first.with_added_extension(number.to_string()));
     let path = [first.clone()].into_iter().chain(numbered).find(|path| !path.exists()).unwrap_or_default();
-    let _nowhere_else_to_say_it = match write(&path) {
-        Ok(()) => writeln!(std::io::stderr(), "molt: dumped to {}", path.display()),
-        Err(error) => writeln!(std::io::stderr(), "molt: cannot dump to {}: {error:#}", path.display()),
-    };
+    match write(&path) {
+        Ok(()) => molt_vm::say!("molt: dumped to {}", path.display()),
+        Err(error) => molt_vm::say!("molt: cannot dump to {}: {error:#}", path.display()),
+    }
 }

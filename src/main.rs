@@ -21,7 +21,7 @@ fn main() -> ExitCode {
     unsafe { libc::mallopt(libc::M_MXFAST, 0) };
     act().map_or_else(
         |error| {
-            eprintln!("molt: {error}");
+            molt_vm::say!("molt: {error}");
             ExitCode::FAILURE
         },
         |()| ExitCode::SUCCESS,
@@ -31,7 +31,7 @@ fn main() -> ExitCode {
 fn act() -> Result<(), Box<dyn Error>> {
     let arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
     let line = cli::parse(arguments.collect(), |name| std::env::var(name).ok())?;
-    line.notes.iter().for_each(|note| eprintln!("{note}"));
+    line.notes.iter().for_each(|note| molt_vm::say!("{note}"));
     let text = match line.action {
         Action::Run | Action::Answer => return run(line),
         Action::Help => cli::HELP.to_owned(),
@@ -51,7 +51,7 @@ fn jdk(line: &CommandLine) -> Result<Jdk, JdkError> {
 /// Returns only if the VM cannot start.
 fn run(line: CommandLine) -> Result<(), Box<dyn Error>> {
     let selection = collectors::select(collectors::BUILT_IN, &line.collector)?;
-    selection.ignored.iter().for_each(|flag| eprintln!("{}", cli::ignored(flag)));
+    selection.ignored.iter().for_each(|flag| molt_vm::say!("{}", cli::ignored(flag)));
     let jdk = jdk(&line)?;
     let CommandLine { vm, heap, dumps, properties, queries, program, assertions, vm_arguments, .. } = line;
 

@@ -35,7 +35,7 @@ pub fn run() -> ! {
 fn run_main_thread(t: &mut Thread) -> ! {
     t.scope(boot).unwrap_or_else(|thrown| {
         let cause = exception::describe(t.catch(thrown).get(t));
-        eprintln!("Error occurred during initialization of VM\n{cause}");
+        molt_vm::say!("Error occurred during initialization of VM\n{cause}");
         t.halt(1)
     });
     let uncaught = t.scope(launch).err().map(|thrown| t.catch(thrown));
@@ -47,7 +47,7 @@ fn run_main_thread(t: &mut Thread) -> ! {
         java_thread::attach(t, group, Some("DestroyJavaVM"), false).map_err(|thrown| t.catch(thrown));
     java_thread::wait_for_others(t);
     if let Err(failure) = attached.and_then(|_| SHUT_DOWN.call(t, &[]).map_err(|thrown| t.catch(thrown))) {
-        eprintln!("molt: the shutdown hooks could not run: {}", failure.get(t).class());
+        molt_vm::say!("molt: the shutdown hooks could not run: {}", failure.get(t).class());
     }
     t.halt(uncaught.is_some().into())
 }

@@ -111,7 +111,7 @@ pub fn dispatch(t: &mut Thread) -> Result<()> {
                 } else if let Err(thrown) = DISPATCH.call(t, &[(signal as i32).into()]) {
                     // A handler's thread may fail to start. Later signals must still be served.
                     t.scope(|t| {
-                        eprintln!("molt: signal {signal} was lost: {}", t.catch(thrown).get(t).class())
+                        molt_vm::say!("molt: signal {signal} was lost: {}", t.catch(thrown).get(t).class())
                     });
                 }
             }

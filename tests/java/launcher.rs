@@ -29,6 +29,7 @@ pub fn all() -> Vec<Trial> {
         help_and_the_collector_list_need_no_jdk,
         a_mistake_gets_one_line_and_status_1,
         a_missing_class_gets_status_1,
+        a_full_standard_error_changes_no_status,
         a_foreign_flag_gets_one_warning,
         logs_collections_and_classes,
         the_unified_log_goes_to_rotating_files,
@@ -184,6 +185,13 @@ fn a_mistake_gets_one_line_and_status_1() -> Result {
         let outcome = run(&mut molt(words)?)?.exited_with(1)?;
         let is_one_line = outcome.stdout.is_empty() && outcome.stderr.lines().count() == 1;
         assert!(is_one_line && outcome.stderr.contains(expected), "{outcome:?}");
+    }
+    Ok(())
+}
+
+fn a_full_standard_error_changes_no_status() -> Result {
+    for (words, status) in [("--gc absent Collect", 1), ("-XX:+Foreign Collect", 0)] {
+        run(molt(words)?.stderr(fs::File::create("/dev/full")?))?.exited_with(status)?;
     }
     Ok(())
 }

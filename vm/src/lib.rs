@@ -19,6 +19,7 @@ pub mod math;
 pub mod model;
 pub mod native;
 mod options;
+mod stderr;
 pub mod sync;
 pub mod thread;
 mod value;

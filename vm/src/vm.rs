@@ -1,7 +1,6 @@
 //! The one VM of the process. The class library's C code keeps state in statics, so there cannot be two.
 
 use std::fmt::Display;
-use std::io::Write;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicPtr;
 
@@ -82,7 +81,7 @@ impl Vm {
 
     /// Ends the process over something that Java code cannot be told.
     pub fn fatal(&self, problem: impl Display) -> ! {
-        let _nowhere_else_to_say_it = writeln!(std::io::stderr(), "molt: {problem}");
+        crate::say!("molt: {problem}");
         // SAFETY: ends the process without running destructors under other threads.
         unsafe { libc::_exit(1) }
     }

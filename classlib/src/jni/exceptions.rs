@@ -62,6 +62,9 @@ pub extern "C" fn exception_describe(_: Env) {
 }
 
 pub extern "C" fn fatal_error(_: Env, message: CText) {
-    eprintln!("molt: fatal error in native code: {}", message.get().map(Utf8::to_str).unwrap_or_default());
+    molt_vm::say!(
+        "molt: fatal error in native code: {}",
+        message.get().map(Utf8::to_str).unwrap_or_default()
+    );
     std::process::abort();
 }

@@ -203,7 +203,7 @@ fn notify_for_ever(t: &mut Thread) -> Result<()> {
         // A full heap or a listener that throws costs one notification, not all that follow.
         if let Err(thrown) = t.scope(|t| notify(t, &cycle)) {
             t.scope(|t| {
-                eprintln!("molt: a collection's notification failed: {}", t.catch(thrown).get(t).class())
+                molt_vm::say!("molt: a collection's notification failed: {}", t.catch(thrown).get(t).class())
             });
         }
     }

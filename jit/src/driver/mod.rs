@@ -69,7 +69,7 @@ impl Jit {
         }
         let queue = self.queue.get_or_init(|| {
             start(self.waits)
-                .inspect_err(|why| eprintln!("molt: warning: the compiler is off, as {why}"))
+                .inspect_err(|why| molt_vm::say!("molt: warning: the compiler is off, as {why}"))
                 .ok()
         });
         if let Some(queue) = queue {

@@ -18,7 +18,7 @@ static PERF_MAP: LazyLock<io::Result<File>> = LazyLock::new(|| {
         .create(true)
         .append(true)
         .open(&path)
-        .inspect_err(|error| eprintln!("molt: warning: cannot write {path}: {error}"))
+        .inspect_err(|error| molt_vm::say!("molt: warning: cannot write {path}: {error}"))
 });
 
 /// One compilation. It does not need the method to stay loaded.

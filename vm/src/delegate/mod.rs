@@ -193,7 +193,7 @@ impl Delegate for VmDelegate {
     fn verify(&self, phase: &str, heap: &HeapDescription<'_>) {
         if let Err(fault) = verify::check(heap) {
             log::flush();
-            eprintln!("molt: heap verification failed {phase}: {fault}");
+            crate::say!("molt: heap verification failed {phase}: {fault}");
             dump::take_after_failed_verification(heap);
             std::process::abort();
         }

@@ -206,7 +206,7 @@ pub fn end(t: &mut Thread, uncaught: Option<Local>) {
     {
         let class = t.catch(thrown).get(t).class();
         let name = thread.get(t).get_ref(&NAME).map(|name| name.to_rust_string()).unwrap_or_default();
-        eprintln!("\nException: {class} thrown from the UncaughtExceptionHandler in thread \"{name}\"");
+        crate::say!("\nException: {class} thrown from the UncaughtExceptionHandler in thread \"{name}\"");
     }
     if let Err(thrown) = EXIT.call(t, &[Value::from(thread)]) {
         t.catch(thrown);

@@ -7,7 +7,6 @@ pub(super) mod statistics;
 mod text;
 
 use std::fmt::Display;
-use std::io::Write;
 
 use molt_gc_api::{ConfigError, Event, Nanos};
 use parking_lot::Mutex;
@@ -120,5 +119,5 @@ impl Logs {
 
 /// A log that cannot be written says so once, and the program goes on without it.
 fn goes_on(flag: &str, written: std::io::Result<()>) -> bool {
-    written.inspect_err(|error| _ = writeln!(std::io::stderr(), "molt: {flag} stops here: {error}")).is_ok()
+    written.inspect_err(|error| crate::say!("molt: {flag} stops here: {error}")).is_ok()
 }
