@@ -55,9 +55,10 @@ fn run(line: CommandLine) -> Result<(), Box<dyn Error>> {
     let jdk = jdk(&line)?;
     let CommandLine { vm, heap, dumps, properties, queries, program, assertions, vm_arguments, .. } = line;
 
-    // glibc otherwise grows a thread's arena a page at a time, with a system call for each.
+    // glibc otherwise grows a thread's arena a page at a time, with a system call for each. It grows in
+    // pieces of 64 MB, and would free none of them with a pad of that size.
     // SAFETY: `mallopt` has no precondition.
-    unsafe { libc::mallopt(libc::M_TOP_PAD, 16 << 20) };
+    unsafe { libc::mallopt(libc::M_TOP_PAD, 60 << 20) };
     crash::install_handlers();
     if dumps.hprof_on_out_of_memory || !dumps.core_on.is_empty() {
         dumps::install(dumps);

@@ -62,6 +62,7 @@ impl Value {
         value
     }
 
+    #[inline]
     pub fn reference(self) -> Option<Local> {
         let Self::Ref(value) = self else { panic!("{self:?} is not a reference") };
         value

@@ -30,6 +30,7 @@ static MOUNTED: KnownField = KnownField::new("java/lang/Thread", "cont");
 static PARENT: KnownField = KnownField::new("jdk/internal/vm/Continuation", "parent");
 static SCOPE: KnownField = KnownField::new("jdk/internal/vm/Continuation", "scope");
 
+#[inline(always)]
 fn enter(t: &mut Thread, continuation: Local, _has_started: bool, is_virtual_thread: bool) -> Result<()> {
     continuation::run(t, continuation, is_virtual_thread)
 }

@@ -129,6 +129,7 @@ impl Thread {
 }
 
 /// `Continuation.enterSpecial`: runs a continuation until it yields or ends.
+#[inline(always)]
 pub fn run(t: &mut Thread, continuation: Local, is_virtual_thread: bool) -> Result<()> {
     if t.owner.nesting.get() >= DEEPEST_NESTING {
         return Err(t.throw_stack_overflow());
@@ -159,6 +160,7 @@ pub fn run(t: &mut Thread, continuation: Local, is_virtual_thread: bool) -> Resu
 }
 
 /// Gives a continuation a stack, which begins in [`first_frame`].
+#[inline(never)]
 fn start(t: &mut Thread, continuation: Local, is_virtual_thread: bool) -> Result<Mounted> {
     let class = OWNER.load(t)?;
     let owner = t.new_object(class)?;

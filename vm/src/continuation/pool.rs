@@ -20,8 +20,10 @@ use crate::walk::StackVisitor;
 
 const STACKS_PER_BLOCK: usize = 1024;
 /// Stacks give up their pages this many at a time, since neighbours can share one system call.
-const BATCH: usize = 64;
-const BATCHES_PER_BLOCK: usize = STACKS_PER_BLOCK / BATCH;
+const BATCH: usize = 256;
+/// How many stacks a collector looks at in one step.
+const SWEEP_BATCH: usize = 64;
+const BATCHES_PER_BLOCK: usize = STACKS_PER_BLOCK / SWEEP_BATCH;
 /// How many free stacks keep their pages.
 const WARM_LIMIT: usize = 2048;
 /// Starting a continuation packs others if this many are in place.
@@ -181,7 +183,8 @@ pub fn batches() -> usize {
 }
 
 fn parked_in(batch: usize) -> impl Iterator<Item = super::stack::Claim> {
-    let stacks = &POOL.lock().blocks[batch / BATCHES_PER_BLOCK][batch % BATCHES_PER_BLOCK * BATCH..][..BATCH];
+    let stacks = &POOL.lock().blocks[batch / BATCHES_PER_BLOCK][batch % BATCHES_PER_BLOCK * SWEEP_BATCH..]
+        [..SWEEP_BATCH];
     stacks.iter().filter(|stack| stack.is_in_use()).filter_map(|stack| stack.ticket().claim())
 }
 

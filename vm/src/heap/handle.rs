@@ -81,7 +81,7 @@ impl Thread {
     }
 
     /// Releases the handles that `work` makes.
-    #[inline]
+    #[inline(always)]
     pub fn scope<R>(&mut self, work: impl FnOnce(&mut Thread) -> R) -> R {
         let mark = self.handle_mark();
         let result = work(self);

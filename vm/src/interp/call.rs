@@ -8,7 +8,7 @@ use super::decode::{Variant, decode};
 use super::frame::HEADER_SLOTS;
 use super::instr::Decoded;
 use super::profile::bump;
-use super::run::{Start, run};
+use super::run::run;
 use super::{CALLS_PER_REPORT, slow};
 use crate::exception::{Result, Throwable};
 use crate::heap::Local;
@@ -62,6 +62,7 @@ impl Thread {
 ///
 /// # Safety
 /// The words must fit the method's descriptor. They are all read before the first safepoint.
+#[inline(always)]
 pub unsafe fn call_from_compiled(
     t: &mut Thread,
     method: MethodRef,
@@ -72,7 +73,15 @@ pub unsafe fn call_from_compiled(
         // SAFETY: the entry frame left room for the arguments, which the caller vouches for.
         unsafe {
             for_each_argument(method, slots, |slot| *slot = arguments.next().unwrap_or_default());
-            run(t, Start::Call(method, slots))
+            // Each frame left out here is a return that a switch of stacks would mispredict, and bytes
+            // that a parked continuation would hold.
+            if matches!(method.body, Body::Native) && !method.is_compiled() {
+                return call_native(t, method, slots);
+            }
+            match begin(t, method, slots)? {
+                Callee::Returned(value) => Ok(value),
+                Callee::Pushed => run(t),
+            }
         }
     })
 }
@@ -245,6 +254,7 @@ unsafe fn call_compiled_with_wide_arguments(
 
 /// # Safety
 /// As for [`begin`].
+#[inline(always)]
 unsafe fn call_native(t: &mut Thread, method: MethodRef, arguments: *mut u64) -> Result<u64> {
     t.check_stack()?;
     if !t.has_room(arguments, method.argument_slots + HEADER_SLOTS) {
@@ -256,26 +266,37 @@ unsafe fn call_native(t: &mut Thread, method: MethodRef, arguments: *mut u64) ->
         t.push_frame(method, arguments, method.argument_slots, std::ptr::null());
         Arguments::new(method, arguments)
     };
-    let result = t.scope(|t| {
-        let function = match method.bound_native() {
-            Some(function) => function,
-            None => vm().library.bind(t, method).inspect(|&function| method.bind_native(Some(function)))?,
-        };
-        let value = if method.is_synchronized() {
-            // SAFETY: the newest frame is the native one.
-            unsafe { slow::with_method_locked(t, |t| function(t, arguments)) }
-        } else {
-            function(t, arguments)
-        }?;
-        debug_assert_eq!(
-            matches!(value, Value::Ref(_)),
-            method.result == Kind::Reference,
-            "result of {method}"
-        );
-        Ok(value.to_bits(t))
+    let handles = t.handle_mark();
+    let result = match method.bound_native() {
+        Some(function) if !method.is_synchronized() => function(t, arguments),
+        // SAFETY: the newest frame is the native one.
+        _ => unsafe { bind_and_lock(t, method, arguments) },
+    };
+    let result = result.map(|value| {
+        debug_assert_eq!(matches!(value, Value::Ref(_)), method.result == Kind::Reference, "{method}");
+        value.to_bits(t)
     });
+    t.release_handles(handles);
     t.frame.set(caller);
     result
+}
+
+/// The first call of a native method, or any call of a synchronized one.
+///
+/// # Safety
+/// The newest frame must be the method's.
+#[inline(never)]
+unsafe fn bind_and_lock(t: &mut Thread, method: MethodRef, arguments: Arguments) -> Result<Value> {
+    let function = match method.bound_native() {
+        Some(function) => function,
+        None => vm().library.bind(t, method).inspect(|&function| method.bind_native(Some(function)))?,
+    };
+    if method.is_synchronized() {
+        // SAFETY: as the caller promises.
+        unsafe { slow::with_method_locked(t, |t| function(t, arguments)) }
+    } else {
+        function(t, arguments)
+    }
 }
 
 /// `Object.<init>` has nothing to do but register a finalizer, so it gets no frame.

@@ -163,7 +163,7 @@ impl Thread {
 
     /// Runs `call` under an entry frame. It gets the first free slot, with `slots` of room after it.
     /// `reserve` slots beyond the limit may be used.
-    #[inline]
+    #[inline(always)]
     pub(super) fn with_entry_frame(
         &mut self,
         method: MethodRef,

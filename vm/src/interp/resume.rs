@@ -6,7 +6,7 @@ use super::RESERVED_SLOTS;
 use super::call::decoded;
 use super::decode::Variant;
 use super::frame::ENTRY_SLOTS;
-use super::run::{Start, run};
+use super::run::run;
 use super::unwind::unwind;
 use crate::exception::{Result, Thrown};
 use crate::model::MethodRef;
@@ -43,7 +43,7 @@ impl Resumption<'_> {
             if let Err(thrown) = self.push(t, locals, Object::NULL) {
                 unwind(t, thrown)?;
             }
-            run(t, Start::Execute)
+            run(t)
         })
     }
 

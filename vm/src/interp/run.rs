@@ -16,14 +16,6 @@ use crate::model::{ClassRef, FieldRef, MethodRef};
 use crate::sync;
 use crate::thread::Thread;
 
-/// Where the loop starts.
-pub(super) enum Start {
-    /// Call this method from the entry frame, with its arguments at this address.
-    Call(MethodRef, *mut u64),
-    /// Execute the top frame's instruction.
-    Execute,
-}
-
 /// A value as it lies in a slot.
 trait Slot: Copy {
     fn from_bits(bits: u64) -> Self;
@@ -57,17 +49,11 @@ fn compare<T: PartialOrd>(left: T, right: T, unordered: i32) -> i32 {
 ///
 /// # Safety
 /// The frames above that entry frame must be in the states that their code expects.
-pub(super) unsafe fn run(t: &mut Thread, start: Start) -> Result<u64> {
+pub(super) unsafe fn run(t: &mut Thread) -> Result<u64> {
     // SAFETY: decoding keeps each operand inside its frame and each branch inside its code, and
     // verification gives each slot the type that its instruction reads. No reference is read from a slot
     // before a safepoint and used after it.
     unsafe {
-        if let Start::Call(method, arguments) = start {
-            match call::begin(t, method, arguments)? {
-                Callee::Returned(value) => return Ok(value),
-                Callee::Pushed => {}
-            }
-        }
         let (mut pc, mut fp): (*const Instr, *mut u64) = (t.top().pc, t.top().locals);
 
         'dispatch: loop {
