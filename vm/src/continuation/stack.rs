@@ -75,6 +75,7 @@ impl Stack {
         self.start..self.start + stride()
     }
 
+    #[inline]
     fn context(&self) -> *mut Thread {
         (self.start + NATIVE_RESERVE + *HALF + NATIVE_SHARE) as *mut Thread
     }

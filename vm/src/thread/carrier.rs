@@ -73,6 +73,7 @@ impl Carrier {
 
     /// Makes `thread` the context that this carrier runs. A requester may still write to the poll
     /// word of the one before, which must therefore stay mapped until the next safepoint.
+    #[inline]
     pub(crate) fn mount(&self, thread: &Thread) {
         thread.carrier.set(self);
         self.mounted.swap(ptr::from_ref(thread).cast_mut(), SeqCst);

@@ -61,7 +61,7 @@ pub struct Thread {
     pub(crate) slots_base: *mut u64,
     pub(crate) slots_limit: *mut u64,
     pub(crate) handles: UnsafeCell<Vec<Object>>,
-    pub(crate) carrier: Cell<*const Carrier>,
+    pub carrier: Cell<*const Carrier>,
     pub(crate) owner: StackOwner,
     /// The monitor that the thread is queued on, for thread dumps.
     pub(crate) awaited_monitor: Cell<Option<Local>>,

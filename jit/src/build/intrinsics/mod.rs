@@ -9,6 +9,7 @@ mod copy;
 mod leaf;
 mod math;
 mod object;
+mod thread;
 mod unsafe_access;
 
 use molt_vm::MethodRef;
@@ -40,6 +41,7 @@ fn find(method: MethodRef) -> Option<Intrinsic> {
         (method.class.name.to_str(), method.name().to_str(), method.descriptor().to_str());
     match &*class {
         "jdk/internal/misc/Unsafe" => unsafe_access::find(&name, &descriptor),
+        "java/lang/Thread" => thread::find(&name).map(Intrinsic::Custom),
         _ => math::find(&class, &name, method)
             .map(Intrinsic::Operation)
             .or_else(|| bulk::find(&class, &name, &descriptor).map(Intrinsic::Leaf))

@@ -1,4 +1,4 @@
-//! Intrinsics for objects, classes, arrays and threads.
+//! Intrinsics for objects, classes and arrays.
 
 use std::mem::offset_of;
 
@@ -6,7 +6,7 @@ use molt_classfile::Kind;
 use molt_gc_api::Header;
 use molt_gc_api::fast_path::LoadShape;
 use molt_vm::model::{Class, MethodTraits};
-use molt_vm::{Thread, known, link, vm};
+use molt_vm::{known, link, vm};
 
 use super::leaf::{call as call_leaf, expand as expand_leaf, leaf};
 use super::{Expanded, Expansion, copy};
@@ -35,10 +35,6 @@ pub fn find(class: &str, name: &str, descriptor: &str) -> Option<fn(&mut Expansi
         ("java/lang/ref/Reference", "refersTo0") => refers_to,
         ("java/lang/System", "nanoTime") => |call| Ok(Some(nanoseconds(call.b, libc::CLOCK_MONOTONIC))),
         ("java/lang/System", "currentTimeMillis") => current_time_millis,
-        ("java/lang/Thread", "currentThread") => current_thread,
-        ("java/lang/Thread", "scopedValueCache") => {
-            |call| Ok(Some(thread_slot(call.b, offset_of!(Thread, scoped_value_cache))))
-        }
         ("java/lang/ref/Reference", "reachabilityFence") => keep_alive,
         ("java/lang/StringUTF16", "getChar" | "putChar") => utf16_char,
         ("java/lang/invoke/MethodHandleImpl", "isCompileConstant") => is_compile_constant,
@@ -224,18 +220,6 @@ fn new_array(call: &mut Expansion) -> Expanded {
     let array = call.b.allocate_array(class, Kind::Reference, length);
     call.b.asm.learn(array, instance_info(known::OBJECT_ARRAY.if_loaded()));
     Ok(Some(array))
-}
-
-fn thread_slot(b: &mut Builder, offset: usize) -> Value {
-    let thread = b.asm.op(Op::Thread, Type::I64, &[]);
-    b.load(Access::new(MemoryKind::PlainRef, Alias::Any, offset as i32), &[thread])
-}
-
-fn current_thread(call: &mut Expansion) -> Expanded {
-    let thread = thread_slot(call.b, offset_of!(Thread, current_thread));
-    call.b.asm.graph[thread].info =
-        Info::Ref(RefInfo { non_null: true, class: Some(call.method.class), exact: false });
-    Ok(Some(thread))
 }
 
 fn keep_alive(call: &mut Expansion) -> Expanded {
