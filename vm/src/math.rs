@@ -34,6 +34,7 @@ functions! {
     tan(x) { x.tan() }
     exp(x) { x.exp() }
     log(x) { x.ln() }
+    sqrt(x) { x.sqrt() }
     pow(x, y) {
         match y {
             2.0 => x * x,
