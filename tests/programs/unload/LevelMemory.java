@@ -31,6 +31,15 @@ public class LevelMemory {
         return peak;
     }
 
+    /** How much of the heap a concurrent collector comes to use depends on scheduling, and is no leak. */
+    static void touchWholeHeap() {
+        try {
+            for (Object[] chain = null; ; ) chain = new Object[] {chain, new int[1024]};
+        } catch (OutOfMemoryError full) {
+            // The chain is garbage now.
+        }
+    }
+
     static long residentKilobytes() throws IOException {
         String residentPages = Files.readString(Path.of("/proc/self/statm")).split(" ")[1];
         return Long.parseLong(residentPages) * 4;
@@ -40,6 +49,7 @@ public class LevelMemory {
         int first = args.length > 0 ? Integer.parseInt(args[0]) : 50_000;
         int last = args.length > 1 ? Integer.parseInt(args[1]) : 120_000;
         byte[] bytes = LevelMemory.class.getResourceAsStream("LevelMemory$Plugin.class").readAllBytes();
+        touchWholeHeap();
         long early = churn(bytes, first);
         long late = churn(bytes, last - first);
         System.err.println(early + " KB by " + first + " loaders, " + late + " KB by " + last);
