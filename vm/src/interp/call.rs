@@ -266,17 +266,18 @@ unsafe fn call_native(t: &mut Thread, method: MethodRef, arguments: *mut u64) ->
         t.push_frame(method, arguments, method.argument_slots, std::ptr::null());
         Arguments::new(method, arguments)
     };
-    let handles = t.handle_mark();
-    let result = match method.bound_native() {
-        Some(function) if !method.is_synchronized() => function(t, arguments),
-        // SAFETY: the newest frame is the native one.
-        _ => unsafe { bind_and_lock(t, method, arguments) },
-    };
-    let result = result.map(|value| {
-        debug_assert_eq!(matches!(value, Value::Ref(_)), method.result == Kind::Reference, "{method}");
-        value.to_bits(t)
-    });
-    t.release_handles(handles);
+    let result = t.scope(
+        #[inline(always)]
+        |t| {
+            let value = match method.bound_native() {
+                Some(function) if !method.is_synchronized() => function(t, arguments),
+                // SAFETY: the newest frame is the native one.
+                _ => unsafe { bind_and_lock(t, method, arguments) },
+            }?;
+            debug_assert_eq!(matches!(value, Value::Ref(_)), method.result == Kind::Reference, "{method}");
+            Ok(value.to_bits(t))
+        },
+    );
     t.frame.set(caller);
     result
 }

@@ -61,7 +61,7 @@ pub struct Thread {
     pub(crate) slots_base: *mut u64,
     pub(crate) slots_limit: *mut u64,
     pub(crate) handles: UnsafeCell<Vec<Object>>,
-    pub carrier: Cell<*const Carrier>,
+    pub(crate) carrier: Cell<*const Carrier>,
     pub(crate) owner: StackOwner,
     /// The monitor that the thread is queued on, for thread dumps.
     pub(crate) awaited_monitor: Cell<Option<Local>>,
@@ -72,6 +72,9 @@ pub struct Thread {
 }
 
 impl Thread {
+    /// Where compiled code finds the [`Carrier`].
+    pub const CARRIER: usize = std::mem::offset_of!(Thread, carrier);
+
     pub(crate) fn new(bounds: StackBounds) -> Self {
         Self {
             mutator: Mutator::default(),

@@ -19,7 +19,7 @@ pub(super) fn find(name: &str) -> Option<fn(&mut Expansion) -> Expanded> {
         },
         "currentCarrierThread" => |call| {
             let context = context(call);
-            let carrier = Access::new(MemoryKind::I64, Alias::Any, offset_of!(Thread, carrier) as i32);
+            let carrier = Access::new(MemoryKind::I64, Alias::Any, Thread::CARRIER as i32);
             let carrier = call.b.load(carrier, &[context]);
             load_thread(call, carrier, offset_of!(Carrier, java_thread))
         },
