@@ -55,7 +55,7 @@ pub fn create(
     let reserve = limits.max / 100 * get(&options::EVACUATION_RESERVE);
     let arena = Arena::new(limits, region_size(limits.max), span, reserve, config.wide_slots)?;
     let settings = Settings {
-        workers: get(&options::WORKERS),
+        workers: get(&Settings::WORKERS),
         spike_tolerance: get(&options::SPIKE_TOLERANCE) as f64,
         uncommit_delay: options.get(&options::UNCOMMIT_DELAY),
         is_continuous: get(&options::AGGRESSIVE) != 0,

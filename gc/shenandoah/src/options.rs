@@ -2,9 +2,10 @@
 
 use molt_gc_api::OptionKind::{Flag, Integer};
 use molt_gc_api::OptionSpec;
+use molt_gc_kit::concurrent::Settings;
 
 pub const ALL: &[OptionSpec] = &[
-    WORKERS,
+    Settings::WORKERS,
     GARBAGE_THRESHOLD,
     IMMEDIATE_THRESHOLD,
     EVACUATION_RESERVE,
@@ -13,14 +14,6 @@ pub const ALL: &[OptionSpec] = &[
     UNCOMMIT_DELAY,
     AGGRESSIVE,
 ];
-
-pub const WORKERS: OptionSpec = OptionSpec {
-    name: "concurrent-workers",
-    kind: Integer(0, 1024),
-    default: "0",
-    help: "workers that run beside Java while no allocation waits; 0 is a quarter of all workers",
-    spellings: &["-XX:ConcGCThreads"],
-};
 
 pub const GARBAGE_THRESHOLD: OptionSpec = OptionSpec {
     name: "garbage-threshold",

@@ -1,12 +1,16 @@
 //! Staged scenarios for a collector that moves objects while threads run.
 //!
 //! Each needs a setup in which any region with some garbage is moved, and a collector with the breakpoints
-//! named below. Each panics if the collector gets it wrong, and returns the cycles that ran.
+//! named below. Each panics if the collector gets it wrong; some return the cycles that ran.
 
 use molt_gc_api::Cause;
 
-use crate::{Class, CycleRecord, MockThread, MockVm, Setup};
+use crate::{Class, CycleRecord, MockThread, MockVm, Race, Setup};
 
+/// The breakpoints during marking.
+pub const MARKING: [&str; 3] = ["marking started", "roots marked", "marking drained"];
+/// Marking is complete, and no weak slot has been cleared.
+pub const MARKING_ENDED: &str = "marking ended";
 /// Roots refer to current copies, and no other object has moved.
 pub const ROOTS_MOVED: &str = "roots moved";
 /// A worker has copied an object, and has yet to make that copy the current one.
@@ -130,4 +134,28 @@ pub fn pin_during_a_cycle(setup: &Setup<'_>, breakpoint: &str) -> Vec<CycleRecor
     thread.collect(Cause::Explicit);
     assert!(thread.local(OBJECT) != pinned_at && thread.holds_tracked(OBJECT), "the pin outlasted its end");
     vm.cycles()
+}
+
+/// Stages every [`Race`] at each breakpoint of marking. The object must survive.
+pub fn hide_from_marking(setup: &Setup<'_>) {
+    for (race, breakpoint) in Race::ALL.into_iter().flat_map(|race| MARKING.map(|point| (race, point))) {
+        assert!(race.is_survived(setup, breakpoint, true), "{race:?} at {breakpoint}");
+    }
+}
+
+/// Reads each sort of weak slot once marking has ended. None may give its unmarked object.
+pub fn read_weak_slots_after_marking(setup: &Setup<'_>) {
+    for race in [Race::WeakReference, Race::WeakHandle, Race::Code] {
+        assert!(!race.is_survived(setup, MARKING_ENDED, true), "{race:?}");
+    }
+}
+
+/// Mounts a continuation and overwrites strong slots at each of `breakpoints`. The object must survive.
+pub fn change_strong_slots(setup: &Setup<'_>, breakpoints: &[&str]) {
+    for race in [Race::Mount, Race::Store, Race::Exchange, Race::Copy, Race::StoreHandle] {
+        for breakpoint in breakpoints {
+            assert!(race.is_survived(setup, breakpoint, true), "{race:?} at {breakpoint}");
+        }
+    }
+    assert!(!Race::Mount.is_survived(setup, ROOTS_MOVED, false), "the stack needed no repair");
 }

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 
 use crate::colour::{ENCODING, Palette, SharedPalette};
 use crate::forwarding::Forwarding;
-use crate::options::{AGGRESSIVE, FRAGMENTATION_LIMIT, SPIKE_TOLERANCE, UNCOMMIT_DELAY, WORKERS};
+use crate::options::{AGGRESSIVE, FRAGMENTATION_LIMIT, SPIKE_TOLERANCE, UNCOMMIT_DELAY};
 use crate::page::{Granule, GranuleRecord, Lanes, granule_size};
 use crate::relocation::side;
 
@@ -53,7 +53,7 @@ pub fn create(
     let granule = granule_size(limits.max);
     let arena = Arena::new(limits, granule, ADDRESS_SLACK * limits.max, RESERVE_GRANULES * granule, true)?;
     let settings = Settings {
-        workers: options.get(&WORKERS) as usize,
+        workers: options.get(&Settings::WORKERS) as usize,
         spike_tolerance: options.get(&SPIKE_TOLERANCE) as f64,
         uncommit_delay: 1000 * options.get(&UNCOMMIT_DELAY),
         is_continuous: options.get(&AGGRESSIVE) != 0,

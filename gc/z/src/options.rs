@@ -2,16 +2,10 @@
 
 use molt_gc_api::OptionKind::{Flag, Integer};
 use molt_gc_api::OptionSpec;
+use molt_gc_kit::concurrent::Settings;
 
-pub const ALL: &[OptionSpec] = &[WORKERS, FRAGMENTATION_LIMIT, SPIKE_TOLERANCE, UNCOMMIT_DELAY, AGGRESSIVE];
-
-pub const WORKERS: OptionSpec = OptionSpec {
-    name: "concurrent-workers",
-    kind: Integer(0, 1024),
-    default: "0",
-    help: "workers that run beside Java while no allocation waits; 0 is a quarter of all workers",
-    spellings: &["-XX:ConcGCThreads"],
-};
+pub const ALL: &[OptionSpec] =
+    &[Settings::WORKERS, FRAGMENTATION_LIMIT, SPIKE_TOLERANCE, UNCOMMIT_DELAY, AGGRESSIVE];
 
 pub const FRAGMENTATION_LIMIT: OptionSpec = OptionSpec {
     name: "fragmentation-limit",

@@ -1,11 +1,10 @@
 //! Races between a thread and a cycle, staged at breakpoints.
 
-use molt_gc_testkit::moving::{self, OBJECT_COPIED, OBJECTS_MOVED, ROOTS_MOVED};
-use molt_gc_testkit::{Race, Setup, total};
+use molt_gc_testkit::moving::{self, MARKING_ENDED, OBJECT_COPIED, OBJECTS_MOVED, ROOTS_MOVED};
+use molt_gc_testkit::{Setup, total};
 use molt_gc_z::FACTORY;
 
-const MARKING: [&str; 3] = ["marking started", "roots marked", "marking drained"];
-const LATER: [&str; 5] = ["marking ended", "set selected", "moving started", ROOTS_MOVED, OBJECTS_MOVED];
+const LATER: [&str; 5] = [MARKING_ENDED, "set selected", "moving started", ROOTS_MOVED, OBJECTS_MOVED];
 
 fn setup() -> Setup<'static> {
     Setup { options: &[("fragmentation-limit", "0")], ..Setup::new(&FACTORY, 4 << 20) }
@@ -13,26 +12,17 @@ fn setup() -> Setup<'static> {
 
 #[test]
 fn no_object_hides_from_marking() {
-    for (race, breakpoint) in Race::ALL.into_iter().flat_map(|race| MARKING.map(|point| (race, point))) {
-        assert!(race.is_survived(&setup(), breakpoint, true), "{race:?} at {breakpoint}");
-    }
+    moving::hide_from_marking(&setup());
 }
 
 #[test]
 fn a_weak_slot_gives_null_once_marking_has_ended() {
-    for race in [Race::WeakReference, Race::WeakHandle, Race::Code] {
-        assert!(!race.is_survived(&setup(), "marking ended", true), "{race:?}");
-    }
+    moving::read_weak_slots_after_marking(&setup());
 }
 
 #[test]
 fn a_continuation_mounts_and_strong_slots_change_in_every_later_phase() {
-    for race in [Race::Mount, Race::Store, Race::Exchange, Race::Copy, Race::StoreHandle] {
-        for breakpoint in LATER {
-            assert!(race.is_survived(&setup(), breakpoint, true), "{race:?} at {breakpoint}");
-        }
-    }
-    assert!(!Race::Mount.is_survived(&setup(), ROOTS_MOVED, false), "the stack needed no repair");
+    moving::change_strong_slots(&setup(), &LATER);
 }
 
 #[test]

@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 use molt_gc_api::{
     Allocation, Capabilities, ClassTable, Delegate, Encoding, FastPaths, HeapConfig, HeapDescription,
-    HeapSlot, Mutator, Object,
+    HeapSlot, Mutator, Object, OptionKind, OptionSpec,
 };
 use parking_lot::Mutex;
 
@@ -58,6 +58,17 @@ pub struct Settings {
     pub uncommit_delay: u64,
     /// Starts each cycle as soon as the last has ended.
     pub is_continuous: bool,
+}
+
+impl Settings {
+    /// The option for [`workers`](Self::workers), which a collector lists among its own.
+    pub const WORKERS: OptionSpec = OptionSpec {
+        name: "concurrent-workers",
+        kind: OptionKind::Integer(0, 1024),
+        default: "0",
+        help: "workers that run beside Java while no allocation waits; 0 is a quarter of all workers",
+        spellings: &["-XX:ConcGCThreads"],
+    };
 }
 
 /// The frame's state.
