@@ -28,7 +28,7 @@ natives! {
         },
         "getSystemPackageNames" => boot_package_names,
         "getSystemPackageLocation" => |_: &mut Thread, package: String| {
-            link::boot_package_location(&Utf8::encode(&package))
+            link::boot_packages().remove(&*Utf8::encode(&package))
         },
     }
 }
@@ -67,6 +67,6 @@ fn export(t: &Thread, from: Local, package: Local, to: Audience) {
 }
 
 fn boot_package_names(t: &mut Thread) -> Result<Local> {
-    let names: Vec<_> = link::boot_packages().iter().map(ToString::to_string).collect();
+    let names: Vec<_> = link::boot_packages().keys().map(ToString::to_string).collect();
     string_array(t, &names)
 }

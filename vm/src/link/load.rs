@@ -1,6 +1,6 @@
 //! Finding a class by name (JVMS 5.3): in the boot loader's sources, or by asking a Java loader.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use molt_classfile::{Kind, Utf8};
 
@@ -120,15 +120,10 @@ fn record_initiation(t: &mut Thread, loader: LoaderRef, class: ClassRef) -> Resu
     define::bind_name(t, loader, class)
 }
 
-/// The packages in which the boot loader has defined a class.
-pub fn boot_packages() -> BTreeSet<Box<Utf8>> {
+/// The packages of which the boot loader has read a class, and where from. A proxy's package is not one:
+/// its module has no location.
+pub fn boot_packages() -> BTreeMap<Box<Utf8>, String> {
     let classes = boot_loader().unit().classes();
-    classes.iter().filter(|class| class.file().is_some()).map(|class| class.package().into()).collect()
-}
-
-/// Where the classes of one of the [`boot_packages`] come from.
-pub fn boot_package_location(package: &Utf8) -> Option<String> {
-    let classes = boot_loader().unit().classes();
-    let class = classes.iter().find(|class| class.file().is_some() && class.package() == package)?;
-    class.module().location().map(String::from)
+    let from_files = classes.iter().filter(|class| class.file().is_some());
+    from_files.filter_map(|class| Some((class.package().into(), class.module().location()?.into()))).collect()
 }

@@ -49,8 +49,7 @@ pub use intern::{intern, intern_pieces, intern_utf8, sweep_interned};
 pub use invoke::{resolve_call_site, resolved_call_site};
 pub use linking::link;
 pub use load::{
-    boot_package_location, boot_packages, class_of_descriptor, find_boot_class, find_class, load_class,
-    loaded_boot_class,
+    boot_packages, class_of_descriptor, find_boot_class, find_class, load_class, loaded_boot_class,
 };
 pub use loader::{Loader, LoaderRef, boot_loader, loader_of};
 pub use member_name::{member_target, method_handle_target, method_of_resolved_name, resolved_method_name};
