@@ -51,7 +51,7 @@ final class RequestLoop {
     }
 
     /** Settles for a second at the fixed rate, then measures for {@link #SECONDS}. */
-    void measure() {
+    Result measure() {
         long[] stalls = new long[SECONDS * REQUESTS_PER_SECOND];
         serve(new long[REQUESTS_PER_SECOND], INTERVAL_NANOS);
         long start = serve(stalls, INTERVAL_NANOS);
@@ -61,14 +61,13 @@ final class RequestLoop {
         }
         Arrays.sort(stalls);
         Arrays.sort(utilisation);
-        new Result(checksum)
+        return new Result(checksum)
                 .with("p50_us", percentile(stalls, 50) / 1000)
                 .with("p99_us", percentile(stalls, 99) / 1000)
                 .with("p999_us", percentile(stalls, 99.9) / 1000)
                 .with("max_us", percentile(stalls, 100) / 1000)
                 .with("mmu_worst_permille", percentile(utilisation, 0))
-                .with("mmu_p1_permille", percentile(utilisation, 1))
-                .print();
+                .with("mmu_p1_permille", percentile(utilisation, 1));
     }
 
     /** Serves one request per element of {@code stalls}, and returns the time it started. */
