@@ -35,8 +35,8 @@ fn main() -> ExitCode {
 
 fn collectors_that_collect() -> support::Result<Vec<String>> {
     let list = support::run(support::molt().arg("--list-gcs"))?.succeeded()?.stdout;
-    let headings = list.lines().filter(|line| !line.starts_with(' ') && !line.contains("never collects"));
-    let names: Vec<_> = headings.filter_map(|line| line.split([' ', ':']).next()).map(String::from).collect();
+    let names = list.lines().filter_map(|line| line.split([' ', ':']).next());
+    let names: Vec<_> = names.filter(|name| !["", "epsilon"].contains(name)).map(String::from).collect();
     assert!(!names.is_empty(), "--list-gcs shows no collector that collects");
     Ok(names)
 }
