@@ -125,7 +125,8 @@ impl Member {
 pub(super) fn overridden_final_method(class: &Blueprint) -> Option<MethodRef> {
     let (file, superclass) = class.file().zip(class.superclass)?;
     let overrides = |flags: AccessFlags| !flags.is_static() && !flags.is_private();
-    file.methods.iter().filter(|method| overrides(method.flags)).find_map(|method| {
+    let methods = file.methods.iter().filter(|method| file.utf8(method.name) != "<init>");
+    methods.filter(|method| overrides(method.flags)).find_map(|method| {
         let signature = Signature::new(file.utf8(method.name), file.utf8(method.descriptor));
         superclass.ancestry().filter_map(|ancestor| ancestor.method_with(signature)).find(|inherited| {
             let flags = inherited.flags;

@@ -61,10 +61,9 @@ impl Blueprint {
             let listed = (0..DISPLAY_DEPTH as u32).map(|depth| (depth, supertype.display.index_at(depth)));
             listed.filter(|&(_, index)| index != 0)
         });
-        let ancestors = self.superclass.iter().flat_map(|superclass| superclass.ancestry());
-        let secondaries = ancestors.filter(|class| class.is_secondary()).chain(interfaces.iter().copied());
-        let secondaries = secondaries.map(|class| (class.place, class.index));
-        Display::new([(place, index)].into_iter().chain(primaries).chain(secondaries), is_covariant)
+        let interfaces = interfaces.iter().map(|interface| (interface.place, interface.index));
+        let types = [(place, index)].into_iter().chain(primaries).chain(interfaces);
+        Display::new(types, self.superclass.as_ref().map(|superclass| &superclass.display), is_covariant)
     }
 }
 

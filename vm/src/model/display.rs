@@ -33,12 +33,19 @@ impl Display {
         }
     }
 
-    /// Takes the place and index of a type and of each supertype. An array has secondary ones that are unlisted.
-    pub(crate) fn new(types: impl Iterator<Item = (u32, u32)>, has_unlisted: bool) -> Self {
-        let (mut indices, mut crowded) = ([0; _], if has_unlisted { u32::MAX } else { 0 });
+    /// Takes the place and index of a type and of each supertype that `inherited` may lack. An array has
+    /// secondary ones that are unlisted.
+    pub(crate) fn new(
+        types: impl Iterator<Item = (u32, u32)>,
+        inherited: Option<&Self>,
+        has_unlisted: bool,
+    ) -> Self {
+        let mut indices = std::array::from_fn(|place| inherited.map_or(0, |it| it.index_at(place as u32)));
+        let mut crowded = if has_unlisted { u32::MAX } else { inherited.map_or(0, |it| it.crowded) };
         for (place, index) in types {
             match &mut indices[place as usize] {
                 free @ 0 => *free = index,
+                listed if *listed == index => {}
                 _ => crowded |= 1u32.rotate_left(place),
             }
         }
