@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::{env, fs};
 
 use libtest_mimic::Trial;
@@ -30,8 +30,8 @@ enum Expected {
     Exactly(PathBuf),
     /// Anything, and then the contents of this file.
     EndingWith(PathBuf),
-    /// What the JDK's own `java` prints, for a program whose output depends on the JDK's build.
-    AsJava,
+    /// What the JDK's own `java` prints, for a program whose output depends on the JDK's build. It runs once.
+    AsJava(Arc<OnceLock<std::result::Result<String, String>>>),
 }
 
 #[derive(Clone)]
@@ -63,7 +63,7 @@ pub fn workloads(collectors: &[String]) -> Vec<Trial> {
         source.flags.extend(SHORT_FORM.map(String::from));
     }
     let expected = |source: &Source| match beside_source(source) {
-        Expected::Exactly(file) if !file.exists() => Expected::AsJava,
+        Expected::Exactly(file) if !file.exists() => Expected::AsJava(Arc::default()),
         recorded => recorded,
     };
     on_each(&cases(sources, Source::all_in(&library), expected), "workloads/", collectors)
@@ -122,7 +122,7 @@ impl Case {
             Expected::Exactly(file) | Expected::EndingWith(file) => {
                 fs::read_to_string(file).map_err(|error| format!("{}: {error}", file.display()))?
             }
-            Expected::AsJava => self.run_on(support::virtual_machine(&JDK.join("bin/java")), &[])?.stdout,
+            Expected::AsJava(printed) => printed.get_or_init(|| self.printed_by_java()).clone()?,
         };
         let expected = without_measurements(&expected);
         if let Expected::EndingWith(_) = self.expected {
@@ -134,6 +134,11 @@ impl Case {
         };
         let [wanted, got] = [&expected, &printed].map(|lines| lines.get(line).unwrap_or(&"the end"));
         Err(outcome.failure(&format!("line {}: expected {wanted:?}, got {got:?}", line + 1)))
+    }
+
+    fn printed_by_java(&self) -> std::result::Result<String, String> {
+        let outcome = self.run_on(support::virtual_machine(&JDK.join("bin/java")), &[]);
+        outcome.map(|outcome| outcome.stdout).map_err(|error| error.to_string())
     }
 
     fn run_on(&self, mut vm: Command, flags: &[String]) -> Result<Outcome> {
