@@ -12,9 +12,7 @@ use super::lookup::package_of;
 use super::{Linkage, LoaderRef, Module, UnitRef, registry};
 use crate::exception::{Result, Throwable};
 use crate::heap::Global;
-use crate::model::{
-    Body, Class, ClassRef, ClassState, DISPLAY_DEPTH, Display, Field, Listing, Method, MethodTraits, Shape,
-};
+use crate::model::{Body, Class, ClassRef, ClassState, Display, Field, Listing, Method, MethodTraits, Shape};
 use crate::thread::Thread;
 use crate::{math, vm};
 
@@ -57,13 +55,9 @@ impl Blueprint {
 
     fn display(&self, place: u32, index: u32, interfaces: &[ClassRef]) -> Display {
         let is_covariant = matches!(self.shape, Shape::Array { element: Kind::Reference, .. });
-        let primaries = self.primary_supertype.iter().flat_map(|supertype| {
-            let listed = (0..DISPLAY_DEPTH as u32).map(|depth| (depth, supertype.display.index_at(depth)));
-            listed.filter(|&(_, index)| index != 0)
-        });
+        let inherited = self.primary_supertype.as_ref().map(|supertype| &supertype.display);
         let interfaces = interfaces.iter().map(|interface| (interface.place, interface.index));
-        let types = [(place, index)].into_iter().chain(primaries).chain(interfaces);
-        Display::new(types, self.superclass.as_ref().map(|superclass| &superclass.display), is_covariant)
+        Display::new([(place, index)].into_iter().chain(interfaces), inherited, is_covariant)
     }
 }
 
