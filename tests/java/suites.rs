@@ -1,13 +1,12 @@
 //! Turns each Java program in `tests/programs`, `tests/workloads` and `examples` into tests.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::{Arc, OnceLock};
 use std::{env, fs};
 
 use libtest_mimic::Trial;
 
-use crate::support::{self, Build, JDK, Outcome, Result, Source, entries, project_path, run};
+use crate::support::{self, Build, JDK, Outcome, Result, Source, entries, project_path};
 
 /// Makes a workload do its work once, and at a size fit for a test.
 const SHORT_FORM: [&str; 5] =
@@ -16,7 +15,7 @@ const SHORT_FORM: [&str; 5] =
 /// Flags that change how the VM works and never what a program prints, and the programs that also run with each.
 const MODES: &[(&str, &[&str])] = &[
     ("-Xint", &["core", "cont/Generators", "refs/WeakAndPhantom"]),
-    ("-Xcomp", &["core/Arithmetic", "core/ControlFlow", "core/Exceptions", "verify/OldVersions"]),
+    ("-Xcomp", &["core/Arithmetic", "core/ControlFlow", "core/Exceptions", "edges", "verify/OldVersions"]),
     ("--gc-verify", &["heap/OldToYoung", "refs/Finalizers", "cont/StackRoots", "unload/HotCallSite"]),
     ("--gc-stress=500", &["core/Reflection", "core/LambdasAndRecords", "core/Jni"]),
     ("-Xbatch", &["jit/Intrinsics", "jit/MovingAllocations"]),
@@ -116,7 +115,8 @@ impl Case {
     }
 
     fn check(&self, flags: &[String]) -> Result {
-        let outcome = self.run_on(support::molt(), flags)?;
+        let outcome = self.run_on(Path::new(support::MOLT), flags)?;
+        self.check_compiler_faults(&outcome)?;
         let mut printed = without_measurements(&outcome.stdout);
         let expected = match &self.expected {
             Expected::Exactly(file) | Expected::EndingWith(file) => {
@@ -136,12 +136,22 @@ impl Case {
         Err(outcome.failure(&format!("line {}: expected {wanted:?}, got {got:?}", line + 1)))
     }
 
+    fn check_compiler_faults(&self, outcome: &Outcome) -> Result {
+        match (&outcome.compiler_faults().collect::<Vec<_>>()[..], &self.source.compiler_fails_on) {
+            ([], None) => Ok(()),
+            ([fault], Some(method)) if fault.contains(method) => Ok(()),
+            (_, None) => Err(outcome.failure("the compiler failed")),
+            (_, Some(method)) => Err(outcome.failure(&format!("expected one warning, about {method}"))),
+        }
+    }
+
     fn printed_by_java(&self) -> std::result::Result<String, String> {
-        let outcome = self.run_on(support::virtual_machine(&JDK.join("bin/java")), &[]);
+        let outcome = self.run_on(&JDK.join("bin/java"), &[]);
         outcome.map(|outcome| outcome.stdout).map_err(|error| error.to_string())
     }
 
-    fn run_on(&self, mut vm: Command, flags: &[String]) -> Result<Outcome> {
+    fn run_on(&self, launcher: &Path, flags: &[String]) -> Result<Outcome> {
+        let mut vm = support::virtual_machine_under(&self.source.under, launcher);
         let classes = self.build.output()?;
         let directory = tempfile::tempdir()?;
         vm.current_dir(&directory).args(&self.source.flags).args(flags);
@@ -149,7 +159,8 @@ impl Case {
             vm.arg(format!("-Djava.library.path={}", classes.display()));
         }
         vm.arg("-cp").arg(env::join_paths([classes].into_iter().chain(self.source.jar.as_deref()))?);
-        run(vm.arg(self.source.class_name()))?.exited_with(self.source.exit_code)
+        let outcome = support::run_allowing_compiler_faults(vm.arg(self.source.class_name()))?;
+        outcome.exited_with(self.source.exit_code)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Compiles Java and C sources once, and runs `molt` on them.
 
+use std::collections::BTreeSet;
 use std::error::Error;
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -9,10 +10,12 @@ use std::sync::{LazyLock, OnceLock};
 
 pub type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
-const MOLT: &str = env!("CARGO_BIN_EXE_molt");
+pub const MOLT: &str = env!("CARGO_BIN_EXE_molt");
 const DEBIAN_JARS: &str = "/usr/share/java";
 /// Ends a test that hangs.
 const TIME_LIMIT: &str = "300s";
+/// Starts the warning about a fault inside the compiler, which a program survives and a test must not.
+const COMPILER_FAULT: &str = "molt: warning: the compiler failed on";
 
 /// The JDK that `molt` finds.
 pub static JDK: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -50,8 +53,14 @@ pub fn molt() -> Command {
 }
 
 pub fn virtual_machine(launcher: &Path) -> Command {
+    virtual_machine_under(&[], launcher)
+}
+
+/// `starter` is a command that starts another, such as `prlimit --nofile=64`.
+pub fn virtual_machine_under(starter: &[String], launcher: &Path) -> Command {
     let mut command = Command::new("timeout");
-    command.args(["--foreground", "--signal=KILL", TIME_LIMIT]).arg(launcher).env("MOLT_JDK", &*JDK);
+    command.args(["--foreground", "--signal=KILL", TIME_LIMIT]).args(starter).arg(launcher);
+    command.env("MOLT_JDK", &*JDK);
     for variable in ["CLASSPATH", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"] {
         command.env_remove(variable);
     }
@@ -72,7 +81,14 @@ pub struct Outcome {
     command: String,
 }
 
+/// Fails if the compiler did, whatever else happened.
 pub fn run(command: &mut Command) -> Result<Outcome> {
+    let outcome = run_allowing_compiler_faults(command)?;
+    let fault = outcome.compiler_faults().next().map(|fault| outcome.failure(fault));
+    fault.map_or(Ok(outcome), Err)
+}
+
+pub fn run_allowing_compiler_faults(command: &mut Command) -> Result<Outcome> {
     let output = command.stdin(Stdio::null()).output().map_err(|error| format!("{command:?}: {error}"))?;
     Ok(Outcome {
         status: output.status,
@@ -94,6 +110,10 @@ impl Outcome {
         Err(self.failure(&format!("{}, expected {code}", self.status)))
     }
 
+    pub fn compiler_faults(&self) -> impl Iterator<Item = &str> {
+        self.stderr.lines().filter(|line| line.starts_with(COMPILER_FAULT))
+    }
+
     /// An error that also says how to reproduce it.
     pub fn failure(&self, problem: &str) -> Box<dyn Error> {
         let errors: Vec<_> = self.stderr.lines().take(40).collect();
@@ -111,6 +131,12 @@ pub struct Source {
     pub exit_code: i32,
     /// `// jar: h2.jar`, from Debian's directory of jars.
     pub jar: Option<PathBuf>,
+    /// `// under: prlimit --nofile=64`
+    pub under: Vec<String>,
+    /// `// release: 8`
+    pub release: Option<u32>,
+    /// `// compiler-fails: Main::run`
+    pub compiler_fails_on: Option<String>,
 }
 
 impl Source {
@@ -123,8 +149,12 @@ impl Source {
         let text = fs::read_to_string(&path).unwrap();
         let header = || text.lines().map_while(|line| line.strip_prefix("//"));
         let field = |key| header().find_map(|line| line.trim_start().strip_prefix(key)).unwrap_or_default();
+        let words = |key| shlex::split(field(key)).unwrap_or_else(|| panic!("{}: bad {key}", path.display()));
         Source {
-            flags: field("flags:").split_whitespace().map(String::from).collect(),
+            flags: words("flags:"),
+            under: words("under:"),
+            release: words("release:").pop().map(|release| release.parse().unwrap()),
+            compiler_fails_on: words("compiler-fails:").pop(),
             exit_code: field("exit:").trim().parse().unwrap_or(0),
             jar: field("jar:").split_whitespace().next().map(|jar| Path::new(DEBIAN_JARS).join(jar)),
             path,
@@ -145,7 +175,7 @@ impl Source {
     }
 }
 
-/// Sources that one run of javac compiles, when the first test needs them.
+/// Sources that are compiled together, when the first test needs them.
 pub struct Build {
     sources: Vec<Source>,
     output: OnceLock<std::result::Result<PathBuf, String>>,
@@ -181,14 +211,19 @@ impl Build {
     }
 
     fn compile(&self, output: &Path) -> Result {
-        let jars = self.sources.iter().filter_map(|source| source.jar.as_deref());
-        let mut javac = jdk_tool("javac");
-        javac.args(["-g", "-proc:none", "-encoding", "UTF-8", "-d"]).arg(output);
-        javac.args(
-            ["vm", "misc"].map(|name| format!("--add-exports=java.base/jdk.internal.{name}=ALL-UNNAMED")),
-        );
-        javac.arg("-cp").arg(std::env::join_paths(jars.chain([output]))?);
-        run(javac.args(self.sources.iter().map(|source| &source.path)))?.succeeded()?;
+        for release in self.sources.iter().map(|source| source.release).collect::<BTreeSet<_>>() {
+            let sources = self.sources.iter().filter(|source| source.release == release);
+            let jars = sources.clone().filter_map(|source| source.jar.as_deref());
+            let export = |name| format!("--add-exports=java.base/jdk.internal.{name}=ALL-UNNAMED");
+            let mut javac = jdk_tool("javac");
+            javac.args(["-g", "-proc:none", "-encoding", "UTF-8", "-d"]).arg(output);
+            match release {
+                Some(release) => javac.arg(format!("--release={release}")),
+                None => javac.args(["vm", "misc"].map(export)),
+            };
+            javac.arg("-cp").arg(std::env::join_paths(jars.chain([output]))?);
+            run(javac.args(sources.map(|source| &source.path)))?.succeeded()?;
+        }
 
         for source in &self.sources {
             let Some(code) = source.native_code() else { continue };
