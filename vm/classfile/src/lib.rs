@@ -32,7 +32,7 @@ pub use descriptor::{Kind, MethodDescriptor};
 pub use error::FormatError;
 pub use flags::AccessFlags;
 pub use flow::{Flow, SlotKind, Slots, StackDepths};
-pub use format::names::is_class_name;
+pub use format::names::{is_class_name, is_method_descriptor};
 pub use instruction::{
     ArithmeticOp, Bci, Comparands, Condition, DecodeError, Instruction, Instructions, InvokeKind, StackOp,
     Switch,
@@ -41,4 +41,4 @@ pub use null_pointer::null_pointer_message;
 pub use pool::{Constant, Member, ReferenceKind};
 pub use print::print_method;
 pub use utf8::Utf8;
-pub use verify::{AlreadyThrown, Hierarchy, VerifyFailure, verify};
+pub use verify::{AlreadyThrown, Hierarchy, Loaded, VerifyFailure, verify};

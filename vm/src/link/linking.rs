@@ -1,6 +1,7 @@
 //! Linking a class (JVMS 5.4): verifying it and giving it its dispatch tables.
 
-use molt_classfile::{AlreadyThrown, ClassFile, Hierarchy, Utf8, VerifyFailure};
+use hashbrown::HashMap;
+use molt_classfile::{AlreadyThrown, ClassFile, Hierarchy, Loaded, Utf8, VerifyFailure};
 use parking_lot::Mutex;
 
 use super::describe::{describe_disagreement, describe_method};
@@ -55,12 +56,11 @@ fn prepare(t: &mut Thread, class: ClassRef) -> std::result::Result<(), Disagreem
 }
 
 fn verify(t: &mut Thread, class: ClassRef, file: &ClassFile) -> Result<()> {
-    molt_classfile::verify(file, &mut Questions { t, class, own_name: file.name() }).map_err(|failure| {
-        match failure {
-            VerifyFailure::Rejected(message) => t.throw(Throwable::VerifyError, message),
-            VerifyFailure::Malformed(message) => t.throw(Throwable::ClassFormatError, message),
-            VerifyFailure::AlreadyThrown => Thrown::already_pending(t),
-        }
+    let mut questions = Questions { t, class, own_name: file.name(), met: HashMap::new() };
+    molt_classfile::verify(file, &mut questions).map_err(|failure| match failure {
+        VerifyFailure::Rejected(message) => t.throw(Throwable::VerifyError, message),
+        VerifyFailure::Malformed(message) => t.throw(Throwable::ClassFormatError, message),
+        VerifyFailure::AlreadyThrown => Thrown::already_pending(t),
     })
 }
 
@@ -69,26 +69,38 @@ struct Questions<'a> {
     t: &'a mut Thread,
     class: ClassRef,
     own_name: &'a Utf8,
+    /// The verified class's loader keeps each of these loaded.
+    met: HashMap<Loaded, ClassRef>,
 }
 
 type Answer<T> = std::result::Result<T, AlreadyThrown>;
 
 impl Questions<'_> {
-    fn load(&mut self, name: &Utf8) -> Answer<ClassRef> {
-        if name == self.own_name {
-            return Ok(self.class);
-        }
-        load_class(self.t, self.class.loader, name).map_err(|_| AlreadyThrown)
+    fn meet(&mut self, class: ClassRef) -> Loaded {
+        self.met.insert(Loaded(class.index), class);
+        Loaded(class.index)
     }
 }
 
 impl Hierarchy for Questions<'_> {
-    fn is_interface(&mut self, class: &Utf8) -> Answer<bool> {
-        Ok(self.load(class)?.is_interface())
+    fn load(&mut self, name: &Utf8) -> Answer<Loaded> {
+        let class = match name == self.own_name {
+            true => self.class,
+            false => load_class(self.t, self.class.loader, name).map_err(|_| AlreadyThrown)?,
+        };
+        Ok(self.meet(class))
     }
 
-    fn superclass(&mut self, class: &Utf8) -> Answer<Option<Box<Utf8>>> {
-        Ok(self.load(class)?.superclass.map(|superclass| superclass.name.clone()))
+    fn name(&self, class: Loaded) -> Box<Utf8> {
+        self.met[&class].name.clone()
+    }
+
+    fn is_interface(&self, class: Loaded) -> bool {
+        self.met[&class].is_interface()
+    }
+
+    fn superclass(&mut self, class: Loaded) -> Option<Loaded> {
+        self.met[&class].superclass.map(|superclass| self.meet(superclass))
     }
 
     fn is_protected_in_other_package(
@@ -97,14 +109,18 @@ impl Hierarchy for Questions<'_> {
         name: &Utf8,
         descriptor: &Utf8,
     ) -> Answer<bool> {
-        let Some(class) = self.class.ancestry().find(|ancestor| *ancestor.name == *class) else {
+        if self.class.ancestry().all(|ancestor| *ancestor.name != *class) {
             return Ok(false);
-        };
+        }
+        let loaded = self.load(class)?;
+        let class = self.met[&loaded];
         let member = match descriptor.starts_with("(") {
             true => class.find_method(name, descriptor).map(|method| (method.class, method.flags)),
             false => class.find_field(name, descriptor).map(|field| (field.class, field.flags)),
         };
-        Ok(member
-            .is_some_and(|(declarer, flags)| flags.is_protected() && !declarer.same_package(&self.class)))
+        // Resolution refuses a protected member of a class that only shares a superclass's name.
+        Ok(member.is_some_and(|(declarer, flags)| {
+            flags.is_protected() && !declarer.same_package(&self.class) && self.class.is_subtype_of(declarer)
+        }))
     }
 }

@@ -63,7 +63,7 @@ pub(super) fn is_field_descriptor(descriptor: &Utf8) -> bool {
         }
 }
 
-pub(super) fn is_method_descriptor(text: &Utf8) -> bool {
+pub fn is_method_descriptor(text: &Utf8) -> bool {
     let descriptor = MethodDescriptor::new(text);
     let (mut end, mut slots) = (1, 0);
     for parameter in descriptor.parameters() {

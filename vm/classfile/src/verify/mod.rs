@@ -38,18 +38,26 @@ pub(crate) use ensure;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct AlreadyThrown;
 
-/// What the verifier asks about other classes, which the VM loads with the verified class's loader.
-///
-/// Names are internal names of classes, never of arrays. The verified class's own name means that class,
-/// even if it is hidden.
+/// A class that the VM has loaded, under a number of the VM's choice. Two classes may share a name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Loaded(pub u32);
+
+/// What the verifier asks about other classes.
 pub trait Hierarchy {
-    fn is_interface(&mut self, class: &Utf8) -> Result<bool, AlreadyThrown>;
+    /// Loads a class, never an array, with the verified class's loader. The verified class's own name
+    /// means that class, even if it is hidden.
+    fn load(&mut self, name: &Utf8) -> Result<Loaded, AlreadyThrown>;
 
-    /// The name of the direct superclass; none for `java.lang.Object`.
-    fn superclass(&mut self, class: &Utf8) -> Result<Option<Box<Utf8>>, AlreadyThrown>;
+    fn name(&self, class: Loaded) -> Box<Utf8>;
 
-    /// Whether looking up a member from `class`, a superclass of the verified class, finds one that is
-    /// protected and is declared in another run-time package. A method's descriptor starts with `(`.
+    fn is_interface(&self, class: Loaded) -> bool;
+
+    /// The direct superclass, which the verified class's loader may not see; none for `java.lang.Object`.
+    fn superclass(&mut self, class: Loaded) -> Option<Loaded>;
+
+    /// Whether `class` names a superclass of the verified class, and looking up a member from there finds
+    /// one that is protected and is declared in another run-time package. A method's descriptor starts
+    /// with `(`.
     fn is_protected_in_other_package(
         &mut self,
         class: &Utf8,

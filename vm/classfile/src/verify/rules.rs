@@ -332,9 +332,7 @@ impl<'a> MethodVerifier<'a, '_> {
             return Ok(());
         }
         let holder = self.class.class_name(member.class);
-        let holder_name = self.types.name(holder);
-        if holder_name != self.this
-            && self.types.is_subclass(self.this, holder_name)?
+        if holder != self.class.name()
             && self.types.hierarchy.is_protected_in_other_package(holder, member.name, member.descriptor)?
         {
             // An interface accepts any object, which here would expose every object's `clone` and `finalize`.

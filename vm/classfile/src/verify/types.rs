@@ -4,13 +4,14 @@
 //! every interface, so the VM must check a receiver at each interface call.
 
 use std::borrow::Cow;
+use std::iter::successors;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::{Hierarchy, Verdict};
+use super::{Hierarchy, Loaded, Verdict};
 use crate::{Bci, Kind, Utf8};
 
-/// An interned class name.
+/// A class as the verified class names it, or a superclass that only inference has met.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Name(u32);
 
@@ -123,16 +124,18 @@ impl Type {
 pub(super) struct Types<'a> {
     pub hierarchy: &'a mut dyn Hierarchy,
     texts: Vec<Cow<'a, Utf8>>,
-    names: HashMap<Cow<'a, Utf8>, Name>,
-    superclasses: HashMap<Name, Option<Name>>,
+    names: HashMap<&'a Utf8, Name>,
+    loaded: HashMap<Name, Loaded>,
+    /// The common superclasses that inference has found. The loader may mean others by their names.
+    inferred: HashMap<Loaded, Name>,
     /// Pairs of classes found to be assignable.
     proven: HashSet<(Name, Name)>,
 }
 
 impl<'a> Types<'a> {
     pub fn new(hierarchy: &'a mut dyn Hierarchy) -> Self {
-        let (texts, names, superclasses, proven) = Default::default();
-        let mut types = Types { hierarchy, texts, names, superclasses, proven };
+        let (texts, names, loaded, inferred, proven) = Default::default();
+        let mut types = Types { hierarchy, texts, names, loaded, inferred, proven };
         for text in WELL_KNOWN {
             types.name(Utf8::from_ascii(text));
         }
@@ -140,12 +143,8 @@ impl<'a> Types<'a> {
     }
 
     pub fn name(&mut self, text: &'a Utf8) -> Name {
-        self.intern(Cow::Borrowed(text))
-    }
-
-    fn intern(&mut self, text: Cow<'a, Utf8>) -> Name {
-        *self.names.entry(text).or_insert_with_key(|text| {
-            self.texts.push(text.clone());
+        *self.names.entry(text).or_insert_with(|| {
+            self.texts.push(Cow::Borrowed(text));
             Name(self.texts.len() as u32 - 1)
         })
     }
@@ -191,32 +190,26 @@ impl<'a> Types<'a> {
         if to == Name::OBJECT || self.proven.contains(&(from, to)) {
             return Ok(true);
         }
-        let holds = self.hierarchy.is_interface(&self.texts[to.0 as usize])? || self.is_subclass(from, to)?;
+        let wanted = self.load(to)?;
+        let holds = self.hierarchy.is_interface(wanted) || self.ancestry(from)?.any(|class| class == wanted);
         if holds {
             self.proven.insert((from, to));
         }
         Ok(holds)
     }
 
-    /// Whether `ancestor` is `class` or one of its superclasses.
-    pub fn is_subclass(&mut self, mut class: Name, ancestor: Name) -> Verdict<bool> {
-        // Loaders that disagree about a name can make the chain of names circular.
-        let mut steps = 0;
-        while class != ancestor && steps <= self.superclasses.len() {
-            let Some(superclass) = self.superclass(class)? else { break };
-            (class, steps) = (superclass, steps + 1);
-        }
-        Ok(class == ancestor)
-    }
-
-    fn superclass(&mut self, class: Name) -> Verdict<Option<Name>> {
-        if let Some(&known) = self.superclasses.get(&class) {
+    fn load(&mut self, name: Name) -> Verdict<Loaded> {
+        if let Some(&known) = self.loaded.get(&name) {
             return Ok(known);
         }
-        let text = self.hierarchy.superclass(&self.texts[class.0 as usize])?;
-        let superclass = text.map(|text| self.intern(Cow::Owned(text)));
-        self.superclasses.insert(class, superclass);
-        Ok(superclass)
+        let class = self.hierarchy.load(&self.texts[name.0 as usize])?;
+        self.loaded.insert(name, class);
+        Ok(class)
+    }
+
+    /// The class, then its superclasses.
+    fn ancestry(&mut self, name: Name) -> Verdict<impl Iterator<Item = Loaded>> {
+        Ok(successors(Some(self.load(name)?), |&class| self.hierarchy.superclass(class)))
     }
 
     /// The nearest type to which both can be assigned.
@@ -236,15 +229,25 @@ impl<'a> Types<'a> {
         })
     }
 
-    fn common_superclass(&mut self, mut a: Name, b: Name) -> Verdict<Name> {
-        let mut tried = HashSet::new();
-        while a != Name::OBJECT && b != Name::OBJECT && tried.insert(a) {
-            if self.is_subclass(b, a)? {
-                return Ok(a);
-            }
-            a = self.superclass(a)?.unwrap_or(Name::OBJECT);
+    /// Gives `a` itself if it will do, so that inference comes to rest.
+    fn common_superclass(&mut self, a: Name, b: Name) -> Verdict<Name> {
+        if a == Name::OBJECT || b == Name::OBJECT {
+            return Ok(Name::OBJECT);
         }
-        Ok(Name::OBJECT)
+        let above_b: HashSet<Loaded> = self.ancestry(b)?.collect();
+        let common = self.ancestry(a)?.find(|class| above_b.contains(class));
+        let Some(common) = common.filter(|&class| self.hierarchy.superclass(class).is_some()) else {
+            return Ok(Name::OBJECT);
+        };
+        if let Some(either) = [a, b].into_iter().find(|name| self.loaded[name] == common) {
+            return Ok(either);
+        }
+        Ok(*self.inferred.entry(common).or_insert_with(|| {
+            let name = Name(self.texts.len() as u32);
+            self.texts.push(Cow::Owned(self.hierarchy.name(common)));
+            self.loaded.insert(name, common);
+            name
+        }))
     }
 
     /// A type as a message shows it.

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use molt_classfile::{AlreadyThrown, Checks, ClassFile, Hierarchy, Utf8, VerifyFailure, verify};
+use molt_classfile::{AlreadyThrown, Checks, ClassFile, Hierarchy, Loaded, Utf8, VerifyFailure, verify};
 
 /// Runs of mnemonics, each after its first opcode.
 const MNEMONICS: &str = "0 nop aconst_null 3 iconst_0 iconst_1 9 lconst_0 11 fconst_0 16 bipush sipush 19 ldc_w
@@ -182,19 +182,38 @@ fn assemble<'a>(text: &'a str, pool: &mut Pool, labels: &mut HashMap<&'a str, u1
 /// A small world of classes, in which `lib/Base.guarded` is protected.
 pub struct Library;
 
+/// Each class with its superclass's place. The loader finds the first of a name, and none past `VISIBLE`.
+const CLASSES: [(&str, Option<u32>); 11] = [
+    ("java/lang/Object", None),
+    ("lib/Base", Some(0)),
+    ("Subject", Some(1)),
+    ("Sibling", Some(1)),
+    ("Runnable", Some(0)),
+    ("java/lang/Throwable", Some(0)),
+    ("Error", Some(5)),
+    ("api/Left", Some(9)),
+    ("api/Right", Some(9)),
+    ("api/Hidden", Some(10)),
+    ("Error", Some(5)),
+];
+const VISIBLE: usize = 9;
+
 impl Hierarchy for Library {
-    fn is_interface(&mut self, class: &Utf8) -> Result<bool, AlreadyThrown> {
-        self.superclass(class).map(|_| class == "Runnable")
+    fn load(&mut self, name: &Utf8) -> Result<Loaded, AlreadyThrown> {
+        let place = CLASSES[..VISIBLE].iter().position(|&(known, _)| name == known);
+        place.map(|place| Loaded(place as u32)).ok_or(AlreadyThrown)
     }
 
-    fn superclass(&mut self, class: &Utf8) -> Result<Option<Box<Utf8>>, AlreadyThrown> {
-        Ok(Some(Utf8::encode(match &*class.to_str() {
-            "java/lang/Object" => return Ok(None),
-            "Subject" | "Sibling" => "lib/Base",
-            "Error" => "java/lang/Throwable",
-            "lib/Base" | "Runnable" | "java/lang/Throwable" => "java/lang/Object",
-            _ => return Err(AlreadyThrown),
-        })))
+    fn name(&self, class: Loaded) -> Box<Utf8> {
+        Utf8::encode(CLASSES[class.0 as usize].0)
+    }
+
+    fn is_interface(&self, class: Loaded) -> bool {
+        *self.name(class) == *"Runnable"
+    }
+
+    fn superclass(&mut self, class: Loaded) -> Option<Loaded> {
+        CLASSES[class.0 as usize].1.map(Loaded)
     }
 
     fn is_protected_in_other_package(

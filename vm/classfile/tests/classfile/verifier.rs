@@ -14,6 +14,7 @@ fn returning(from: &str, to: &str) -> Subject {
 pub fn well_typed() -> Vec<Subject> {
     vec![
         returning("LSubject;", "Llib/Base;"),
+        returning("Lapi/Left;", "Ljava/lang/Throwable;"),
         returning("[[LSubject;", "[[Llib/Base;"),
         returning("LMissing;", "LRunnable;"),
         returning("[[I", "[Ljava/io/Serializable;"),
@@ -43,6 +44,7 @@ fn ill_typed_code_is_rejected() {
     let void = |code| method("()V", code);
     for (subject, reason) in [
         (returning("Llib/Base;", "LSubject;"), "expected Subject, found lib.Base"),
+        (returning("Lapi/Left;", "LError;"), "expected Error, found api.Left"),
         (returning("[I", "[Ljava/lang/Object;"), "found int[]"),
         (returning("[I", "LRunnable;"), "found int[]"),
         (returning("I", "LSubject;"), "Bad local variable type"),
@@ -104,6 +106,9 @@ fn inference_joins_types_where_paths_meet() {
     either("[LSubject;", "[LSibling;", "[Llib/Base;").verified();
     either("[[I", "[LError;", "[Ljava/lang/Object;").verified();
     either("LSubject;", "LSibling;", "LSubject;").assert_rejected("found lib.Base");
+    either("Lapi/Left;", "Lapi/Right;", "Ljava/lang/Throwable;").verified();
+    either("Lapi/Left;", "Lapi/Right;", "LError;").assert_rejected("found api.Hidden");
+    either("Lapi/Left;", "LError;", "LError;").assert_rejected("found java.lang.Throwable");
     either("[I", "[J", "[I").assert_rejected("found java.lang.Object");
     old_method("(I)V", "iload 0 ifeq @end iconst_0 end: return").assert_rejected("Inconsistent stack height");
     old_method("(I)V", "top: iinc 0 1 aconst_null astore 0 goto @top")
