@@ -1,6 +1,7 @@
 //! The `molt` command: reads the command line, then puts a VM together from a collector, a compiler
 //! and the JDK's class library, and runs the program on it.
 
+mod allocator;
 mod crash;
 mod dumps;
 
@@ -16,9 +17,7 @@ use molt_jit::Jit;
 use molt_vm::{CollectorChoice, Vm};
 
 fn main() -> ExitCode {
-    // The C library's fast bins put off work that a compilation or a pause then meets all at once.
-    // SAFETY: no other thread is allocating yet.
-    unsafe { libc::mallopt(libc::M_MXFAST, 0) };
+    allocator::tune();
     act().map_or_else(
         |error| {
             molt_vm::say!("molt: {error}");
@@ -53,12 +52,12 @@ fn run(line: CommandLine) -> Result<(), Box<dyn Error>> {
     let selection = collectors::select(collectors::BUILT_IN, &line.collector)?;
     selection.ignored.iter().for_each(|flag| molt_vm::say!("{}", cli::ignored(flag)));
     let jdk = jdk(&line)?;
-    let CommandLine { vm, heap, dumps, properties, queries, program, assertions, vm_arguments, .. } = line;
+    let CommandLine { mut vm, heap, dumps, properties, queries, program, assertions, vm_arguments, .. } =
+        line;
 
-    // glibc otherwise grows a thread's arena a page at a time, with a system call for each. It grows in
-    // pieces of 64 MB, and would free none of them with a pad of that size.
-    // SAFETY: `mallopt` has no precondition.
-    unsafe { libc::mallopt(libc::M_TOP_PAD, 60 << 20) };
+    if let Some(room) = molt_host::room() {
+        vm.code_cache_size = vm.code_cache_size.min((room / 16).next_multiple_of(1 << 20));
+    }
     crash::install_handlers();
     if dumps.hprof_on_out_of_memory || !dumps.core_on.is_empty() {
         dumps::install(dumps);

@@ -13,12 +13,13 @@ pub fn all() -> Vec<Trial> {
 
 fn may_depend_on(package: &str) -> &'static [&'static str] {
     match package {
-        "molt-gc-api" | "molt-classfile" | "molt-dump" => &[],
+        "molt-gc-api" | "molt-classfile" | "molt-dump" | "molt-host" => &[],
         "molt-inspect" => &["molt-dump"],
-        "molt-gc-kit" | "molt-gc-testkit" => &["molt-gc-api"],
+        "molt-gc-kit" => &["molt-gc-api", "molt-host"],
+        "molt-gc-testkit" => &["molt-gc-api"],
         "molt-lab" => &["molt-gc-api", "molt-gc-testkit"],
-        "molt-vm" => &["molt-gc-api", "molt-classfile", "molt-dump"],
-        "molt-jit" | "molt-classlib" => &["molt-vm", "molt-gc-api", "molt-classfile"],
+        "molt-vm" => &["molt-gc-api", "molt-classfile", "molt-dump", "molt-host"],
+        "molt-jit" | "molt-classlib" => &["molt-vm", "molt-gc-api", "molt-classfile", "molt-host"],
         _a_collector => &["molt-gc-api", "molt-gc-kit"],
     }
 }

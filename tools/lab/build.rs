@@ -1,7 +1,7 @@
 //! `include_dir!` does not notice a file that is added to a folder.
 
 fn main() {
-    for folder in ["api/src", "kit/src", "testkit/src"] {
-        println!("cargo::rerun-if-changed=../../gc/{folder}");
+    for folder in ["host/src", "gc/api/src", "gc/kit/src", "gc/testkit/src"] {
+        println!("cargo::rerun-if-changed=../../{folder}");
     }
 }

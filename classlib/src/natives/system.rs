@@ -1,6 +1,6 @@
 //! The process as Java sees it: properties, clocks, memory, signals and exit.
 
-use std::num::NonZero;
+use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
 use molt_vm::known::{KnownField, KnownMethod};
@@ -57,13 +57,16 @@ natives! {
         "getNativeMap" => image_buffer,
     }
     "jdk/internal/platform/CgroupMetrics" {
-        "isUseContainerSupport" => zero,
-        "isContainerized0" => zero,
+        "isUseContainerSupport" => |_: &mut Thread| true,
+        "isContainerized0" => |_: &mut Thread| molt_host::memory_limit().or(*PROCESSOR_QUOTA).is_some(),
     }
 }
 
 /// Where `System.loadLibrary` looks after `LD_LIBRARY_PATH`.
 const SYSTEM_LIBRARY_PATH: &str = "/usr/java/packages/lib:/usr/lib64:/lib64:/lib:/usr/lib";
+
+/// Read once, since programs ask for the count of processors in their loops.
+static PROCESSOR_QUOTA: LazyLock<Option<usize>> = LazyLock::new(molt_host::processor_quota);
 
 static WRAP_MEMORY: KnownMethod = KnownMethod::new("java/nio/DirectByteBuffer", "<init>", "(JJ)V");
 
@@ -136,8 +139,7 @@ pub(super) fn vm_arguments(t: &mut Thread) -> Result<Local> {
 }
 
 pub(super) fn processors(_: &mut Thread) -> i32 {
-    static COUNT: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
-    *COUNT.get_or_init(|| std::thread::available_parallelism().map_or(1, NonZero::get)) as i32
+    molt_host::affinity().min(PROCESSOR_QUOTA.unwrap_or(usize::MAX)) as i32
 }
 
 fn free_memory(_: &mut Thread) -> i64 {

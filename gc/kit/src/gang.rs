@@ -47,7 +47,7 @@ impl Gang {
     /// A gang for pauses: as large as `config` asks, or else one worker for each of the first eight
     /// processors and five for every eight beyond.
     pub fn for_pauses(config: &HeapConfig) -> Self {
-        let processors = thread::available_parallelism().map_or(1, usize::from);
+        let processors = molt_host::processors();
         let default = processors.min(8) + processors.saturating_sub(8) * 5 / 8;
         Self::new("GC Worker", config.workers.map_or(default, |workers| workers as usize))
     }

@@ -19,7 +19,6 @@ mod average;
 mod bitmap;
 pub mod buffer;
 mod cards;
-mod cgroup;
 mod compact;
 pub mod concurrent;
 mod cycle;

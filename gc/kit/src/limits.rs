@@ -2,8 +2,6 @@
 
 use molt_gc_api::{ConfigError, HeapConfig};
 
-use crate::cgroup;
-
 const SMALLEST_HEAP: usize = 2 << 20;
 const LARGEST_HEAP: usize = 1 << 44;
 
@@ -12,7 +10,8 @@ const LARGEST_HEAP: usize = 1 << 44;
 pub struct HeapLimits {
     /// The size at the start, and the least that it shrinks to: by default 1/64 of memory.
     pub initial: usize,
-    /// The most that it grows to: by default a quarter of memory.
+    /// The most that it grows to: by default a quarter of memory or, if that is less, a third of the
+    /// address space that `ulimit` leaves.
     pub max: usize,
 }
 
@@ -22,8 +21,11 @@ impl HeapLimits {
     /// # Errors
     /// If the sizes are out of range, or contradict each other.
     pub fn new(config: &HeapConfig) -> Result<Self, ConfigError> {
-        let memory = available_memory();
-        let max = config.max_bytes.unwrap_or((memory / 4).max(config.initial_bytes.unwrap_or(0)));
+        let memory = molt_host::memory();
+        // A collector may reserve twice its heap, and threads and code need the rest.
+        let fitting = molt_host::room().map_or(usize::MAX, |room| (room / 3).max(SMALLEST_HEAP));
+        let default_max = (memory / 4).min(fitting).max(config.initial_bytes.unwrap_or(0));
+        let max = config.max_bytes.unwrap_or(default_max);
         let initial = config.initial_bytes.unwrap_or(memory / 64).max(SMALLEST_HEAP);
         let fault = if max < SMALLEST_HEAP {
             "the maximum heap size is too small: give -Xmx2m or more"
@@ -37,12 +39,10 @@ impl HeapLimits {
         };
         Err(ConfigError(fault.to_owned()))
     }
-}
 
-/// The machine's memory, or the container's limit if that is lower.
-fn available_memory() -> usize {
-    // SAFETY: `sysconf` only reads.
-    let physical =
-        unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) } as usize;
-    cgroup::memory_limit().map_or(physical, |limit| physical.min(limit))
+    /// How much of a `span` of addresses to reserve, for a collector that likes more than its heap. It
+    /// is cut down, though not below the heap, to half of what `ulimit` leaves.
+    pub fn affordable(&self, span: usize) -> usize {
+        molt_host::room().map_or(span, |room| span.min(self.max.max(room / 2)))
+    }
 }

@@ -90,7 +90,7 @@ impl Heap {
         limits.max = limits.max.next_multiple_of(REGION);
         let roomy = limits.max + limits.max.max(1 << 30);
         let reserved = if limits.max < COMPRESSIBLE { roomy.min(COMPRESSIBLE) } else { roomy };
-        let regions = Regions::new(REGION, reserved / REGION, wide_slots)?;
+        let regions = Regions::new(REGION, limits.affordable(reserved) / REGION, wide_slots)?;
         let (marks, survivors) =
             (MarkTable::new(&regions.heap(), limits.initial)?, Bitmap::new(&regions.heap())?);
         let populated = regions.heap().start.into();

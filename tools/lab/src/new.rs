@@ -23,11 +23,12 @@ const SOURCES: [(&str, &str); 5] = [
     ("molt/gc/api/include/molt_gc.h", project_file!("gc/api/include/molt_gc.h")),
     (".gitignore", "/target\n"),
 ];
-static CRATES: [(&str, &str, Dir<'_>); 3] = [
-    ("api", project_file!("gc/api/Cargo.toml"), include_dir!("$CARGO_MANIFEST_DIR/../../gc/api/src")),
-    ("kit", project_file!("gc/kit/Cargo.toml"), include_dir!("$CARGO_MANIFEST_DIR/../../gc/kit/src")),
+static CRATES: [(&str, &str, Dir<'_>); 4] = [
+    ("host", project_file!("host/Cargo.toml"), include_dir!("$CARGO_MANIFEST_DIR/../../host/src")),
+    ("gc/api", project_file!("gc/api/Cargo.toml"), include_dir!("$CARGO_MANIFEST_DIR/../../gc/api/src")),
+    ("gc/kit", project_file!("gc/kit/Cargo.toml"), include_dir!("$CARGO_MANIFEST_DIR/../../gc/kit/src")),
     (
-        "testkit",
+        "gc/testkit",
         project_file!("gc/testkit/Cargo.toml"),
         include_dir!("$CARGO_MANIFEST_DIR/../../gc/testkit/src"),
     ),
@@ -63,8 +64,8 @@ fn write_crate(folder: &Path, name: &str, library: &str) -> Result<()> {
             .replace("semispace::", &format!("r#{library}::"));
         write(&folder.join(path), &text)?;
     }
-    for (name, manifest, sources) in &CRATES {
-        let home = folder.join("molt/gc").join(name);
+    for (path, manifest, sources) in &CRATES {
+        let home = folder.join("molt").join(path);
         write(&home.join("Cargo.toml"), manifest)?;
         fs::create_dir(home.join("src"))?;
         sources.extract(home.join("src"))?;

@@ -18,12 +18,12 @@ use crate::thread::{Reservation, Thread};
 use crate::vm;
 use crate::walk::StackVisitor;
 
+/// How many stacks are reserved at once, unless `ulimit` makes address space scarce.
 const STACKS_PER_BLOCK: usize = 1024;
 /// Stacks give up their pages this many at a time, since neighbours can share one system call.
 const BATCH: usize = 256;
 /// How many stacks a collector looks at in one step.
 const SWEEP_BATCH: usize = 64;
-const BATCHES_PER_BLOCK: usize = STACKS_PER_BLOCK / SWEEP_BATCH;
 /// How many free stacks keep their pages.
 const WARM_LIMIT: usize = 2048;
 /// Starting a continuation packs others if this many are in place.
@@ -33,7 +33,7 @@ const RESUMING_LIMIT: usize = 128 << 10;
 const FIRST_COLLECTION: usize = 32 << 10;
 
 static POOL: Mutex<Pool> = Mutex::new(Pool {
-    blocks: Vec::new(),
+    batches: Vec::new(),
     cold: Vec::new(),
     warm: VecDeque::new(),
     candidates: VecDeque::new(),
@@ -43,7 +43,8 @@ static POOL: Mutex<Pool> = Mutex::new(Pool {
 });
 
 struct Pool {
-    blocks: Vec<&'static [Stack]>,
+    /// Every stack, in the batches that are swept.
+    batches: Vec<&'static [Stack]>,
     /// Free, without pages.
     cold: Vec<&'static Stack>,
     /// Free, with pages; the most recently used last.
@@ -58,10 +59,12 @@ struct Pool {
 impl Pool {
     fn take_free(&mut self) -> Option<&'static Stack> {
         if self.warm.is_empty() && self.cold.is_empty() {
-            let start = Reservation::new(STACKS_PER_BLOCK * stride()).ok()?.keep_for_ever();
-            let block = (0..STACKS_PER_BLOCK).map(|index| Stack::new(start + index * stride()));
+            let share_of = |room: usize| (room / 64 / stride()).clamp(1, STACKS_PER_BLOCK);
+            let count = molt_host::room().map_or(STACKS_PER_BLOCK, share_of);
+            let start = Reservation::new(count * stride()).ok()?.keep_for_ever();
+            let block = (0..count).map(|index| Stack::new(start + index * stride()));
             let block = &*block.collect::<Vec<_>>().leak();
-            self.blocks.push(block);
+            self.batches.extend(block.chunks(SWEEP_BATCH));
             self.cold.extend(block.iter().rev());
         }
         self.in_use += 1;
@@ -95,6 +98,14 @@ pub(super) fn acquire(t: &mut Thread, owner: Local, kind: StackOwner) -> Result<
     if free.is_none() {
         vm().heap.collector.collect(t.mutator(), Cause::LastResort);
         free = POOL.lock().take_free();
+    }
+    if free.is_none() && kind.is_virtual_thread() {
+        // The scheduler would swallow an error, and whoever joins the thread would wait for ever.
+        let count = POOL.lock().in_use;
+        vm().fatal(format_args!(
+            "no address space for another virtual thread's stack, with {count} in use: \
+             lower -Xss or -Xmx, or raise ulimit -v and -d"
+        ));
     }
     let free = free.ok_or_else(|| t.throw_out_of_memory("no address space for a continuation's stack"))?;
     let stack = free.occupy(vm().globals.weak.insert(owner.get(t)), kind);
@@ -179,12 +190,11 @@ fn add_free(stack: &'static Stack, was_packed: bool) {
 
 /// How many batches of stacks there are, for [`release_abandoned`].
 pub fn batches() -> usize {
-    POOL.lock().blocks.len() * BATCHES_PER_BLOCK
+    POOL.lock().batches.len()
 }
 
 fn parked_in(batch: usize) -> impl Iterator<Item = super::stack::Claim> {
-    let stacks = &POOL.lock().blocks[batch / BATCHES_PER_BLOCK][batch % BATCHES_PER_BLOCK * SWEEP_BATCH..]
-        [..SWEEP_BATCH];
+    let stacks = POOL.lock().batches[batch];
     stacks.iter().filter(|stack| stack.is_in_use()).filter_map(|stack| stack.ticket().claim())
 }
 

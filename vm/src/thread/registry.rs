@@ -9,7 +9,7 @@ use molt_gc_api::Nanos;
 use parking_lot::lock_api::RawRwLock as _;
 use parking_lot::{Mutex, RawRwLock};
 
-use super::stack::{NATIVE_RESERVE, Reservation, SMALLEST_STACK, StackBounds};
+use super::stack::{NATIVE_RESERVE, Reservation, SMALLEST_STACK, StackBounds, has_smallest_reserve};
 use super::{Carrier, Thread};
 use crate::sync::Signals;
 use crate::{code, delegate, vm};
@@ -63,8 +63,9 @@ impl Threads {
         body: impl FnOnce(&mut Thread) + Send + 'static,
     ) -> io::Result<std::thread::JoinHandle<()>> {
         let stack_size = stack_size.max(SMALLEST_STACK);
-        let slots = Reservation::new(stack_size)?;
-        std::thread::Builder::new().name(name).stack_size(stack_size + NATIVE_RESERVE).spawn(move || {
+        let native_size = stack_size + NATIVE_RESERVE;
+        let slots = Reservation::leaving(stack_size, native_size)?;
+        std::thread::Builder::new().name(name).stack_size(native_size).spawn(move || {
             let mut attachment = self.attach_with(signals, slots);
             attachment.thread().unblocked(body);
         })
@@ -72,6 +73,9 @@ impl Threads {
 
     /// Attaches the calling OS thread, in the safe state.
     pub fn attach(&'static self) -> io::Result<Attachment> {
+        if !has_smallest_reserve() {
+            return Err(io::Error::other("the thread's stack is too small"));
+        }
         let slots = Reservation::new(vm().options.stack_size.max(SMALLEST_STACK))?;
         Ok(self.attach_with(Signals::lease(), slots))
     }

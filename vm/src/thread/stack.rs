@@ -8,8 +8,14 @@ use std::ptr;
 /// Native stack kept below the limit, for the runtime, a collection and the JDK's C code.
 pub const NATIVE_RESERVE: usize = 128 << 10;
 
+/// The reserve of a thread that C code gave a small stack: what HotSpot promises to a native method.
+const SMALLEST_RESERVE: usize = 80 << 10;
+
 /// The smallest stack on which the class library can start a thread.
 pub const SMALLEST_STACK: usize = 128 << 10;
+
+/// Under a limit on address space, stacks leave this much for `malloc`, whose failure cannot be survived.
+const SPARE_ROOM: usize = 32 << 20;
 
 pub struct StackBounds {
     /// The lowest stack pointer at which Java code may be entered.
@@ -31,6 +37,15 @@ pub(crate) struct Reservation(Range<usize>);
 
 impl Reservation {
     pub fn new(bytes: usize) -> io::Result<Self> {
+        Self::leaving(bytes, 0)
+    }
+
+    /// Fails unless `ulimit` leaves room for `more` bytes besides.
+    pub fn leaving(bytes: usize, more: usize) -> io::Result<Self> {
+        if molt_host::room().is_some_and(|room| room.saturating_sub(more) < bytes.saturating_add(SPARE_ROOM))
+        {
+            return Err(io::Error::from_raw_os_error(libc::ENOMEM));
+        }
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_STACK;
         // SAFETY: a new anonymous mapping touches no existing memory.
         let start =
@@ -68,14 +83,20 @@ impl Drop for Reservation {
 impl StackBounds {
     /// The bounds of the calling OS thread's stack, with `slots` for its interpreter frames.
     pub(super) fn of_os_thread(slots: &Reservation) -> Self {
+        let native = native_stack();
         Self {
-            native_limit: lowest_native_address() + NATIVE_RESERVE,
+            native_limit: native.start + (native.len() / 2).clamp(SMALLEST_RESERVE, NATIVE_RESERVE),
             slots: slots.0.start as *mut u64..slots.0.end as *mut u64,
         }
     }
 }
 
-fn lowest_native_address() -> usize {
+/// Whether the calling OS thread, which C code made, has the stack to throw a `StackOverflowError`.
+pub(super) fn has_smallest_reserve() -> bool {
+    pointer().saturating_sub(native_stack().start) > SMALLEST_RESERVE
+}
+
+fn native_stack() -> Range<usize> {
     let mut attributes = MaybeUninit::uninit();
     let (mut lowest, mut size) = (ptr::null_mut(), 0);
     // SAFETY: the attributes are read only after the first call filled them in.
@@ -84,5 +105,5 @@ fn lowest_native_address() -> usize {
         libc::pthread_attr_getstack(attributes.as_ptr(), &mut lowest, &mut size);
         libc::pthread_attr_destroy(attributes.as_mut_ptr());
     }
-    lowest as usize
+    lowest as usize..lowest as usize + size
 }

@@ -114,7 +114,7 @@ impl<R: Record> Arena<R> {
         wide_slots: bool,
     ) -> Result<Self, ConfigError> {
         let capacity = limits.max.div_ceil(size);
-        let regions = Regions::new(size, capacity.max(span / size), wide_slots)?;
+        let regions = Regions::new(size, capacity.max(limits.affordable(span) / size), wide_slots)?;
         let marks =
             || Ok(MarkSet { bits: Bitmap::new(&regions.heap())?, began: 0.into(), dirty: Mutex::default() });
         Ok(Self {

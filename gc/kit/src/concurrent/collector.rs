@@ -1,5 +1,6 @@
 //! The VM's side of a [`Mover`], and the thread that runs its cycles.
 
+use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -115,10 +116,11 @@ impl<M: Mover> Collector for Concurrent<M> {
         let serve = move || {
             catch_unwind(AssertUnwindSafe(|| collector.serve())).unwrap_or_else(|_| std::process::abort())
         };
-        std::thread::Builder::new()
-            .name(format!("{} Driver", M::NAME))
-            .spawn(serve)
-            .expect("a thread for the collector");
+        if let Err(error) = std::thread::Builder::new().name(format!("{} Driver", M::NAME)).spawn(serve) {
+            // This method has no way to fail, and no Java code has run yet.
+            let _ = writeln!(std::io::stderr(), "molt: cannot start the collector's thread: {error}");
+            std::process::exit(1);
+        }
     }
 
     fn shut_down(&self) {
