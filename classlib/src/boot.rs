@@ -25,7 +25,6 @@ static GROUP_OF_MAIN: OnceLock<Global> = OnceLock::new();
 
 /// Boots the library on this thread, which becomes `main`.
 pub fn boot(t: &mut Thread) -> Result<()> {
-    signals::prepare();
     link::bootstrap(t)?;
     describe_machine(t)?;
     initialize(t, &["java/lang/String", SYSTEM, "java/lang/Class", GROUP])?;

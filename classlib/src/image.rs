@@ -73,6 +73,20 @@ impl Image {
         str::from_utf8(self.string(word(entry, 1)?)?).ok()
     }
 
+    /// Every class file, of every module.
+    #[cfg(test)]
+    pub fn classes(&self) -> impl Iterator<Item = &'static [u8]> {
+        let locations =
+            (0..).map_while(|index| word(self.location_offsets, index)).filter_map(|at| self.location(at));
+        // The entries under `/packages` and `/modules` are directories, whatever they are called.
+        let is_class = |location: &Location| {
+            self.string(location.extension) == Some(b"class")
+                && self.string(location.stem) != Some(b"module-info")
+                && !matches!(self.string(location.module), Some(b"packages" | b"modules"))
+        };
+        locations.filter(is_class).filter_map(|location| self.contents(&location))
+    }
+
     /// The whole file.
     pub fn bytes(&self) -> &'static [u8] {
         self.file

@@ -13,7 +13,7 @@ use molt_vm::{MethodRef, Result, Thread, vm};
 use crate::image::{Image, ImageError};
 use crate::launch_options::LaunchOptions;
 use crate::libjvm::{self, LibjvmError};
-use crate::{jni, natives};
+use crate::{jni, natives, signals};
 
 static LIBRARY: OnceLock<Library> = OnceLock::new();
 
@@ -31,9 +31,13 @@ pub enum OpenError {
     Libjvm(#[from] LibjvmError),
 }
 
-/// Opens the JDK's classes and native code. A process does this once, as that code keeps statics.
+/// Sets the process up as `java` does, and opens the JDK's classes and native code. A process does this
+/// once, as that code keeps statics, and before it starts other threads.
 pub fn open(options: LaunchOptions) -> std::result::Result<Box<dyn ClassLibrary>, OpenError> {
     let opened = Instant::now();
+    signals::prepare();
+    molt_host::allow_most_files();
+    jni::reset_floating_point();
     let image = Image::open(&options.jdk.image_path())?;
     libjvm::install(&options.jdk)?;
     Ok(Box::new(LIBRARY.get_or_init(|| Library { options, image, opened })))

@@ -8,8 +8,9 @@ use std::mem::{self, MaybeUninit};
 use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use molt_vm::dump::{self, Occasion};
 use molt_vm::known::KnownMethod;
-use molt_vm::{Result, Thread, dump};
+use molt_vm::{Result, Thread};
 
 use crate::thread_dump::thread_dump;
 
@@ -19,9 +20,8 @@ const IGNORE: i64 = 1;
 const IN_JAVA: i64 = 2;
 const REFUSED: i64 = -1;
 
-/// The faults, and the requests for a thread dump and for a dump of memory.
-const RESERVED: [c_int; 6] =
-    [libc::SIGUSR2, libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGQUIT];
+/// The faults, and the request for a thread dump.
+const RESERVED: [c_int; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGQUIT];
 /// A process that starts with one of these ignored, as under `nohup`, keeps ignoring it.
 const SHUTDOWN: [c_int; 3] = [libc::SIGHUP, libc::SIGINT, libc::SIGTERM];
 
@@ -37,6 +37,9 @@ const NAMES: &[(&str, c_int)] = names! {
 
 static DISPATCH: KnownMethod = KnownMethod::new("jdk/internal/misc/Signal", "dispatch", "(I)V");
 
+/// Stands for a `SIGUSR2` that the program has not asked to handle. No signal has this number.
+const DUMP_REQUEST: c_int = 0;
+
 static ARRIVALS: [AtomicU32; 65] = [const { AtomicU32::new(0) }; 65];
 static ARRIVED: Semaphore = Semaphore(UnsafeCell::new(MaybeUninit::uninit()));
 
@@ -51,7 +54,7 @@ impl Semaphore {
     }
 }
 
-/// Call it once, before any Java code runs.
+/// Call it once, before any other thread starts.
 pub fn prepare() {
     // SAFETY: nothing uses the semaphore yet.
     unsafe { libc::sem_init(ARRIVED.as_ptr(), 0, 0) };
@@ -60,21 +63,32 @@ pub fn prepare() {
     for signal in [libc::SIGPIPE, libc::SIGXFSZ] {
         exchange_handler(signal, Some(harmless as *const () as usize));
     }
-    for signal in [libc::SIGQUIT, libc::SIGUSR2] {
-        exchange_handler(signal, Some(arrive as *const () as usize));
+    exchange_handler(libc::SIGQUIT, Some(arrive as *const () as usize));
+    exchange_handler(libc::SIGUSR2, Some(request_dump as *const () as usize));
+    dump::announce_listening(true);
+    unblock(RESERVED.into_iter().chain(SHUTDOWN).chain([libc::SIGUSR2]));
+}
+
+/// A process inherits its parent's mask, and each thread its creator's.
+fn unblock(signals: impl Iterator<Item = c_int>) {
+    // SAFETY: all zeros is the empty set, and the calls touch only that set.
+    unsafe {
+        let mut set: libc::sigset_t = mem::zeroed();
+        signals.for_each(|signal| _ = libc::sigaddset(&mut set, signal));
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, ptr::null_mut());
     }
-    dump::announce_listening();
 }
 
 /// The number of the signal called `name`, such as `INT`.
 pub fn number(name: &str) -> Option<c_int> {
+    let name = if name == "CLD" { "CHLD" } else { name };
     NAMES.iter().find(|(known, _)| known.strip_prefix("SIG") == Some(name)).map(|&(_, number)| number)
 }
 
 /// `Signal.handle0`: installs `handler` and returns the one before it.
 pub fn handle(signal: c_int, handler: i64) -> i64 {
     let in_java = arrive as *const () as usize;
-    if RESERVED.contains(&signal) {
+    if RESERVED.contains(&signal) || signal == libc::SIGUSR2 && dump::is_wanted(Occasion::Signal) {
         return REFUSED;
     }
     if SHUTDOWN.contains(&signal) && exchange_handler(signal, None) == Some(libc::SIG_IGN) {
@@ -86,6 +100,9 @@ pub fn handle(signal: c_int, handler: i64) -> i64 {
         IN_JAVA => in_java,
         address => address as usize,
     };
+    if signal == libc::SIGUSR2 {
+        dump::announce_listening([in_java, request_dump as *const () as usize].contains(&handler));
+    }
     exchange_handler(signal, Some(handler))
         .map_or(REFUSED, |old| if old == in_java { IN_JAVA } else { old as i64 })
 }
@@ -100,23 +117,34 @@ pub fn dispatch(t: &mut Thread) -> Result<()> {
     loop {
         // SAFETY: `prepare` initialised the semaphore.
         t.blocking(|| unsafe { libc::sem_wait(ARRIVED.as_ptr()) });
-        for (signal, arrivals) in ARRIVALS.iter().enumerate() {
-            for _ in 0..arrivals.swap(0, Ordering::SeqCst) {
-                if signal == libc::SIGQUIT as usize {
-                    let text = thread_dump(t);
-                    // A closed pipe loses the dump, as it does Java's own output.
-                    let _ = t.blocking(|| writeln!(std::io::stdout(), "{text}"));
-                } else if signal == libc::SIGUSR2 as usize {
-                    dump::answer_signal(t);
-                } else if let Err(thrown) = DISPATCH.call(t, &[(signal as i32).into()]) {
-                    // A handler's thread may fail to start. Later signals must still be served.
-                    t.scope(|t| {
-                        molt_vm::say!("molt: signal {signal} was lost: {}", t.catch(thrown).get(t).class())
-                    });
-                }
+        for (signal, arrivals) in (0..).zip(&ARRIVALS) {
+            (0..arrivals.swap(0, Ordering::SeqCst)).for_each(|_| t.scope(|t| answer(t, signal)));
+        }
+    }
+}
+
+fn answer(t: &mut Thread, signal: c_int) {
+    if matches!(signal, DUMP_REQUEST | libc::SIGUSR2) && dump::answer_inspector(t) {
+        return;
+    }
+    match signal {
+        DUMP_REQUEST => t.blocking(|| dump::take(Occasion::Signal)),
+        libc::SIGQUIT => {
+            let text = thread_dump(t);
+            // A closed pipe loses the dump, as it does Java's own output.
+            let _ = t.blocking(|| writeln!(std::io::stdout(), "{text}"));
+        }
+        _ => {
+            // A handler's thread may fail to start. Later signals must still be served.
+            if let Err(thrown) = DISPATCH.call(t, &[signal.into()]) {
+                molt_vm::say!("molt: signal {signal} was lost: {}", t.catch(thrown).get(t).class());
             }
         }
     }
+}
+
+extern "C" fn request_dump(_: c_int) {
+    arrive(DUMP_REQUEST);
 }
 
 extern "C" fn arrive(signal: c_int) {

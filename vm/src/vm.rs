@@ -32,6 +32,8 @@ pub struct Vm {
     pub library: Box<dyn ClassLibrary>,
     /// `None` with `-Xint`.
     pub compiler: Option<Box<dyn Compiler>>,
+    /// The OS thread that is ending the process.
+    exiting: OnceLock<libc::pthread_t>,
 }
 
 /// The collector that the command line chose, with its settings.
@@ -68,6 +70,7 @@ impl Vm {
             collector_name: choice.factory.name,
             library,
             compiler,
+            exiting: OnceLock::new(),
         };
         VM.set(created).map_err(|_| ConfigError("a process can hold only one VM".into()))?;
         dump::publish_facts();
@@ -79,6 +82,23 @@ impl Vm {
         VM.get()
     }
 
+    /// Whether C's exit handlers and destructors may have begun to run.
+    pub fn is_exiting(&self) -> bool {
+        self.exiting.get().is_some()
+    }
+
+    /// Never returns if another thread is ending the process. The caller is safe. Threads come here on
+    /// their way to a C library, whose state its destructors may have freed.
+    #[inline]
+    pub fn stay_out_of_exit(&self) {
+        // SAFETY: neither call has a precondition.
+        unsafe {
+            while self.exiting.get().is_some_and(|&thread| thread != libc::pthread_self()) {
+                libc::pause();
+            }
+        }
+    }
+
     /// Ends the process over something that Java code cannot be told.
     pub fn fatal(&self, problem: impl Display) -> ! {
         crate::say!("molt: {problem}");
@@ -88,15 +108,15 @@ impl Vm {
 }
 
 impl Thread {
-    /// Ends the process now. Shutdown hooks have run, if they were to.
+    /// Ends the process as C's `exit` does. Shutdown hooks have run, if they were to.
     pub fn halt(&mut self, status: i32) -> ! {
         self.blocking(|| {
+            // SAFETY: `pthread_self` has no precondition.
+            vm().exiting.get_or_init(|| unsafe { libc::pthread_self() });
+            vm().stay_out_of_exit();
             delegate::shut_down();
-            // SAFETY: C's streams are flushed, but no destructor runs under the threads that are left.
-            unsafe {
-                libc::fflush(std::ptr::null_mut());
-                libc::_exit(status)
-            }
+            // SAFETY: only one thread comes here, and Rust's statics have no destructors.
+            unsafe { libc::exit(status) }
         })
     }
 

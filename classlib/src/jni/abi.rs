@@ -1,4 +1,5 @@
-//! The x86-64 System V calling convention: variable argument lists, and calls of any signature.
+//! The x86-64 System V calling convention: variable argument lists, calls of any signature, and the
+//! floating-point mode.
 
 use std::arch::asm;
 
@@ -7,6 +8,40 @@ use smallvec::SmallVec;
 
 const INTEGER_REGISTERS: usize = 6;
 const FLOAT_REGISTERS: usize = 8;
+
+/// `MXCSR` as Java and Rust need it: round to nearest, keep subnormals, trap on nothing.
+const STANDARD_MODE: u32 = 0x1F80;
+/// The bits of `MXCSR` that only record what has happened.
+const STATUS_FLAGS: u32 = 0x3F;
+
+/// Undoes what C code may have done to the floating-point mode: a library linked with `-ffast-math`
+/// flushes subnormals from the moment that it is loaded. Returns the mode that it found, if that differed.
+#[inline]
+pub fn reset_floating_point() -> Option<u32> {
+    let mut mode = 0u32;
+    // SAFETY: the instruction writes only `mode`.
+    unsafe { asm!("stmxcsr [{}]", in(reg) &raw mut mode, options(nostack, preserves_flags)) };
+    (mode & !STATUS_FLAGS != STANDARD_MODE).then(|| {
+        set_mode(STANDARD_MODE);
+        mode
+    })
+}
+
+/// Runs `work` for a C caller, who gets its own floating-point mode back.
+#[inline]
+pub fn with_standard_floating_point<R>(work: impl FnOnce() -> R) -> R {
+    let callers = reset_floating_point();
+    let result = work();
+    if let Some(mode) = callers {
+        set_mode(mode);
+    }
+    result
+}
+
+fn set_mode(mode: u32) {
+    // SAFETY: the mode is the standard one, or is put back just before returning to the C code that set it.
+    unsafe { asm!("ldmxcsr [{}]", in(reg) &raw const mode, options(nostack, readonly)) };
+}
 
 /// A C value of any JNI type. It travels in one integer and one floating-point register, so a
 /// function that returns it, or takes it last, fits the signatures of a whole `<Type>` family.
@@ -137,6 +172,7 @@ impl CArguments {
                 clobber_abi("C"),
             );
         }
+        reset_floating_point();
         Scalar { integer, float }
     }
 }

@@ -51,10 +51,23 @@ fn check_region(t: &mut Thread, array: Ref, start: i32, count: i32) -> Result<(L
     let length = array.get(t).length();
     let region = region(start, count, length).ok_or_else(|| {
         let end = i64::from(start) + i64::from(count);
-        let message = format!("Array region {start}..{end} out of bounds for length {length}");
+        let message = match count {
+            ..0 => format!("Length {count} is negative"),
+            _ => format!("Array region {start}..{end} out of bounds for length {length}"),
+        };
         t.throw(Throwable::ArrayIndexOutOfBoundsException, message)
     })?;
     Ok((array, region))
+}
+
+fn check_index(t: &mut Thread, array: Ref, index: i32) -> Result<(Local, usize)> {
+    let array = array.require(t)?;
+    let length = array.get(t).length();
+    let region = region(index, 1, length).ok_or_else(|| {
+        let message = format!("Index {index} out of bounds for length {length}");
+        t.throw(Throwable::ArrayIndexOutOfBoundsException, message)
+    })?;
+    Ok((array, region.start))
 }
 
 pub extern "C" fn get_array_length(_: Env, array: Ref) -> i32 {
@@ -70,6 +83,7 @@ pub extern "C" fn new_object_array(_: Env, length: i32, component: Ref, initial:
     serve(|t| {
         let component = component.class(t)?;
         let class = link::array_of(t, component)?;
+        link::initialize(t, component.innermost())?;
         let array = t.new_array(class, length)?;
         if let Some(initial) = initial.local(t) {
             (0..length as usize).try_for_each(|index| store(t, array, index, Some(initial)))?;
@@ -80,15 +94,15 @@ pub extern "C" fn new_object_array(_: Env, length: i32, component: Ref, initial:
 
 pub extern "C" fn get_object_array_element(_: Env, array: Ref, index: i32) -> Ref {
     serve(|t| {
-        let (array, region) = check_region(t, array, index, 1)?;
-        Ok(array.get(t).element(region.start).map(Obj::local))
+        let (array, index) = check_index(t, array, index)?;
+        Ok(array.get(t).element(index).map(Obj::local))
     })
 }
 
 pub extern "C" fn set_object_array_element(_: Env, array: Ref, index: i32, value: Ref) {
     serve(|t| {
-        let (array, region) = check_region(t, array, index, 1)?;
-        store(t, array, region.start, value.local(t))
+        let (array, index) = check_index(t, array, index)?;
+        store(t, array, index, value.local(t))
     })
 }
 
@@ -97,7 +111,10 @@ fn store(t: &mut Thread, array: Local, index: usize, value: Option<Local>) -> Re
     if let Some(class) = value.map(|value| value.get(t).class())
         && !component.is_some_and(|component| class.is_subtype_of(component))
     {
-        return Err(t.throw(Throwable::ArrayStoreException, class));
+        let target = array.get(t).class();
+        let (element, deeper) = (target.innermost(), "[]".repeat(target.name.array_dimensions() - 1));
+        let message = format!("type mismatch: can not store {class} to {element}[{index}]{deeper}");
+        return Err(t.throw(Throwable::ArrayStoreException, message));
     }
     array.get(t).set_element(index, value.map(|value| value.get(t)));
     Ok(())
@@ -123,29 +140,34 @@ pub unsafe extern "C" fn set_array_region(_: Env, array: Ref, start: i32, count:
     })
 }
 
-/// Copies the elements twice, end to end: once for C, and once to tell later what C changed.
-fn copy_out(t: &mut Thread, array: Local, is_copy: Option<&mut bool>) -> Result<Plain<*mut u8>> {
-    let copy = copy_for_c(t, 2 * all_bytes(array.get(t)).1, is_copy)?;
+/// Native memory with `copies` of the elements, end to end.
+fn copy_out(
+    t: &mut Thread,
+    array: Local,
+    copies: usize,
+    is_copy: Option<&mut bool>,
+) -> Result<Plain<*mut u8>> {
+    let copy = copy_for_c(t, copies * all_bytes(array.get(t)).1, is_copy)?;
     let (elements, bytes) = all_bytes(array.get(t));
-    // SAFETY: the memory is new, and twice the size of the elements.
+    // SAFETY: the memory is new, and has room for each copy. All come from one reading of the array.
     unsafe {
         ptr::copy_nonoverlapping(elements, copy, bytes);
-        ptr::copy_nonoverlapping(copy, copy.add(bytes), bytes);
+        (1..copies).for_each(|number| ptr::copy_nonoverlapping(copy, copy.add(number * bytes), bytes));
     }
     Ok(Plain(copy))
 }
 
-/// Writes back only the elements that C changed. Code that expects a pinned array, such as the JDK's
-/// checksums, would otherwise undo what other threads wrote to the rest of it.
+/// Writes back only the elements that C changed. Code that expects a pinned array would otherwise undo
+/// what other threads wrote to the rest of it.
 ///
 /// # Safety
-/// `copy` must come from [`copy_out`] of this array, and not have been freed.
-unsafe fn copy_back(array: Obj<'_>, copy: *mut u8, mode: i32) {
+/// `copy` must hold two copies of this array from [`copy_out`].
+unsafe fn write_changes(array: Obj<'_>, copy: *mut u8) {
     let (elements, bytes) = all_bytes(array);
     let size = bytes_of(array, 0..1).1;
     // SAFETY: `copy_out` made both halves.
     let (changed, original) = unsafe { slice::from_raw_parts_mut(copy, 2 * bytes) }.split_at_mut(bytes);
-    if mode != ABORT && changed != original {
+    if changed != original {
         for (index, (new, old)) in changed.chunks(size).zip(original.chunks_mut(size)).enumerate() {
             if new != old {
                 old.copy_from_slice(new);
@@ -153,6 +175,16 @@ unsafe fn copy_back(array: Obj<'_>, copy: *mut u8, mode: i32) {
                 unsafe { ptr::copy_nonoverlapping(new.as_ptr(), elements.add(index * size), size) };
             }
         }
+    }
+}
+
+/// Does with a copy what `mode` asks.
+///
+/// # Safety
+/// `copy` must come from [`copy_out`], and not have been freed.
+unsafe fn release_copy(copy: *mut u8, mode: i32, write_back: impl FnOnce()) {
+    if mode != ABORT {
+        write_back();
     }
     if mode != COMMIT {
         // SAFETY: the copy came from `malloc`.
@@ -163,15 +195,21 @@ unsafe fn copy_back(array: Obj<'_>, copy: *mut u8, mode: i32) {
 pub extern "C" fn get_array_elements(_: Env, array: Ref, is_copy: Option<&mut bool>) -> *mut u8 {
     serve(|t| {
         let array = array.require(t)?;
-        copy_out(t, array, is_copy)
+        if array.get(t).length() == 0 {
+            report_copy(is_copy, false);
+            return Ok(Plain(ptr::dangling_mut::<u64>().cast()));
+        }
+        copy_out(t, array, 1, is_copy)
     })
 }
 
 pub unsafe extern "C" fn release_array_elements(_: Env, array: Ref, copy: *mut u8, mode: i32) {
     serve(|t| {
-        let array = array.require(t)?;
-        // SAFETY: C passes what `get_array_elements` gave it.
-        unsafe { copy_back(array.get(t), copy, mode) };
+        let (elements, bytes) = all_bytes(array.require(t)?.get(t));
+        if bytes > 0 {
+            // SAFETY: C passes what `get_array_elements` gave it, which is a copy of that size.
+            unsafe { release_copy(copy, mode, || ptr::copy_nonoverlapping(copy, elements, bytes)) };
+        }
         Ok(())
     })
 }
@@ -182,7 +220,8 @@ pub extern "C" fn get_array_critical(_: Env, array: Ref, is_copy: Option<&mut bo
         let array = array.require(t)?;
         // SAFETY: the address is current, and C's reference keeps the array alive until it is released.
         if !unsafe { t.heap().collector.pin(t.mutator(), array.get(t).raw()) } {
-            return copy_out(t, array, is_copy);
+            // The second copy tells later what C changed.
+            return copy_out(t, array, 2, is_copy);
         }
         report_copy(is_copy, false);
         Ok(Plain(all_bytes(array.get(t)).0))
@@ -197,7 +236,7 @@ pub unsafe extern "C" fn release_array_critical(_: Env, array: Ref, elements: *m
             if elements == all_bytes(array).0 {
                 t.heap().collector.unpin(t.mutator(), array.raw());
             } else {
-                copy_back(array, elements, mode);
+                release_copy(elements, mode, || write_changes(array, elements));
             }
         }
         Ok(())

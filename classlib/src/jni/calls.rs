@@ -2,6 +2,7 @@
 //! arguments: variadic, as a `va_list`, and as an array of `jvalue`.
 
 use molt_classfile::{AccessFlags, Kind, MethodDescriptor};
+use molt_vm::model::Shape;
 use molt_vm::{ClassRef, Local, MethodRef, Result, Thread, Throwable, Value, link};
 use smallvec::SmallVec;
 
@@ -91,11 +92,14 @@ fn allocate(t: &mut Thread, class: Ref) -> Result<Local> {
 
 /// An instance on which no constructor has run.
 pub fn allocate_instance(t: &mut Thread, class: ClassRef) -> Result<Local> {
-    if class.file().is_none()
-        || class.flags.contains(AccessFlags::ABSTRACT)
-        || class.name.as_ref() == "java/lang/Class"
-    {
+    if matches!(class.shape, Shape::Primitive(_)) {
+        return Err(t.throw_plain(Throwable::InstantiationException));
+    }
+    if class.file().is_none() || class.flags.contains(AccessFlags::ABSTRACT) {
         return Err(t.throw(Throwable::InstantiationException, class));
+    }
+    if class.name.as_ref() == "java/lang/Class" {
+        return Err(t.throw(Throwable::IllegalAccessException, class));
     }
     link::initialize(t, class)?;
     t.new_object(class)

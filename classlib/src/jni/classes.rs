@@ -1,6 +1,7 @@
 //! Finding and defining classes, and finding their members.
 
-use molt_vm::known::{KnownField, KnownMethod};
+use molt_classfile::Utf8;
+use molt_vm::known::{self, KnownField, KnownMethod};
 use molt_vm::link::{self, Definition, LoaderRef};
 use molt_vm::{ClassRef, FieldRef, MethodRef, Result, Thread, Throwable};
 
@@ -34,9 +35,21 @@ pub fn callers_loader(t: &mut Thread) -> Result<LoaderRef> {
 pub extern "C" fn find_class(_: Env, name: CText) -> Ref {
     serve(|t| {
         let name =
-            name.get().ok_or_else(|| t.throw(Throwable::NoClassDefFoundError, "no class name given"))?;
+            name.get().ok_or_else(|| t.throw(Throwable::NoClassDefFoundError, "No class name given"))?;
         let loader = callers_loader(t)?;
-        let class = link::load_class(t, loader, name)?;
+        let class = match name.as_bytes() {
+            [b'L', inner @ .., b';'] if !inner.starts_with(b"[") => {
+                // Much JNI code passes a descriptor, and a failure names what it passed.
+                link::find_class(t, loader, Utf8::from_bytes(inner)).map_err(|thrown| {
+                    if !t.pending_is(Throwable::ClassNotFoundException) {
+                        return thrown;
+                    }
+                    let cause = t.catch(thrown);
+                    t.throw_new(Throwable::NoClassDefFoundError, Some(&name.to_str()), Some(cause))
+                })
+            }
+            _ => link::load_class(t, loader, name),
+        }?;
         link::initialize(t, class)?;
         Ok(class)
     })
@@ -73,13 +86,27 @@ pub extern "C" fn is_assignable_from(_: Env, from: Ref, to: Ref) -> bool {
 }
 
 pub extern "C" fn get_module(_: Env, class: Ref) -> Ref {
-    serve(|t| Ok(class.require(t)?.get(t).get_ref(&MODULE).map(|module| module.local())))
+    serve(|t| {
+        let Some(mirror) = class.local(t) else {
+            return Err(t.throw(Throwable::NullPointerException, "class is null"));
+        };
+        if mirror.get(t).class() != known::CLASS.load(t)? {
+            return Err(t.throw(Throwable::IllegalArgumentException, "Invalid class"));
+        }
+        Ok(mirror.get(t).get_ref(&MODULE).map(|module| module.local()))
+    })
 }
 
 fn initialized(t: &mut Thread, class: Ref) -> Result<ClassRef> {
     let class = class.class(t)?;
     link::initialize(t, class)?;
     Ok(class)
+}
+
+/// HotSpot's messages say more about a method whose name it knows.
+pub fn has_method_named(class: ClassRef, name: &Utf8) -> bool {
+    let mut types = class.ancestry().chain(class.all_interfaces.iter().copied());
+    types.any(|class| class.methods.iter().any(|method| method.name() == name))
 }
 
 pub extern "C" fn get_method_id<const STATIC: bool>(
@@ -89,17 +116,17 @@ pub extern "C" fn get_method_id<const STATIC: bool>(
     descriptor: CText,
 ) -> Option<MethodRef> {
     serve(|t| {
-        let (class, name, descriptor) = (initialized(t, class)?, name.require(t)?, descriptor.require(t)?);
-        let inherited = !name.starts_with("<");
-        let found = if inherited {
-            class.find_method(name, descriptor)
-        } else {
-            class.declared_method(name, descriptor)
-        };
-        match found.filter(|method| method.is_static() == STATIC) {
-            None => Err(t.throw(Throwable::NoSuchMethodError, format!("{class}.{name}{descriptor}"))),
-            found => Ok(Plain(found)),
+        let (class, descriptor) = (initialized(t, class)?, descriptor.require(t)?);
+        let name = name.get().unwrap_or(Utf8::from_ascii("<init>"));
+        if let found @ Some(_) = class.find_method(name, descriptor).filter(|it| it.is_static() == STATIC) {
+            return Ok(Plain(found));
         }
+        let modifier = if STATIC { "static " } else { "" };
+        let message = match has_method_named(class, name) {
+            true => format!("{modifier}{}.{name}{descriptor}", class.descriptor()),
+            false => name.to_string(),
+        };
+        Err(t.throw(Throwable::NoSuchMethodError, message))
     })
 }
 
@@ -111,9 +138,10 @@ pub extern "C" fn get_field_id<const STATIC: bool>(
 ) -> Option<FieldRef> {
     serve(|t| {
         let (class, name, descriptor) = (initialized(t, class)?, name.require(t)?, descriptor.require(t)?);
-        let Some(field) = class.find_field(name, descriptor).filter(|field| field.is_static() == STATIC)
+        let Some(field) = class.find_field_where(name, descriptor, |field| field.is_static() == STATIC)
         else {
-            return Err(t.throw(Throwable::NoSuchFieldError, format!("{class}.{name} {descriptor}")));
+            let message = if STATIC { name.to_string() } else { format!("{class}.{name} {descriptor}") };
+            return Err(t.throw(Throwable::NoSuchFieldError, message));
         };
         // Initialising a class does not initialise the interfaces whose constants it inherits.
         link::initialize(t, field.class)?;

@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char};
 use molt_classfile::{Kind, Utf8};
 use molt_vm::{ClassRef, Local, Result, Thread, Value};
 
-use super::abi::Scalar;
+use super::abi::{Scalar, with_standard_floating_point};
 use super::references::Ref;
 
 /// A `JNIEnv *`. No function needs to look at it.
@@ -33,9 +33,15 @@ impl CText {
 /// Takes the calling thread out of the safe state for the length of `work`.
 #[inline]
 pub fn enter<R>(work: impl FnOnce(&mut Thread) -> R) -> R {
-    let mut thread = Thread::current().expect("a JNI function was called on a thread that is not attached");
+    let mut thread = Thread::current().unwrap_or_else(|| not_attached());
     // SAFETY: the context is the calling thread's, whose own Rust code is waiting for the C code.
-    unsafe { thread.as_mut() }.unblocked(work)
+    with_standard_floating_point(|| unsafe { thread.as_mut() }.unblocked(work))
+}
+
+#[cold]
+fn not_attached() -> ! {
+    molt_vm::say!("molt: native code called a JNI function on a thread that is not attached");
+    std::process::abort()
 }
 
 /// Runs the body of a JNI function that may throw or make handles. Only its result outlives it.

@@ -1,12 +1,17 @@
 //! Throwing, examining and clearing the pending exception.
 
+use std::io::Write;
+use std::ops::ControlFlow::Continue;
+
 use molt_classfile::Utf8;
-use molt_vm::known::KnownMethod;
+use molt_vm::known::{KnownField, KnownMethod};
 use molt_vm::{Local, Result, Thread, Throwable, Thrown, link};
 
 use super::env::{CText, Env, FAILED, OK, Succeeded, enter, serve};
 use super::references::Ref;
+use super::strings::string_from_c;
 
+static THREAD_NAME: KnownField = KnownField::new("java/lang/Thread", "name");
 static PRINT_STACK_TRACE: KnownMethod = KnownMethod::new("java/lang/Throwable", "printStackTrace", "()V");
 
 /// Throws what `make` returns. The status says whether that exception is the one now pending.
@@ -28,11 +33,15 @@ pub extern "C" fn throw_new(_: Env, class: Ref, message: CText) -> i32 {
     throw_made(|t| {
         let class = class.class(t)?;
         link::initialize(t, class)?;
-        let message = message.get().map(|text| t.new_string_from(text).map(Into::into)).transpose()?;
+        let message = message.get().map(|text| string_from_c(t, text).map(Into::into)).transpose()?;
         let descriptor = Utf8::from_ascii(if message.is_some() { "(Ljava/lang/String;)V" } else { "()V" });
         match class.declared_method(Utf8::from_ascii("<init>"), descriptor) {
             Some(constructor) => t.construct(constructor, message.as_slice()),
-            None => Err(t.throw(Throwable::NoSuchMethodError, format!("{class}.<init>{descriptor}"))),
+            None => {
+                let parameter = if message.is_some() { "java.lang.String" } else { "" };
+                let message = format!("{class}: method 'void <init>({parameter})' not found");
+                Err(t.throw(Throwable::NoSuchMethodError, message))
+            }
         }
     })
 }
@@ -54,6 +63,10 @@ pub extern "C" fn exception_describe(_: Env) {
         t.scope(|t| {
             if t.pending.get(t).is_some() {
                 let exception = t.catch(Thrown::already_pending(t));
+                if let Some(name) = t.java_thread().and_then(|thread| thread.get_ref(&THREAD_NAME)) {
+                    let heading = format!("Exception in thread \"{}\" ", name.to_rust_string());
+                    let _unprintable = t.blocking(|| std::io::stderr().write_all(heading.as_bytes()));
+                }
                 let _unprintable = PRINT_STACK_TRACE.call(t, &[exception.into()]);
                 t.pending.set(None);
             }
@@ -62,9 +75,12 @@ pub extern "C" fn exception_describe(_: Env) {
 }
 
 pub extern "C" fn fatal_error(_: Env, message: CText) {
-    molt_vm::say!(
-        "molt: fatal error in native code: {}",
-        message.get().map(Utf8::to_str).unwrap_or_default()
-    );
+    molt_vm::say!("FATAL ERROR in native method: {}", message.get().map(Utf8::to_str).unwrap_or_default());
+    enter(|t| {
+        t.walk(&mut |frame| {
+            molt_vm::say!("\tat {} @{}", frame.method, frame.bci);
+            Continue(())
+        })
+    });
     std::process::abort();
 }

@@ -1,5 +1,6 @@
 //! Reading and writing fields of any type.
 
+use molt_classfile::Kind;
 use molt_vm::{FieldRef, Local, Result, Thread};
 
 use super::abi::Scalar;
@@ -21,8 +22,10 @@ pub extern "C" fn get_field(_: Env, holder: Ref, field: FieldRef) -> Scalar {
 pub extern "C" fn set_field(_: Env, holder: Ref, field: FieldRef, value: Scalar) {
     serve(|t| {
         let instance = instance(t, holder, field)?;
+        // As `putfield` does, this keeps only the lowest bit of a boolean.
+        let bits = value.bits(field.kind) & if field.kind == Kind::Boolean { 1 } else { u64::MAX };
         // SAFETY: C passes a value of the field's type.
-        let value = unsafe { value_from_c(t, field.kind, value.bits(field.kind)) };
+        let value = unsafe { value_from_c(t, field.kind, bits) };
         t.set_field(instance.map(|instance| instance.get(t)), field, value);
         Ok(())
     })

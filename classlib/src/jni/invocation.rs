@@ -8,9 +8,10 @@ use std::sync::LazyLock;
 use molt_vm::thread::Attachment;
 use molt_vm::{Result, Thread, Thrown, java_thread, vm};
 
-use super::env::{CText, Env, FAILED, OK};
+use super::abi::with_standard_floating_point;
+use super::env::{CText, Env, FAILED, OK, enter};
 use super::references::{self, Ref};
-use super::table::{self, FunctionTable, functions};
+use super::table::{self, functions};
 
 /// The versions that C code may ask for, oldest first.
 const VERSIONS: [i32; 11] = [
@@ -28,14 +29,21 @@ const VERSIONS: [i32; 11] = [
 ];
 const DETACHED: i32 = -2;
 const BAD_VERSION: i32 = -3;
+const EXISTS: i32 = -5;
+/// The top bits of a version that asks for a `jvmtiEnv`.
+const JVMTI: i32 = 0x3000_0000;
 
 /// A `JavaVM *`. No function needs to look at it.
 type JavaVm = *const *const usize;
 
-static JAVA_VM: LazyLock<FunctionTable> = LazyLock::new(|| {
-    let functions = functions![destroy_java_vm, attach::<false>, detach, get_env, attach::<true>];
-    FunctionTable::new([&[0; 3], &functions[..]].concat())
-});
+/// C reaches the functions through a pointer to a pointer.
+fn java_vm() -> JavaVm {
+    static TABLE: LazyLock<usize> = LazyLock::new(|| {
+        let functions = functions![destroy_java_vm, attach::<false>, detach, get_env, attach::<true>];
+        [&[0; 3], &functions[..]].concat().leak().as_ptr() as usize
+    });
+    ptr::from_ref::<usize>(&TABLE).cast()
+}
 
 thread_local! {
     /// Has no destructor, as C libraries detach their threads in destructors that run after Rust's.
@@ -50,8 +58,8 @@ pub extern "C" fn is_supported_version(version: i32) -> bool {
     VERSIONS.contains(&version)
 }
 
-pub extern "C" fn get_java_vm(_: Env, java_vm: &mut JavaVm) -> i32 {
-    *java_vm = JAVA_VM.as_c();
+pub extern "C" fn get_java_vm(_: Env, place: &mut JavaVm) -> i32 {
+    *place = java_vm();
     OK
 }
 
@@ -60,13 +68,29 @@ pub extern "C" fn get_created_java_vms(
     room: i32,
     count: Option<&mut i32>,
 ) -> i32 {
-    if let Some(first) = first.filter(|_| room > 0) {
-        *first = JAVA_VM.as_c();
+    let is_running = !vm().is_exiting();
+    if let Some(first) = first.filter(|_| is_running && room > 0) {
+        *first = java_vm();
     }
     if let Some(count) = count {
-        *count = 1;
+        *count = is_running.into();
     }
     OK
+}
+
+/// Only code that Molt has loaded can call this, so there is a VM already.
+pub extern "C" fn create_java_vm() -> i32 {
+    molt_vm::say!("molt: JNI_CreateJavaVM is not supported: only the molt command starts a VM");
+    EXISTS
+}
+
+/// `version` is the first field of a `JavaVMInitArgs`, which came with the second version of JNI.
+pub extern "C" fn get_default_init_args(version: &mut i32) -> i32 {
+    let status = if VERSIONS[1..].contains(version) { OK } else { FAILED };
+    if *version == VERSIONS[0] {
+        *version = VERSIONS[1];
+    }
+    status
 }
 
 /// Only the launcher ends the VM.
@@ -75,9 +99,14 @@ extern "C" fn destroy_java_vm(_: JavaVm) -> i32 {
 }
 
 extern "C" fn get_env(_: JavaVm, env: &mut Env, version: i32) -> i32 {
-    let status = match Thread::current() {
+    // Exit handlers learn this way that there is no VM to clean up in.
+    let status = match Thread::current().filter(|_| !vm().is_exiting()) {
         None => DETACHED,
         Some(_) if is_supported_version(version) => OK,
+        Some(_) if version & 0x7000_0000 == JVMTI => {
+            molt_vm::say!("molt: native code asked for JVMTI, which Molt does not support");
+            BAD_VERSION
+        }
         Some(_) => BAD_VERSION,
     };
     *env = if status == OK { table::env() } else { ptr::null() };
@@ -92,10 +121,14 @@ struct AttachSettings {
 }
 
 extern "C" fn attach<const DAEMON: bool>(_: JavaVm, env: &mut Env, settings: Option<&AttachSettings>) -> i32 {
+    if vm().is_exiting() {
+        return FAILED;
+    }
     if Thread::current().is_none() {
         let Ok(mut attachment) = vm().threads.attach() else { return FAILED };
         let settings = settings.filter(|settings| is_supported_version(settings.version));
-        if attachment.thread().unblocked(|t| t.scope(|t| create_java_thread(t, settings, DAEMON))).is_err() {
+        let create = |t: &mut Thread| t.scope(|t| create_java_thread(t, settings, DAEMON));
+        if with_standard_floating_point(|| attachment.thread().unblocked(create)).is_err() {
             return FAILED;
         }
         ATTACHMENT.with_borrow_mut(|slot| **slot = Some(attachment));
@@ -115,8 +148,8 @@ extern "C" fn detach(_: JavaVm) -> i32 {
     if references::current_native().is_some() {
         return FAILED;
     }
-    if let Some(mut attachment) = ATTACHMENT.with_borrow_mut(|slot| slot.take()) {
-        attachment.thread().unblocked(|t| {
+    if let Some(_attachment) = ATTACHMENT.with_borrow_mut(|slot| slot.take()) {
+        enter(|t| {
             let uncaught = t.pending.get(t).is_some().then(|| t.catch(Thrown::already_pending(t)));
             java_thread::end(t, uncaught);
         });

@@ -15,9 +15,11 @@ use super::references::current_native;
 /// The JDK's libraries for features outside Molt's scope.
 const REFUSED_LIBRARIES: [(&str, &str); 2] = [("awt", "AWT"), ("instrument", "Java agents")];
 
-pub fn libjvm_functions() -> [(&'static str, *const ()); 4] {
+pub fn libjvm_functions() -> [(&'static str, *const ()); 6] {
     [
+        ("JNI_CreateJavaVM", invocation::create_java_vm as _),
         ("JNI_GetCreatedJavaVMs", invocation::get_created_java_vms as _),
+        ("JNI_GetDefaultJavaVMInitArgs", invocation::get_default_init_args as _),
         ("JVM_IsSupportedJNIVersion", invocation::is_supported_version as _),
         ("JVM_LoadLibrary", load_library as _),
         ("JVM_UnloadLibrary", libc::dlclose as _),

@@ -2,7 +2,7 @@
 //!
 //! C code runs in the safe state, so collections go on without it, and its thread is pinned to its
 //! carrier. It holds objects only as [`references::Ref`]s. A `jmethodID` or a `jfieldID` is the address
-//! of the metadata. Every thread gets the same `JNIEnv`, and each function finds the calling thread by
+//! of the metadata. Each OS thread has its own `JNIEnv`, but a function finds the calling thread by
 //! itself, so an environment that C code keeps stays right when virtual threads come and go.
 //!
 //! The functions trust their C callers as far as the specification lets them. That is the safety
@@ -23,6 +23,9 @@ mod references;
 mod strings;
 mod table;
 
+pub(crate) use abi::reset_floating_point;
 pub(crate) use calls::allocate_instance;
 pub(crate) use libjvm_functions::{libjvm_functions, unsupported};
 pub(crate) use native_call::bind;
+#[cfg(test)]
+pub(crate) use native_call::symbols;

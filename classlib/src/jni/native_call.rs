@@ -3,12 +3,13 @@
 use std::fmt::Write;
 use std::sync::atomic::Ordering::Relaxed;
 
-use molt_classfile::{AccessFlags, Kind, MethodDescriptor, Utf8};
+use molt_classfile::{AccessFlags, Kind, MethodDescriptor, Utf8, is_method_descriptor};
 use molt_vm::known::KnownMethod;
 use molt_vm::native::{Arguments, NativeFn};
-use molt_vm::{MethodRef, Result, Thread, Throwable, Thrown, Value};
+use molt_vm::{ClassRef, MethodRef, Result, Thread, Throwable, Thrown, Value, vm};
 
 use super::abi::CArguments;
+use super::classes::has_method_named;
 use super::env::{CText, Env, Succeeded, serve, value_from_c};
 use super::references::{Ref, in_native_call};
 use super::table;
@@ -43,8 +44,11 @@ fn call(t: &mut Thread, mut arguments: Arguments) -> Result<Value> {
         };
         c_arguments.push(kind, bits);
     }
-    // SAFETY: whoever loaded the library vouches that the function has the method's signature.
-    let run = || unsafe { c_arguments.call(function) };
+    let run = || {
+        vm().stay_out_of_exit();
+        // SAFETY: whoever loaded the library vouches that the function has the method's signature.
+        unsafe { c_arguments.call(function) }
+    };
     let result = in_native_call(t, method, |t| t.pinned(|t| t.blocking(run)));
     if t.pending.get(t).is_some() {
         return Err(Thrown::already_pending(t));
@@ -83,24 +87,18 @@ fn look_up(t: &mut Thread, method: MethodRef) -> Result<usize> {
             function => return Ok(function as usize),
         }
     }
-    Err(t.throw(Throwable::UnsatisfiedLinkError, declaration(method)))
+    Err(t.throw(Throwable::UnsatisfiedLinkError, declaration(class, method.name(), method.descriptor())))
 }
 
 /// Such as `'int p.C.f(long, java.lang.String)'`.
-fn declaration(method: MethodRef) -> String {
-    let descriptor = MethodDescriptor::new(method.descriptor());
+fn declaration(class: ClassRef, name: &Utf8, descriptor: &Utf8) -> String {
+    let descriptor = MethodDescriptor::new(descriptor);
     let parameters: Vec<_> = descriptor.parameters().map(Utf8::source_type).collect();
-    format!(
-        "'{} {}.{}({})'",
-        descriptor.result().source_type(),
-        method.class,
-        method.name(),
-        parameters.join(", ")
-    )
+    format!("'{} {class}.{name}({})'", descriptor.result().source_type(), parameters.join(", "))
 }
 
 /// The short and the long name of a native method's C function.
-fn symbols(class: &Utf8, name: &Utf8, descriptor: &Utf8) -> [String; 2] {
+pub fn symbols(class: &Utf8, name: &Utf8, descriptor: &Utf8) -> [String; 2] {
     let short = format!("Java_{}_{}", mangle(class.to_utf16()), mangle(name.to_utf16()));
     let parameters = descriptor.to_utf16().into_iter().skip(1).take_while(|&unit| unit != u16::from(b')'));
     let long = format!("{short}__{}", mangle(parameters));
@@ -143,9 +141,15 @@ pub unsafe extern "C" fn register_natives(
             let (name, descriptor) = (entry.name.require(t)?, entry.descriptor.require(t)?);
             let found = class.find_method(name, descriptor);
             let Some(method) = found.filter(|method| method.flags.contains(AccessFlags::NATIVE)) else {
-                return Err(
-                    t.throw(Throwable::NoSuchMethodError, format!("no native {class}.{name}{descriptor}"))
-                );
+                let declared = || declaration(class, name, descriptor);
+                let message = if found.is_some() {
+                    format!("Method {} is not declared as native", declared())
+                } else if has_method_named(class, name) && is_method_descriptor(descriptor) {
+                    format!("Method {} name or signature does not match", declared())
+                } else {
+                    format!("Method {class}.{name}{descriptor} not found")
+                };
+                return Err(t.throw(Throwable::NoSuchMethodError, message));
             };
             method.native_data.store(entry.function, Relaxed);
         }

@@ -13,6 +13,9 @@ const LOCAL: usize = 1;
 const GLOBAL: usize = 2;
 const WEAK: usize = 3;
 
+/// The most local references that C may ask for ahead, as on HotSpot. It can make any number.
+const LARGEST_CAPACITY: i32 = 1 << 16;
+
 /// A `jobject`: null, the index of one of the thread's handles, or the address of a global slot.
 #[derive(Clone, Copy, Default)]
 #[repr(transparent)]
@@ -55,7 +58,8 @@ impl Ref {
         match self.kind() {
             GLOBAL => self.global()?.get(t),
             WEAK => self.global()?.get_weak(t),
-            _ => Some(self.handle()?.get(t)),
+            // Sloppy code returns a local reference that it has deleted, and HotSpot reads that as null.
+            _ => self.handle()?.get_unless_released(t),
         }
     }
 
@@ -112,7 +116,7 @@ fn frame_start() -> usize {
 }
 
 pub extern "C" fn ensure_local_capacity(_: Env, capacity: i32) -> i32 {
-    if capacity < 0 { FAILED } else { OK }
+    if (0..=LARGEST_CAPACITY).contains(&capacity) { OK } else { FAILED }
 }
 
 pub extern "C" fn push_local_frame(env: Env, capacity: i32) -> i32 {

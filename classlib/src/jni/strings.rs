@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::{ptr, slice};
 
 use molt_classfile::Utf8;
-use molt_vm::{Obj, Result, Thread, Throwable};
+use molt_vm::{Local, Obj, Result, Thread, Throwable};
 
 use super::arrays::{copy_for_c, region};
 use super::env::{CText, Env, Plain, serve};
@@ -54,11 +54,24 @@ pub unsafe extern "C" fn new_string(_: Env, units: *const u16, length: i32) -> R
         1.. => unsafe { slice::from_raw_parts(units, length as usize) },
         _ => &[],
     };
-    serve(|t| t.new_string_utf16(units))
+    serve(|t| match length {
+        ..0 => Err(t.throw(Throwable::NegativeArraySizeException, length)),
+        _ => t.new_string_utf16(units),
+    })
+}
+
+/// Malformed text gives what it gives on HotSpot: a character for each byte that could start one.
+pub fn string_from_c(t: &mut Thread, text: &Utf8) -> Result<Local> {
+    if text.as_bytes().is_ascii() {
+        return t.new_string_from(text);
+    }
+    let mut units = text.to_utf16();
+    units.truncate(text.as_bytes().iter().filter(|byte| !(0x80..0xc0).contains(*byte)).count());
+    t.new_string_utf16(&units)
 }
 
 pub extern "C" fn new_string_utf(_: Env, text: CText) -> Ref {
-    serve(|t| text.get().map(|text| t.new_string_from(text)).transpose())
+    serve(|t| text.get().map(|text| string_from_c(t, text)).transpose())
 }
 
 pub extern "C" fn get_string_length(_: Env, string: Ref) -> i32 {

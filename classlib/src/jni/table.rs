@@ -19,25 +19,14 @@ macro_rules! functions {
 }
 pub(super) use functions;
 
-/// A table of functions, which C reaches through a pointer to a pointer.
-pub struct FunctionTable {
-    first: usize,
-    _functions: Vec<usize>,
-}
-
-impl FunctionTable {
-    pub fn new(functions: Vec<usize>) -> FunctionTable {
-        FunctionTable { first: functions.as_ptr() as usize, _functions: functions }
-    }
-
-    pub fn as_c(&'static self) -> *const *const usize {
-        (&raw const self.first).cast()
-    }
-}
-
+/// The calling OS thread's. Never inlined, as the compiler would reuse the address across a yield.
+#[inline(never)]
 pub fn env() -> Env {
-    static TABLE: LazyLock<FunctionTable> = LazyLock::new(|| FunctionTable::new(slots()));
-    TABLE.as_c()
+    static TABLE: LazyLock<Vec<usize>> = LazyLock::new(slots);
+    thread_local! {
+        static FUNCTIONS: *const usize = TABLE.as_ptr();
+    }
+    FUNCTIONS.with(std::ptr::from_ref)
 }
 
 #[rustfmt::skip]

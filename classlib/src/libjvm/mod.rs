@@ -13,7 +13,7 @@ use std::io::{self, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::OnceLock;
 
-use libloading::os::unix::{Library, RTLD_NOW};
+use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 
 use crate::jdk::Jdk;
 use crate::jni;
@@ -46,7 +46,8 @@ pub fn install(jdk: &Jdk) -> Result<(), LibjvmError> {
     let path = std::fs::canonicalize("/proc/self")?.join(format!("fd/{}", file.as_raw_fd()));
     // SAFETY: the stand-in has no initialisers, and libjava's need nothing of the VM.
     let (stand_in, libjava) = unsafe {
-        let stand_in = Library::open(Some(path), RTLD_NOW)?;
+        // Global, since a JNI library may use its functions without linking to it.
+        let stand_in = Library::open(Some(path), RTLD_NOW | RTLD_GLOBAL)?;
         (stand_in, Library::open(Some(jdk.library("java")), RTLD_NOW)?)
     };
     // The dynamic linker knows the stand-in by its path, so the descriptor's number must not be reused.
@@ -61,11 +62,19 @@ pub fn libjava_symbol(symbol: &str) -> Option<usize> {
     unsafe { LIBJAVA.get()?.get::<*const ()>(symbol) }.ok().map(|found| found.into_raw() as usize)
 }
 
-fn symbols() -> Vec<(&'static str, usize)> {
-    let real = [&entry_points::all()[..], &jni::libjvm_functions()].concat();
-    let lacking = IMPORTS.lines().filter(|name| real.iter().all(|(real, _)| real != name));
-    let refused = lacking.map(|name| (name, jni::unsupported as *const ()));
-    refused.chain(real.iter().copied()).map(|(name, function)| (name, function as usize)).collect()
+fn real_functions() -> Vec<(&'static str, *const ())> {
+    [&entry_points::all()[..], &jni::libjvm_functions()].concat()
+}
+
+/// The imports that only throw.
+pub fn lacking() -> impl Iterator<Item = &'static str> {
+    let real = real_functions();
+    IMPORTS.lines().filter(move |name| real.iter().all(|(real, _)| real != name))
+}
+
+pub fn symbols() -> Vec<(&'static str, usize)> {
+    let refused = lacking().map(|name| (name, jni::unsupported as *const ()));
+    refused.chain(real_functions()).map(|(name, function)| (name, function as usize)).collect()
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@
 //! trailing ones. Its types are compared with the method's descriptor when it is bound, which is what
 //! makes reading the frame safe.
 
-use molt_classfile::Kind;
+use molt_classfile::{Kind, Utf8};
 use molt_vm::native::{Arguments, NativeFn};
 use molt_vm::{ClassRef, Local, MethodRef, Result, Thread, Value, link};
 
@@ -60,18 +60,24 @@ impl Binding {
         Self { name, descriptor, parameters: F::PARAMETERS, result: F::RESULT, function }
     }
 
+    pub fn names(&self, name: &Utf8, descriptor: &Utf8) -> bool {
+        (self.name == "*" || name == self.name)
+            && (self.descriptor.is_empty() || descriptor == self.descriptor)
+    }
+
+    /// Whether the function takes these arguments, or the first of them, and gives this result.
+    pub fn fits(&self, mut arguments: impl Iterator<Item = Kind>, result: Kind) -> bool {
+        let mut taken = self.parameters.iter().filter(|&&kind| kind != Kind::Void);
+        taken.all(|&kind| arguments.next() == Some(kind)) && self.result.is_none_or(|kind| kind == result)
+    }
+
     /// The implementation of `method`, if this binding names it.
     ///
     /// # Panics
     /// If the Rust function's types are not the method's.
     pub fn function_for(&self, method: MethodRef) -> Option<NativeFn> {
-        let named = (self.name == "*" || method.name() == self.name)
-            && (self.descriptor.is_empty() || method.descriptor() == self.descriptor);
-        named.then(|| {
-            let mut declared = method.argument_kinds();
-            let mut taken = self.parameters.iter().filter(|&&kind| kind != Kind::Void);
-            let fits = taken.all(|&kind| declared.next() == Some(kind))
-                && self.result.is_none_or(|kind| kind == method.result);
+        self.names(method.name(), method.descriptor()).then(|| {
+            let fits = self.fits(method.argument_kinds(), method.result);
             assert!(fits, "{method} is bound to a function from {:?} to {:?}", self.parameters, self.result);
             self.function
         })

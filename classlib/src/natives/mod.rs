@@ -5,6 +5,8 @@
 mod binding;
 
 mod array;
+#[cfg(test)]
+mod census;
 mod checksum;
 mod class;
 mod constant_pool;
@@ -26,11 +28,11 @@ mod thread;
 mod thread_beans;
 mod unsupported;
 
-use molt_classfile::Kind;
+use molt_classfile::{Kind, Utf8};
 use molt_vm::native::NativeFn;
 use molt_vm::{MethodRef, Thread, Value};
 
-use binding::{ClassNatives, Parameter, Unused};
+use binding::{Binding, ClassNatives, Parameter, Unused};
 pub(crate) use memory_beans::heap_spaces;
 
 const ALL: &[&[ClassNatives]] = &[
@@ -59,14 +61,20 @@ const ALL: &[&[ClassNatives]] = &[
 
 /// The Rust implementation of a native method of the JDK, if it has one.
 pub(crate) fn find(method: MethodRef) -> Option<NativeFn> {
-    let class = method.class;
-    let is_own = |natives: &&ClassNatives| *class.name == *natives.class && class.loader.is_privileged();
-    let mut bindings = ALL.iter().copied().flatten().filter(is_own).flat_map(|natives| natives.bindings);
+    let mut bindings = bindings_of(&method.class.name).filter(|_| method.class.loader.is_privileged());
     if method.name() == "registerNatives" {
         // It would register HotSpot's functions for the methods that are bound here.
         return bindings.next().map(|_| -> NativeFn { |_, _| Ok(Value::Void) });
     }
     bindings.find_map(|binding| binding.function_for(method))
+}
+
+fn bindings_of(class: &Utf8) -> impl Iterator<Item = &'static Binding> {
+    ALL.iter()
+        .copied()
+        .flatten()
+        .filter(move |natives| class == natives.class)
+        .flat_map(|natives| natives.bindings)
 }
 
 /// For a native that has nothing to do in Molt. It returns nothing, zero, false or null.

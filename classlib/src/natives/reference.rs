@@ -3,6 +3,7 @@
 use molt_vm::delegate::{self, Cause};
 use molt_vm::{Local, Thread, vm};
 
+use super::runtime_beans::millis;
 use super::zero;
 
 natives! {
@@ -24,12 +25,21 @@ natives! {
     "java/lang/Runtime" {
         "gc" => collect,
     }
+    "sun/rmi/transport/GC" {
+        "maxObjectInspectionAge" => inspection_age,
+    }
 }
 
 fn collect(t: &mut Thread) {
     if !vm().options.ignore_explicit_gc {
         delegate::collect(t, Cause::Explicit);
     }
+}
+
+/// RMI calls `System.gc()` when this grows too long, to learn which remote objects have died.
+fn inspection_age(_: &mut Thread) -> i64 {
+    let seen = delegate::collector_statistics().whole_heap_seen;
+    millis(delegate::now() - seen)
 }
 
 fn refers_to(t: &mut Thread, this: Local, object: Option<Local>) -> bool {

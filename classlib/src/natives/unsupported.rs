@@ -10,6 +10,23 @@ natives! {
     "jdk/internal/foreign/abi/NativeEntryPoint" { "*" => foreign_linker }
     "jdk/internal/foreign/abi/UpcallLinker" { "*" => foreign_linker }
     "jdk/internal/foreign/abi/UpcallStubs" { "*" => foreign_linker }
+    "jdk/internal/foreign/abi/fallback/LibFallback" { "*" => foreign_linker }
+
+    "jdk/vm/ci/hotspot/CompilerToVM" { "*" => compiler_interface }
+    "jdk/vm/ci/runtime/JVMCI" { "*" => compiler_interface }
+    "jdk/vm/ci/services/Services" { "*" => compiler_interface }
+
+    // The library reaches none of these. It is told of no cache line to flush, and is handed all of a
+    // bootstrap method's arguments.
+    "jdk/internal/misc/Unsafe" {
+        "writeback0" => persistent_memory,
+        "writebackPreSync0" => persistent_memory,
+        "writebackPostSync0" => persistent_memory,
+        "getUncompressedObject" => |t: &mut Thread| refuse(t, "reading a reference from native memory"),
+    }
+    "java/lang/invoke/MethodHandleNatives" {
+        "copyOutBootstrapArguments" => |t: &mut Thread| refuse(t, "fetching bootstrap arguments on demand"),
+    }
 
     "jdk/jfr/internal/JVM" { "*" => |t: &mut Thread| refuse(t, "the Flight Recorder (JFR)") }
 
@@ -43,6 +60,14 @@ pub(crate) fn refuse(t: &mut Thread, feature: &str) -> Result<Value> {
 
 fn foreign_linker(t: &mut Thread) -> Result<Value> {
     refuse(t, "the foreign linker (java.lang.foreign.Linker); use JNI")
+}
+
+fn compiler_interface(t: &mut Thread) -> Result<Value> {
+    refuse(t, "the JVM compiler interface (JVMCI)")
+}
+
+fn persistent_memory(t: &mut Thread) -> Result<Value> {
+    refuse(t, "persistent memory")
 }
 
 fn agents(t: &mut Thread) -> Result<Value> {

@@ -9,7 +9,7 @@ use std::fmt;
 pub struct Utf8([u8]);
 
 impl Utf8 {
-    /// Views bytes as text. Malformed bytes are harmless: they decode to unspecified characters.
+    /// Views bytes as text. Malformed bytes are harmless: they decode to other characters.
     #[inline]
     pub const fn from_bytes(bytes: &[u8]) -> &Utf8 {
         // SAFETY: `Utf8` is a transparent wrapper of `[u8]`.
@@ -66,18 +66,22 @@ impl Utf8 {
         self.0.starts_with(ascii.as_bytes())
     }
 
+    /// A byte that starts no whole sequence is taken as Latin-1.
     pub fn to_utf16(&self) -> Vec<u16> {
-        let mut units = Vec::with_capacity(self.len());
-        let mut bytes = self.0.iter().map(|&byte| u16::from(byte));
-        while let Some(lead) = bytes.next() {
-            let mut tail = || bytes.next().unwrap_or(0) & 0x3f;
-            units.push(match lead {
-                0xc0..0xe0 => (lead & 0x1f) << 6 | tail(),
-                0xe0..0xf0 => (lead & 0x0f) << 12 | tail() << 6 | tail(),
-                _ => lead,
-            });
+        let bits = |byte: u8, mask: u8| u16::from(byte & mask);
+        let (mut units, mut rest) = (Vec::with_capacity(self.len()), &self.0);
+        loop {
+            let (unit, length) = match *rest {
+                [] => return units,
+                [a @ 0xc0..0xe0, b @ 0x80..0xc0, ..] => (bits(a, 0x1f) << 6 | bits(b, 0x3f), 2),
+                [a @ 0xe0..0xf0, b @ 0x80..0xc0, c @ 0x80..0xc0, ..] => {
+                    (bits(a, 0x0f) << 12 | bits(b, 0x3f) << 6 | bits(c, 0x3f), 3)
+                }
+                [byte, ..] => (byte.into(), 1),
+            };
+            units.push(unit);
+            rest = &rest[length..];
         }
-        units
     }
 
     /// The text as Rust holds it; lone surrogates become U+FFFD.

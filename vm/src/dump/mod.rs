@@ -97,16 +97,16 @@ pub(crate) fn publish_facts() {
     ROOT.address.store(&raw const ROOT as u64, SeqCst);
 }
 
-/// Tells inspectors that `SIGUSR2` now leads to [`answer_signal`].
-pub fn announce_listening() {
-    ROOT.listens.store(1, SeqCst);
+/// Tells inspectors whether `SIGUSR2` leads to [`answer_inspector`].
+pub fn announce_listening(listens: bool) {
+    ROOT.listens.store(listens.into(), SeqCst);
 }
 
-/// Holds still for the inspector that asked, if one did. Otherwise this is [`Occasion::Signal`].
-pub fn answer_signal(t: &mut Thread) {
+/// Holds still for the inspector that asked. False if none did.
+pub fn answer_inspector(t: &mut Thread) -> bool {
     let is_held = || Path::new(&format!("/proc/{}", ROOT.holder.load(SeqCst))).exists();
     if !is_held() {
-        return t.blocking(|| take(Occasion::Signal));
+        return false;
     }
     t.blocking(|| {
         while_still("a live inspection", || {
@@ -115,6 +115,7 @@ pub fn answer_signal(t: &mut Thread) {
             }
         })
     });
+    true
 }
 
 /// Has a dump written, if one is wanted. The caller is safe or unattached, and not within the collector.

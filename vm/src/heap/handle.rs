@@ -21,6 +21,11 @@ impl Local {
             .expect("a released handle")
     }
 
+    pub fn get_unless_released(self, t: &Thread) -> Option<Obj<'_>> {
+        // SAFETY: as above.
+        unsafe { t.adopt(t.with_handles(|handles| handles.get(self.0.get() as usize - 1).copied())?) }
+    }
+
     /// A number that JNI can put in a `jobject`.
     pub fn to_index(self) -> u32 {
         self.0.get()

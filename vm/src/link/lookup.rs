@@ -39,6 +39,16 @@ impl Class {
     }
 
     pub fn find_field(&self, name: &Utf8, descriptor: &Utf8) -> Option<FieldRef> {
+        self.find_field_where(name, descriptor, |_| true)
+    }
+
+    /// Looks past the fields that do not `count`, as if they hid nothing.
+    pub fn find_field_where(
+        &self,
+        name: &Utf8,
+        descriptor: &Utf8,
+        counts: impl Fn(&FieldRef) -> bool,
+    ) -> Option<FieldRef> {
         let declared_in = |class: ClassRef| {
             let file = class.file()?;
             let is_wanted =
@@ -54,7 +64,7 @@ impl Class {
                 }
                 seen.push(class);
             }
-            if let Some(field) = declared_in(class) {
+            if let Some(field) = declared_in(class).filter(&counts) {
                 return Some(field);
             }
             pending.extend(class.superclass.into_iter().chain(class.interfaces.iter().rev().copied()));

@@ -30,6 +30,8 @@ pub struct CycleRecord {
 pub struct CollectorStatistics {
     pub paused: Nanos,
     pub last: Option<CycleRecord>,
+    /// When the last cycle ended that had to cover the whole heap; zero before the first.
+    pub whole_heap_seen: Nanos,
     /// Each space at the fullest that a collection has found it.
     pub peaks: Spaces,
 }
@@ -44,7 +46,7 @@ struct State {
 }
 
 static STATE: Mutex<State> = Mutex::new(State {
-    statistics: CollectorStatistics { paused: 0, last: None, peaks: Vec::new() },
+    statistics: CollectorStatistics { paused: 0, last: None, whole_heap_seen: 0, peaks: Vec::new() },
     open: Vec::new(),
     last_phase: String::new(),
     unannounced: None,
@@ -116,6 +118,9 @@ impl State {
             }
             queue.push_back(record.clone());
             FINISHED.notify_one();
+        }
+        if record.cause.demands_full_collection() {
+            self.statistics.whole_heap_seen = record.end;
         }
         self.statistics.last = Some(record);
     }
