@@ -5,6 +5,7 @@ mod generator;
 mod inspect;
 mod lab;
 mod launcher;
+mod limits;
 mod metronome;
 mod plugins;
 mod random_programs;
@@ -22,6 +23,7 @@ fn main() -> ExitCode {
         unloading::trials(&collectors),
         architecture::all(),
         launcher::all(),
+        limits::all(&collectors),
         plugins::all(&collectors),
         lab::all(&collectors),
         inspect::all(&collectors),

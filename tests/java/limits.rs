@@ -1,0 +1,43 @@
+//! Molt under `ulimit`: it fits itself in, or else says what it lacks.
+
+use libtest_mimic::Trial;
+
+use crate::launcher::FIXTURES;
+use crate::support::{Outcome, Result, built, run_allowing_compiler_faults, trials, virtual_machine_under};
+
+pub fn all(collectors: &[String]) -> Vec<Trial> {
+    let each = collectors.iter().cloned().map(|collector| {
+        Trial::test(format!("limits/fits_or_explains [{collector}]"), move || {
+            Ok(fits_or_explains(&collector)?)
+        })
+    });
+    each.chain(trials!["limits/": too_many_virtual_threads_are_reported]).collect()
+}
+
+/// A tight limit may leave no room for the compiler, which then warns.
+fn crowd(limit: &str, megabytes: usize, collector: &str, threads: usize) -> Result<Outcome> {
+    let starter = ["prlimit".to_owned(), format!("--{limit}={}", megabytes << 20)];
+    let mut command = virtual_machine_under(&starter, &built("molt"));
+    command.args(["--gc", collector, "-cp"]).arg(FIXTURES.output()?).args(["Crowd", &threads.to_string()]);
+    run_allowing_compiler_faults(&mut command)
+}
+
+fn fits_or_explains(collector: &str) -> Result {
+    for (limit, tight) in [("as", [250, 350, 450]), ("data", [70, 150, 250])] {
+        assert_eq!(crowd(limit, 1500, collector, 10)?.succeeded()?.stdout, "all ran\n");
+        for megabytes in tight {
+            let outcome = crowd(limit, megabytes, collector, 0)?;
+            if outcome.stdout != "all ran\n" {
+                let errors = outcome.exited_with(1)?.stderr;
+                assert!(errors.contains("memory") || errors.contains("address space"), "{errors}");
+            }
+        }
+    }
+    Ok(())
+}
+
+fn too_many_virtual_threads_are_reported() -> Result {
+    let errors = crowd("data", 1500, "serial", 100_000)?.exited_with(1)?.stderr;
+    assert!(errors.contains("no address space for another virtual thread's stack"), "{errors}");
+    Ok(())
+}
