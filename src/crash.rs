@@ -1,6 +1,6 @@
 //! Reports a panic or a hardware fault with the Java stack, and ends the process.
 //!
-//! A VM that lost one thread in the middle of its work cannot go on, so nothing unwinds.
+//! A VM that lost one thread in the middle of its work cannot go on, so nothing unwinds but a compilation.
 
 use std::ffi::{CStr, c_int, c_void};
 use std::fmt;
@@ -11,6 +11,7 @@ use std::ops::ControlFlow::{Break, Continue};
 use std::os::fd::FromRawFd;
 use std::{panic, process, ptr};
 
+use molt_vm::code::{self, mapped};
 use molt_vm::dump::{self, Occasion};
 use molt_vm::{Thread, Vm, delegate};
 
@@ -26,32 +27,38 @@ const LONGEST_REPORT_SECONDS: u32 = 300;
 pub fn install_handlers() {
     let report_panic = panic::take_hook();
     panic::set_hook(Box::new(move |info| {
-        report_panic(info);
-        report_vm();
-        process::abort();
+        if !molt_jit::contains_panics() {
+            report_panic(info);
+            report_vm();
+            process::abort();
+        }
     }));
     for (signal, _) in FAULTS {
         // SAFETY: all zeros is an action with an empty mask, and the handler has the type `SA_SIGINFO` asks for.
         unsafe {
             let mut action: libc::sigaction = mem::zeroed();
             action.sa_sigaction = report_fault as *const () as usize;
-            // Resetting makes a fault in the report itself end the process.
-            action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_RESETHAND;
+            action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
             libc::sigaction(signal, &action, ptr::null_mut());
         }
     }
 }
 
-extern "C" fn report_fault(signal: c_int, info: &libc::siginfo_t, context: &libc::ucontext_t) {
+extern "C" fn report_fault(signal: c_int, info: &libc::siginfo_t, context: &mut libc::ucontext_t) {
+    let is_bad_mapping = (signal, info.si_code) == (libc::SIGBUS, libc::BUS_ADRERR);
+    // SAFETY: this is the handler of such a signal.
+    if is_bad_mapping && unsafe { mapped::recover(context) } {
+        return;
+    }
+    // SAFETY: the default action needs no handler. It makes a fault in the report itself end the process.
+    unsafe { libc::signal(signal, libc::SIG_DFL) };
     let name = FAULTS.iter().find(|fault| fault.0 == signal).map_or("a signal", |fault| fault.1);
     // SAFETY: the kernel fills in the address for each of these signals.
     let address = unsafe { info.si_addr() };
-    let pc = context.uc_mcontext.gregs[libc::REG_RIP as usize] as *const c_void;
+    let pc = code::program_counter(context) as *const c_void;
     report(format_args!("molt: crashed with {name} at address {address:p}, pc {pc:p}{}", Place(pc)));
-    if (signal, info.si_code) == (libc::SIGBUS, libc::BUS_ADRERR) {
-        report(format_args!(
-            "A mapped file was cut short or could not be read, which Molt cannot recover from."
-        ));
+    if is_bad_mapping {
+        report(format_args!("Native code touched a mapped file that was cut short or could not be read."));
     }
     report_vm();
     // SAFETY: the action is the default again, so this ends the process once the handler returns.

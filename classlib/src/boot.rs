@@ -72,7 +72,7 @@ fn describe_machine(t: &mut Thread) -> Result<()> {
         ("UNALIGNED_ACCESS", true.into()),
     ];
     for (name, value) in constants {
-        t.set_field(None, KnownField::new(UNSAFE_CONSTANTS, name).get(), value);
+        KnownField::new(UNSAFE_CONSTANTS, name).set(t, None, value)?;
     }
     Ok(())
 }

@@ -87,7 +87,7 @@ fn call_main(t: &mut Thread, program: &Program) -> Result<()> {
     let mirror: Local = t.require(mirror.reference())?;
     let class = link::class_of_mirror(mirror.get(t));
     let [is_static, takes_nothing] =
-        [&MAIN_IS_STATIC, &MAIN_TAKES_NOTHING].map(|flag| t.get_field(None, flag.get()).int() != 0);
+        [MAIN_IS_STATIC.load(t)?, MAIN_TAKES_NOTHING.load(t)?].map(|flag| t.get_field(None, flag).int() != 0);
 
     link::initialize(t, class)?;
     let mut arguments = Vec::<Value>::new();

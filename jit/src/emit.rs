@@ -3,7 +3,7 @@
 use std::io;
 
 use cranelift_codegen::control::ControlPlane;
-use cranelift_codegen::{CompiledCode, Context, FinalizedMachExceptionHandler, ir};
+use cranelift_codegen::{CodegenError, CompiledCode, Context, FinalizedMachExceptionHandler, ir};
 use cranelift_jit::{BranchProtection, JITBuilder, JITMemoryKind, JITMemoryProvider, JITModule};
 use cranelift_module::{Linkage, Module, ModuleError, ModuleReloc, ModuleRelocTarget, ModuleResult};
 use molt_vm::code::{Block, Body, CallSite, Code, FrameTables};
@@ -27,13 +27,14 @@ pub fn emit(
 ) -> Result<Body, Failure> {
     let Lowered { function, area, tables, exits } = lowered;
     context.func = function;
-    context
-        .compile(&*target.isa, &mut ControlPlane::default())
-        .map_err(|error| Failure::Cranelift(format!("{:?}", error.inner)))?;
+    context.compile(&*target.isa, &mut ControlPlane::default()).map_err(|error| match error.inner {
+        CodegenError::ImplLimitExceeded | CodegenError::CodeTooLarge => Failure::TooLarge,
+        fault => Failure::Fault(format!("Cranelift refused it: {fault:?}")),
+    })?;
     let compiled = context.compiled_code().expect("it was just compiled");
     let layout = compiled.buffer.frame_layout().expect("a function has a frame");
     if layout.frame_to_fp_offset > LARGEST_FRAME {
-        return Err(Failure::LargeFrame);
+        return Err(Failure::TooLarge);
     }
 
     let Prologue { mut bytes, entry } = Prologue::new(code, tables.calls_java);
@@ -45,8 +46,7 @@ pub fn emit(
         x64::shorten_epilogue(&mut bytes[start..][place.start as usize..place.end as usize]);
     }
     let block = Block::allocate(bytes.len()).ok_or(Failure::CacheFull)?;
-    link(target, context, &block, &bytes, start, name)
-        .map_err(|error| Failure::Cranelift(error.to_string()))?;
+    link(target, context, &block, &bytes, start, name).map_err(|error| Failure::Fault(error.to_string()))?;
 
     let frames = FrameTables {
         calls: call_sites(compiled, &tables, start as u32),

@@ -3,7 +3,8 @@
 //! The [driver](Jit) decides what to compile. [`build`] and [`opt`] make its graph, `lower` turns that into
 //! Cranelift's IR, and `emit` into code in the VM's cache. That code calls back into `runtime`.
 
-pub mod build;
+pub mod budget;
+mod build;
 mod driver;
 mod emit;
 mod lower;
@@ -13,4 +14,4 @@ mod runtime;
 mod target;
 mod x64;
 
-pub use driver::Jit;
+pub use driver::{Jit, contains_panics};

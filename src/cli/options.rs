@@ -33,6 +33,7 @@ enum Valued {
     PrintBytecode,
     PrintCode,
     DeoptStress,
+    FailCompilation,
     ClassUnloading,
     DeadMetadataLimit,
 }
@@ -64,6 +65,7 @@ impl Valued {
             "--print-bytecode" => Self::PrintBytecode,
             "--print-code" => Self::PrintCode,
             "--deopt-stress" => Self::DeoptStress,
+            "--fail-compilation" => Self::FailCompilation,
             "--class-unloading" => Self::ClassUnloading,
             "--dead-metadata-limit" => Self::DeadMetadataLimit,
             _ => return None,
@@ -126,6 +128,7 @@ impl CommandLine {
             Valued::PrintBytecode => self.vm.print_bytecode = Some(value.text.into()),
             Valued::PrintCode => self.vm.print_code = Some(value.text.into()),
             Valued::DeoptStress => self.vm.deopt_stress = Some(value.count()?),
+            Valued::FailCompilation => self.vm.fail_compilation = Some(value.text.into()),
             Valued::ClassUnloading => self.vm.unload_policy = value.unload_policy()?,
             Valued::DeadMetadataLimit => self.vm.dead_metadata_limit = value.size()?,
         }

@@ -1,6 +1,7 @@
 //! Runs Java on the real `molt` binary. `tests/README.md` says how to add a test.
 
 mod architecture;
+mod compiler;
 mod generator;
 mod inspect;
 mod lab;
@@ -22,6 +23,7 @@ fn main() -> ExitCode {
         metronome::trials(),
         unloading::trials(&collectors),
         architecture::all(),
+        compiler::all(),
         launcher::all(),
         limits::all(&collectors),
         plugins::all(&collectors),

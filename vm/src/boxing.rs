@@ -34,7 +34,7 @@ pub fn boxed(t: &mut Thread, kind: Kind, value: Value) -> Result<Option<Local>> 
     };
     let class = sort.class.initialize(t)?;
     let object = t.new_object(class)?;
-    t.set_field(Some(object.get(t)), sort.value.get(), value);
+    sort.value.set(t, Some(object), value)?;
     Ok(Some(object))
 }
 
@@ -42,7 +42,7 @@ pub fn boxed(t: &mut Thread, kind: Kind, value: Value) -> Result<Option<Local>> 
 pub fn unboxed(t: &Thread, object: Local, wanted: Kind) -> Option<Value> {
     let object = object.get(t);
     let sort = BOXES.iter().find(|sort| sort.class.if_loaded() == Some(object.class()))?;
-    widened(t.get_field(Some(object), sort.value.get()), sort.kind, wanted)
+    widened(t.get_field(Some(object), sort.value.of(object)?), sort.kind, wanted)
 }
 
 /// An identity or widening primitive conversion (JLS 5.1.2), if there is one.

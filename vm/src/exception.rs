@@ -4,6 +4,8 @@ use std::fmt::Display;
 use std::io::Write;
 use std::sync::OnceLock;
 
+use parking_lot::Mutex;
+
 use crate::backtrace;
 use crate::dump::{self, Occasion};
 use crate::heap::{Global, Local, Obj};
@@ -66,15 +68,46 @@ impl Throwable {
 pub(crate) static MESSAGE: KnownField = KnownField::new("java/lang/Throwable", "detailMessage");
 pub(crate) static CAUSE: KnownField = KnownField::new("java/lang/Throwable", "cause");
 
-/// The error that is thrown when there is no room to make one.
-static SPARE_OUT_OF_MEMORY: OnceLock<Global> = OnceLock::new();
+/// How many errors from a full heap have a stack trace.
+const TRACED_SPARES: usize = 16;
+
+/// The `OutOfMemoryError`s that are thrown when there is no room to make one.
+struct Spares {
+    /// Each is thrown once, and has room for its trace.
+    traced: Mutex<Vec<Global>>,
+    /// Serves all the rest, with no trace.
+    shared: Global,
+}
+
+static SPARES: OnceLock<Spares> = OnceLock::new();
 
 /// Readies the errors that are thrown when no Java code can run.
 pub fn prepare_errors(t: &mut Thread) -> Result<()> {
     Throwable::StackOverflowError.class().initialize(t)?;
-    let spare = t.bare_error(Throwable::OutOfMemoryError, Some("Java heap space"))?;
-    SPARE_OUT_OF_MEMORY.get_or_init(|| vm().globals.strong.insert(spare.get(t)));
+    let mut spare = |is_traced: bool| {
+        t.scope(|t| {
+            let error = t.bare_error(Throwable::OutOfMemoryError, Some("Java heap space"))?;
+            is_traced.then(|| backtrace::reserve(t, error)).transpose()?;
+            Ok(vm().globals.strong.insert(error.get(t)))
+        })
+    };
+    let traced = (0..TRACED_SPARES).map(|_| spare(true)).collect::<Result<_>>()?;
+    let spares = Spares { traced: Mutex::new(traced), shared: spare(false)? };
+    SPARES.get_or_init(|| spares);
     Ok(())
+}
+
+impl Spares {
+    fn throw(&self, t: &Thread) -> Thrown {
+        let traced = self.traced.lock().pop();
+        let error = traced.unwrap_or(self.shared).get(t).expect("a strong handle keeps its object");
+        if let Some(handle) = traced {
+            backtrace::fill_in_place(t, error);
+            // Its trace keeps classes loaded, so it must be able to die.
+            handle.set(t, None);
+        }
+        t.throw_object(error)
+    }
 }
 
 impl Thread {
@@ -123,7 +156,7 @@ impl Thread {
 
     #[cold]
     pub fn throw_out_of_memory(&mut self, message: &str) -> Thrown {
-        let Some(spare) = SPARE_OUT_OF_MEMORY.get() else {
+        let Some(spares) = SPARES.get() else {
             vm().fatal(format_args!("the class library does not fit in memory ({message}): raise the limit"));
         };
         if dump::is_wanted(Occasion::OutOfMemory) {
@@ -135,7 +168,7 @@ impl Thread {
             self.halt(3);
         }
         if self.out_of_memory.replace(true) {
-            return self.throw_object(spare.get(self).expect("a strong handle keeps its object"));
+            return spares.throw(self);
         }
         let thrown = self.throw_bare(Throwable::OutOfMemoryError, Some(message));
         self.out_of_memory.set(false);

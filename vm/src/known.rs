@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use molt_classfile::Utf8;
 
 use crate::exception::{Result, Throwable};
-use crate::heap::{Local, Offset};
+use crate::heap::{Local, Obj, Offset};
 use crate::link;
 use crate::model::{ClassRef, FieldRef, MethodRef};
 use crate::thread::Thread;
@@ -64,12 +64,28 @@ impl KnownField {
         Self { class: KnownClass::new(class), name: Utf8::from_ascii(name), field: OnceLock::new() }
     }
 
-    /// # Panics
-    /// If the class is not loaded. Holding an instance proves that it is.
-    pub fn get(&self) -> FieldRef {
-        self.resolved().0
+    pub fn load(&self, t: &mut Thread) -> Result<FieldRef> {
+        self.class.load(t).map(|_| self.resolved().0)
     }
 
+    /// Writes the field of `holder`, or with none the static field.
+    pub fn set(&self, t: &mut Thread, holder: Option<Local>, value: Value) -> Result<()> {
+        let field = self.load(t)?;
+        t.set_field(holder.map(|holder| holder.get(t)), field, value);
+        Ok(())
+    }
+
+    pub fn if_loaded(&self) -> Option<FieldRef> {
+        self.class.if_loaded().map(|_| self.resolved().0)
+    }
+
+    /// The field, if the object has it.
+    pub fn of(&self, object: Obj<'_>) -> Option<FieldRef> {
+        self.if_loaded().filter(|field| object.is_instance_of(field.class))
+    }
+
+    /// # Panics
+    /// If the class is not loaded. Holding an instance proves that it is.
     #[inline]
     fn resolved(&self) -> (FieldRef, usize) {
         *self.field.get_or_init(|| {

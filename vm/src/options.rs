@@ -63,6 +63,8 @@ pub struct Options {
     pub compile_threshold: Option<u32>,
     /// Compiled code deoptimises at one in so many of its chances.
     pub deopt_stress: Option<u32>,
+    /// `Class.method` or `method`: the compiler panics on it.
+    pub fail_compilation: Option<String>,
 }
 
 impl Default for Options {
@@ -90,6 +92,7 @@ impl Default for Options {
             foreground_compilation: false,
             compile_threshold: None,
             deopt_stress: None,
+            fail_compilation: None,
         }
     }
 }

@@ -1,7 +1,8 @@
 //! `java.util.zip.CRC32`. The JDK's C version uses no vector instructions, as HotSpot replaces it too.
 
 use crc32fast::Hasher;
-use molt_vm::{Local, Thread};
+use molt_vm::code::mapped;
+use molt_vm::{Local, Result, Thread};
 
 use super::raw_memory::SLICE_BYTES;
 
@@ -28,9 +29,10 @@ fn extend_by_array(t: &mut Thread, crc: i32, array: Local, offset: i32, length: 
     })
 }
 
-fn extend_by_memory(t: &mut Thread, crc: i32, address: i64, offset: i32, length: i32) -> i32 {
+fn extend_by_memory(t: &mut Thread, crc: i32, address: i64, offset: i32, length: i32) -> Result<i32> {
     // SAFETY: the library passes a part of a direct buffer, which it keeps alive.
     let bytes =
         unsafe { std::slice::from_raw_parts((address + i64::from(offset)) as *const u8, length as usize) };
-    t.blocking(|| extend(crc, bytes))
+    // SAFETY: the hasher is plain data.
+    t.blocking(|| unsafe { mapped::attempt(|| extend(crc, bytes)) }).or_else(|bad| bad.throw(t))
 }

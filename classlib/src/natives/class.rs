@@ -217,7 +217,8 @@ fn assertion_directives(t: &mut Thread) -> Result<Local> {
     let assertions = &library().options.assertions;
     let class = DIRECTIVES.initialize(t)?;
     let result = t.new_object(class)?;
-    let field = |name| KnownField::new(DIRECTIVES_CLASS, name).get();
+    let set =
+        |t: &mut Thread, name, value| KnownField::new(DIRECTIVES_CLASS, name).set(t, Some(result), value);
     for (directives, names_field, enabled_field) in [
         (&assertions.classes, "classes", "classEnabled"),
         (&assertions.packages, "packages", "packageEnabled"),
@@ -225,9 +226,9 @@ fn assertion_directives(t: &mut Thread) -> Result<Local> {
         let names = object_array(t, &STRING, directives, |t, (name, _)| t.new_string(name).map(Some))?;
         let enabled: Vec<u8> = directives.iter().map(|&(_, enabled)| enabled.into()).collect();
         let enabled = t.new_array_from(Kind::Boolean, &enabled)?;
-        t.set_field(Some(result.get(t)), field(names_field), names.into());
-        t.set_field(Some(result.get(t)), field(enabled_field), enabled.into());
+        set(t, names_field, names.into())?;
+        set(t, enabled_field, enabled.into())?;
     }
-    t.set_field(Some(result.get(t)), field("deflt"), assertions.user_default.into());
+    set(t, "deflt", assertions.user_default.into())?;
     Ok(result)
 }

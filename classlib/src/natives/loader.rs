@@ -1,6 +1,7 @@
 //! `java.lang.ClassLoader`: defining classes, and finding those that the VM already has.
 
 use molt_classfile::Utf8;
+use molt_vm::code::mapped;
 use molt_vm::known::KnownField;
 use molt_vm::link::{self, DefineFlags, Definition};
 use molt_vm::{ClassRef, Local, Obj, Result, Thread, Throwable};
@@ -105,8 +106,11 @@ fn define_from_buffer(
     source: Option<String>,
 ) -> Result<ClassRef> {
     let start = buffer.get(t).get::<usize>(&BUFFER_ADDRESS) + offset as usize;
+    let mut bytes = vec![0; length as usize];
+    let copy = bytes.as_mut_ptr();
     // SAFETY: `ClassLoader` passes the position and the remaining length of a direct buffer.
-    let bytes = unsafe { std::slice::from_raw_parts(start as *const u8, length as usize) }.to_vec();
+    unsafe { mapped::attempt(|| copy.copy_from(start as *const u8, length as usize)) }
+        .or_else(|bad| bad.throw(t))?;
     let how = Definition { protection_domain, source: source.as_deref(), ..Definition::default() };
     define(t, loader, name, bytes, how)
 }

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::{Acquire, SeqCst};
 use std::sync::atomic::{AtomicI32, AtomicI64, fence};
 
 use molt_gc_api::ARRAY_BASE;
+use molt_vm::code::mapped;
 use molt_vm::model::Location;
 use molt_vm::{ClassRef, Local, Obj, Result, Thread, Throwable, link};
 
@@ -83,24 +84,42 @@ pub(super) fn address<T>(t: &Thread, base: Option<Local>, offset: i64) -> *mut T
     base.map_or(0, |base| base.get(t).address()).wrapping_add(offset as usize) as *mut T
 }
 
+/// Runs `work` on a primitive variable, which is in a mapped file perhaps if it has no base.
+#[inline(always)]
+fn access<T, R>(t: &mut Thread, base: Option<Local>, offset: i64, work: impl Fn(*mut T) -> R) -> Result<R> {
+    let variable = address(t, base, offset);
+    if base.is_some() {
+        return Ok(work(variable));
+    }
+    // SAFETY: the work of each caller is one instruction.
+    unsafe { mapped::attempt(|| work(variable)) }.or_else(|bad| bad.throw(t))
+}
+
 /// On x86-64 one aligned load is atomic and acquires, so it serves for a volatile read too.
-fn get<T>(t: &mut Thread, _: Unused, base: Option<Local>, offset: i64) -> T {
+fn get<T>(t: &mut Thread, _: Unused, base: Option<Local>, offset: i64) -> Result<T> {
     // SAFETY: the caller vouches for the variable.
-    let value = unsafe { address::<T>(t, base, offset).read_unaligned() };
+    let value = access(t, base, offset, |variable: *mut T| unsafe { variable.read_unaligned() });
     fence(Acquire);
     value
 }
 
-fn get_boolean(t: &mut Thread, _: Unused, base: Option<Local>, offset: i64) -> bool {
-    get::<u8>(t, Unused, base, offset) != 0
+fn get_boolean(t: &mut Thread, _: Unused, base: Option<Local>, offset: i64) -> Result<bool> {
+    Ok(get::<u8>(t, Unused, base, offset)? != 0)
 }
 
-fn put<T, const VOLATILE: bool>(t: &mut Thread, _: Unused, base: Option<Local>, offset: i64, value: T) {
+fn put<T: Copy, const VOLATILE: bool>(
+    t: &mut Thread,
+    _: Unused,
+    base: Option<Local>,
+    offset: i64,
+    value: T,
+) -> Result<()> {
     // SAFETY: the caller vouches for the variable.
-    unsafe { address::<T>(t, base, offset).write_unaligned(value) };
+    access(t, base, offset, |variable: *mut T| unsafe { variable.write_unaligned(value) })?;
     if VOLATILE {
         fence(SeqCst);
     }
+    Ok(())
 }
 
 trait Word: Copy + PartialEq {
@@ -132,9 +151,9 @@ fn compare_and_exchange<T: Word>(
     offset: i64,
     expected: T,
     value: T,
-) -> T {
+) -> Result<T> {
     // SAFETY: the caller vouches for the variable.
-    unsafe { T::compare_exchange(address(t, base, offset), expected, value) }
+    access(t, base, offset, |variable| unsafe { T::compare_exchange(variable, expected, value) })
 }
 
 fn compare_and_set<T: Word>(
@@ -144,8 +163,8 @@ fn compare_and_set<T: Word>(
     offset: i64,
     expected: T,
     value: T,
-) -> bool {
-    compare_and_exchange(t, Unused, base, offset, expected, value) == expected
+) -> Result<bool> {
+    Ok(compare_and_exchange(t, Unused, base, offset, expected, value)? == expected)
 }
 
 fn get_reference(t: &mut Thread, _: Unused, base: Local, offset: i64) -> Option<Local> {

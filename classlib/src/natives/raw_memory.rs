@@ -5,8 +5,9 @@
 use std::ffi::c_void;
 use std::ops::ControlFlow::{Break, Continue};
 
+use molt_vm::code::mapped;
 use molt_vm::model::MethodTraits;
-use molt_vm::{Local, Thread, vm};
+use molt_vm::{Local, Result, Thread, vm};
 
 use super::Unused;
 use super::raw_access::address;
@@ -40,21 +41,29 @@ fn free(_: &mut Thread, _: Unused, block: i64) {
 }
 
 /// Gives `work` the start and length of each slice of `bytes`. Arrays may move between two slices.
-fn in_slices(t: &mut Thread, bytes: i64, from_the_end: bool, work: impl Fn(&Thread, i64, usize)) {
+fn in_slices(
+    t: &mut Thread,
+    bytes: i64,
+    from_the_end: bool,
+    work: impl Fn(&Thread, i64, usize),
+) -> Result<()> {
     let mut left = bytes;
     while left > 0 {
         let length = left.min(SLICE_BYTES as i64);
-        work(t, if from_the_end { left - length } else { bytes - left }, length as usize);
+        let start = if from_the_end { left - length } else { bytes - left };
+        // SAFETY: the work of each caller only moves bytes.
+        unsafe { mapped::attempt(|| work(t, start, length as usize)) }.or_else(|bad| bad.throw(t))?;
         left -= length;
         t.safepoint();
     }
+    Ok(())
 }
 
-fn fill(t: &mut Thread, _: Unused, base: Option<Local>, offset: i64, bytes: i64, value: i8) {
+fn fill(t: &mut Thread, _: Unused, base: Option<Local>, offset: i64, bytes: i64, value: i8) -> Result<()> {
     in_slices(t, bytes, false, |t, start, length| {
         // SAFETY: the slice is within the caller's block.
         unsafe { address::<u8>(t, base, offset + start).write_bytes(value as u8, length) }
-    });
+    })
 }
 
 fn copy(
@@ -65,8 +74,8 @@ fn copy(
     target: Option<Local>,
     to: i64,
     bytes: i64,
-) {
-    copy_swapping(t, Unused, source, from, target, to, bytes, 1);
+) -> Result<()> {
+    copy_swapping(t, Unused, source, from, target, to, bytes, 1)
 }
 
 /// Copies, and reverses the bytes of each element.
@@ -80,7 +89,7 @@ fn copy_swapping(
     to: i64,
     bytes: i64,
     element_size: i64,
-) {
+) -> Result<()> {
     let is_upwards = address::<u8>(t, target, to) > address(t, source, from);
     in_slices(t, bytes, is_upwards, |t, start, length| {
         let target = address::<u8>(t, target, to + start);
@@ -95,7 +104,7 @@ fn copy_swapping(
             8 => reverse_each::<8>(copied),
             _ => {}
         }
-    });
+    })
 }
 
 fn reverse_each<const SIZE: usize>(bytes: &mut [u8]) {
@@ -109,7 +118,7 @@ fn load_average(t: &mut Thread, _: Unused, averages: Local, count: i32) -> i32 {
 }
 
 /// The arena is already marked as closed, so only an access that is past its check can still touch
-/// the memory. Waits until each thread has been seen outside such an access.
+/// the memory: compiled code makes the check anew each time. Waits until each thread has been seen outside such an access.
 fn wait_for_scoped_accesses(t: &mut Thread) {
     let is_accessing = |_: &Thread, other: &Thread| {
         let mut check = |frame: molt_vm::walk::JavaFrame| {

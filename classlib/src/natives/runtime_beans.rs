@@ -54,7 +54,7 @@ pub(super) fn millis(nanos: u64) -> i64 {
     (nanos / 1_000_000) as i64
 }
 
-fn declare_support(t: &mut Thread) {
+fn declare_support(t: &mut Thread) -> Result<()> {
     for feature in [
         "currentThreadCpuTimeSupport",
         "otherThreadCpuTimeSupport",
@@ -62,8 +62,9 @@ fn declare_support(t: &mut Thread) {
         "synchronizerUsageSupport",
         "gcNotificationSupport",
     ] {
-        t.set_field(None, KnownField::new("sun/management/VMManagementImpl", feature).get(), true.into());
+        KnownField::new("sun/management/VMManagementImpl", feature).set(t, None, true.into())?;
     }
+    Ok(())
 }
 
 fn start_time(_: &mut Thread) -> i64 {

@@ -94,8 +94,8 @@ fn nanos_since(_: &mut Thread, epoch_second: i64) -> i64 {
 }
 
 /// The fields are final, so only the VM can change them.
-fn set_stream(t: &mut Thread, name: &'static str, stream: Option<Local>) {
-    t.set_field(None, KnownField::new("java/lang/System", name).get(), stream.into());
+fn set_stream(t: &mut Thread, name: &'static str, stream: Option<Local>) -> Result<()> {
+    KnownField::new("java/lang/System", name).set(t, None, stream.into())
 }
 
 /// Keys and values in turn. Of two equal keys, the library keeps the later.

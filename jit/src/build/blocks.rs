@@ -1,5 +1,8 @@
 //! A method's basic blocks and loops, in the order in which they are parsed.
 
+use std::collections::BTreeSet;
+
+use hashbrown::HashMap;
 use molt_classfile::{Bci, Code, Handler, Instruction};
 use molt_vm::interp::Profile;
 use smallvec::SmallVec;
@@ -95,19 +98,17 @@ impl BlockMap {
             if pending.is_empty() {
                 continue;
             }
-            let mut inside = vec![false; self.blocks.len()];
-            inside[header] = true;
+            let mut inside = BTreeSet::from([header]);
             while let Some(block) = pending.pop() {
-                if !std::mem::replace(&mut inside[block], true) {
+                if inside.insert(block) {
                     pending.extend(predecessors[block].iter().copied());
                 }
             }
-            let members =
-                || self.blocks.iter().zip(&inside).filter_map(|(block, &inside)| inside.then_some(block));
+            let members = || inside.iter().map(|&block| &self.blocks[block]);
             let mut assigned = vec![false; code.max_locals.into()];
             members().flat_map(|block| &block.stores).for_each(|&local| assigned[usize::from(local)] = true);
             let trips = profile.and_then(|profile| estimate_trips(members(), &inside, profile));
-            let last = inside.iter().rposition(|&inside| inside).unwrap_or(header);
+            let last = inside.last().copied().unwrap_or(header);
             self.blocks[header].cycle = Some(Cycle { last, assigned, trips: trips.unwrap_or(GUESSED_TRIPS) });
         }
     }
@@ -116,7 +117,7 @@ impl BlockMap {
 /// How often the loop's first test ran for each time that the loop was left.
 fn estimate_trips<'a>(
     members: impl Iterator<Item = &'a BytecodeBlock>,
-    inside: &[bool],
+    inside: &BTreeSet<usize>,
     profile: Profile,
 ) -> Option<f32> {
     let (mut tests, mut exits) = (None, 0.0);
@@ -125,7 +126,7 @@ fn estimate_trips<'a>(
         let (taken, not_taken) = profile.branch(bci);
         tests.get_or_insert(taken as f32 + not_taken as f32);
         let edges = block.successors.iter().zip([not_taken, taken]);
-        exits += edges.filter(|&(&next, _)| !inside[next]).map(|(_, count)| count as f32).sum::<f32>();
+        exits += edges.filter(|(next, _)| !inside.contains(next)).map(|(_, count)| count as f32).sum::<f32>();
     }
     tests.filter(|&tests| tests > 0.0).map(|tests| (tests / f32::max(exits, 0.5)).max(1.0))
 }
@@ -169,20 +170,23 @@ fn split(code: Code) -> Vec<BytecodeBlock> {
 
 fn add_dispatch_blocks(code: Code, blocks: &mut Vec<BytecodeBlock>) {
     let count = blocks.len();
-    for index in 0..count {
-        let start = blocks[index].start;
-        let handlers: Vec<Handler> = code.handlers().filter(|handler| handler.covers(start)).collect();
+    let mut dispatch_for = HashMap::new();
+    for (index, handlers) in code.handlers_of_each(blocks, |block| block.start).into_iter().enumerate() {
         if handlers.is_empty() {
             continue;
         }
-        let dispatch =
-            (count..blocks.len()).find(|&other| blocks[other].handlers == handlers).unwrap_or_else(|| {
-                let target =
-                    |handler: &Handler| blocks[..count].partition_point(|block| block.start < handler.target);
-                let successors = handlers.iter().map(target).collect();
-                blocks.push(BytecodeBlock { start, handlers, successors, ..BytecodeBlock::default() });
-                blocks.len() - 1
+        let dispatch = *dispatch_for.entry(handlers).or_insert_with_key(|handlers| {
+            let target =
+                |handler: &Handler| blocks[..count].partition_point(|block| block.start < handler.target);
+            let (start, successors) = (blocks[index].start, handlers.iter().map(target).collect());
+            blocks.push(BytecodeBlock {
+                start,
+                handlers: handlers.clone(),
+                successors,
+                ..BytecodeBlock::default()
             });
+            blocks.len() - 1
+        });
         blocks[index].dispatch = Some(dispatch);
         blocks[index].successors.push(dispatch);
     }

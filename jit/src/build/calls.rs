@@ -4,6 +4,7 @@
 use std::mem::offset_of;
 
 use molt_classfile::{InvokeKind, Kind, MethodDescriptor};
+use molt_vm::code::Loss;
 use molt_vm::link::{self, CallTarget};
 use molt_vm::model::{Body, Class};
 use molt_vm::{ClassRef, MethodRef, Obj};
@@ -27,6 +28,7 @@ impl Builder<'_> {
         | CallTarget::Virtual { declared: method, .. }
         | CallTarget::Interface { declared: method, .. }
         | CallTarget::Adapted { adapter: method, .. }) = target;
+        self.require_linked(method.class)?;
         if let CallTarget::Adapted { appendix: Some(appendix), .. } = target {
             let appendix = self.object(appendix.get(self.t).map(Obj::local));
             self.push(appendix);
@@ -98,7 +100,8 @@ impl Builder<'_> {
         let bound = bound.or(Some(declared.class).filter(|class| !class.is_interface()));
         if let Some((target, assumption)) =
             bound.and_then(|bound| link::unique_target(self.t, bound, declared))
-            && (assumption.is_none() || self.may_guess_at(target.class))
+            && (assumption.is_none()
+                || self.budget.may_risk(Loss::Assumption) && self.may_guess_at(target.class))
         {
             self.check_interface(receiver, interface)?;
             assumption.into_iter().for_each(|assumption| self.assume(assumption, receiver));

@@ -1,6 +1,7 @@
 //! Constant objects, and the fields and elements of theirs that cannot change.
 
 use molt_classfile::{Constant, Kind};
+use molt_vm::code::Loss;
 use molt_vm::link::{self, Loadable};
 use molt_vm::{ClassRef, FieldRef, Local, Obj, known};
 
@@ -18,7 +19,7 @@ pub fn is_field(field: FieldRef, class: &str, name: &str) -> bool {
 /// Whether a field keeps the value that its initialiser gave it.
 pub fn is_trusted(field: FieldRef) -> bool {
     let class = field.class;
-    match (field.flags.is_final(), field.is_static()) {
+    match (field.is_set_once(), field.is_static()) {
         (false, _) => false,
         (true, true) => !["in", "out", "err"].iter().any(|name| is_field(field, "java/lang/System", name)),
         (true, false)
@@ -29,6 +30,11 @@ pub fn is_trusted(field: FieldRef) -> bool {
         }
         (true, false) => field.is_trusted_final(),
     }
+}
+
+/// Whether the library reads a field plainly, but counts on the VM to make every thread see a write to it.
+pub fn is_published_by_vm(field: FieldRef) -> bool {
+    is_call_site_target(field) || is_field(field, "jdk/internal/foreign/MemorySessionImpl", "state")
 }
 
 pub fn is_call_site_target(field: FieldRef) -> bool {
@@ -47,7 +53,7 @@ impl Builder<'_> {
     /// Whether the code may mention a class that it only guesses at. A frame keeps all such classes loaded,
     /// so a long loop must not guess at one that the program may be waiting to see unloaded.
     pub(super) fn may_guess_at(&self, class: ClassRef) -> bool {
-        !self.has_long_frames
+        !self.has_long_frames && self.budget.may_risk(Loss::Unloading)
             || !class.is_unloadable()
             || class.unit().address() == self.root.class.unit().address()
     }

@@ -23,8 +23,14 @@ fn exception_for(fault: Fault) -> Throwable {
 }
 
 impl Scope {
-    fn has_thrown(&self) -> bool {
+    pub fn has_thrown(&self) -> bool {
         self.profile.is_some_and(|profile| profile.has_thrown(self.bci))
+    }
+
+    /// Whether the interpreter has seen the current bytecode raise an exception of its own.
+    pub fn has_faulted(&self) -> bool {
+        let decoded = || Instruction::decode(self.method.code()?.bytecode, self.bci).ok();
+        self.has_thrown() && !matches!(decoded(), Some((Instruction::Invoke(..) | Instruction::Throw, _)))
     }
 
     /// Whether an exception at the current bytecode gives this method something to do.

@@ -1,12 +1,12 @@
 //! The calls at the bottom of method handles: `invokeBasic` and the `linkTo*` family.
 
 use molt_vm::MethodRef;
-use molt_vm::link::{self, member_name};
+use molt_vm::link::member_name;
 use molt_vm::model::Polymorphic;
 
 use super::types::argument_infos;
-use super::{Builder, Step, type_of};
-use crate::mir::{Access, Alias, Callee, Info, MemoryKind, RefInfo, Value};
+use super::{Builder, Step, memory_kind, type_of};
+use crate::mir::{Access, Alias, Callee, Info, RefInfo, Value};
 
 impl Builder<'_> {
     pub(super) fn call_polymorphic(&mut self, sort: Polymorphic, linker: MethodRef, args: &[Value]) -> Step {
@@ -16,37 +16,26 @@ impl Builder<'_> {
             (_, [rest @ .., member]) => (*member, rest),
             _ => unreachable!("the linker gives a polymorphic method its last argument"),
         };
-        if let Some(target) =
-            self.constant_target(sort, name).filter(|&target| self.fits(target, linker, passed))
-        {
+        let from_handle = sort == Polymorphic::InvokeBasic;
+        let constant = self.as_object(name).and_then(|name| member_name::target_of(name, from_handle));
+        if let Some(target) = constant.filter(|&target| self.fits(target, linker, passed)) {
             return self.call_constant_target(sort, target, passed);
         }
-        let offsets = member_name::offsets_to_target();
-        let path = match sort {
-            Polymorphic::InvokeBasic => &offsets[..],
-            Polymorphic::LinkToStatic => &offsets[2..],
-            Polymorphic::LinkToSpecial => self.check_not_null(passed[0]).map(|()| &offsets[2..])?,
+        match sort {
+            Polymorphic::InvokeBasic | Polymorphic::LinkToStatic => {}
+            Polymorphic::LinkToSpecial => self.check_not_null(passed[0])?,
             Polymorphic::LinkToVirtual | Polymorphic::LinkToInterface => {
                 self.emit_call(Callee::Direct(linker), linker, args);
                 return Ok(());
             }
-        };
+        }
+        let path = self.linked(member_name::path_to_target(from_handle))?;
         self.check_not_null(name)?;
-        let target = path.iter().enumerate().fold(name, |base, (position, &offset)| {
-            let kind = if position + 1 < path.len() { MemoryKind::Ref } else { MemoryKind::I64 };
-            self.load(Access::new(kind, Alias::Any, offset as i32), &[base])
+        let target = path.iter().fold(name, |base, field| {
+            self.load(Access::new(memory_kind(field.kind), Alias::Any, field.offset() as i32), &[base])
         });
         self.emit_call(Callee::Indirect, linker, &[&[target], passed].concat());
         Ok(())
-    }
-
-    fn constant_target(&self, sort: Polymorphic, name: Value) -> Option<MethodRef> {
-        let name = self.as_object(name)?;
-        if sort == Polymorphic::InvokeBasic {
-            Some(link::method_handle_target(name))
-        } else {
-            member_name::method_of(name)
-        }
     }
 
     /// Lambda forms may hold calls, never executed, whose types do not match.
@@ -57,6 +46,7 @@ impl Builder<'_> {
 
     fn call_constant_target(&mut self, sort: Polymorphic, target: MethodRef, args: &[Value]) -> Step {
         self.keep_loaded(target.class);
+        self.require_linked(target.class)?;
         if sort != Polymorphic::InvokeBasic {
             // The handle has cast its arguments, though the bytecode no longer shows it.
             for (&arg, info) in args.iter().zip(argument_infos(target)) {

@@ -32,6 +32,7 @@ use molt_vm::{MethodRef, Thread, vm};
 
 use self::frame::Frame;
 use self::parse::Scope;
+use crate::budget::Budget;
 use crate::mir::{Access, Alias, Graph, MemoryKind, Op, StateId, Terminator, Type, Value};
 use crate::opt::{self, Assembler};
 
@@ -70,13 +71,14 @@ pub fn compile_graph(
     method: MethodRef,
     osr_bci: Option<Bci>,
     effort: Effort,
+    budget: &Budget,
 ) -> Result<Graph, Bailout> {
-    let mut graph = Builder::build(t, method, osr_bci, effort)?;
+    let mut graph = Builder::build(t, method, osr_bci, effort, budget)?;
     t.blocking(|| opt::optimize(&mut graph));
     if let Some(period) = vm().options.deopt_stress {
         opt::add_failing_guards(&mut graph, period);
     }
-    if vm().options.foreground_compilation {
+    if cfg!(debug_assertions) || vm().options.foreground_compilation {
         // Whoever waits for each compilation is testing it.
         graph.verify().unwrap_or_else(|fault| panic!("the MIR of {method} is broken: {fault}\n{graph}"));
     }
@@ -94,6 +96,7 @@ struct Builder<'t> {
     /// The method being compiled.
     root: MethodRef,
     effort: Effort,
+    budget: &'t Budget,
     /// The method being parsed, and those that it is being inlined into, outermost first.
     scope: Scope,
     callers: Vec<Scope>,
@@ -115,6 +118,7 @@ impl<'t> Builder<'t> {
         root: MethodRef,
         osr_bci: Option<Bci>,
         effort: Effort,
+        budget: &'t Budget,
     ) -> Result<Graph, Bailout> {
         let mut asm = Assembler::default();
         let entry = asm.graph.add_block(1.0);
@@ -124,6 +128,7 @@ impl<'t> Builder<'t> {
             asm,
             root,
             effort,
+            budget,
             scope: Scope::new(root, None),
             callers: Vec::new(),
             frame: Frame::default(),

@@ -2,10 +2,11 @@
 
 use molt_classfile::Kind;
 use molt_gc_api::ARRAY_BASE;
+use molt_vm::code::Loss;
 use molt_vm::model::{Class, ClassState, Location};
 use molt_vm::{ClassRef, FieldRef, Obj, link, vm};
 
-use super::constants::{is_call_site_target, is_trusted};
+use super::constants::{is_call_site_target, is_published_by_vm, is_trusted};
 use super::speculate::RARE;
 use super::types::{declared_info, instance_info};
 use super::{Builder, Step, memory_kind};
@@ -19,7 +20,9 @@ const MAX_UNROLLED_ROWS: i64 = 4;
 
 pub fn field_access(field: FieldRef) -> Access {
     // A static final is trusted only after its class's initialiser, and is then a constant.
-    let alias = if !field.is_static() && is_trusted(field) {
+    let alias = if is_published_by_vm(field) {
+        Alias::Any
+    } else if !field.is_static() && is_trusted(field) {
         Alias::TrustedField(field)
     } else {
         Alias::Field(field)
@@ -69,6 +72,7 @@ impl Builder<'_> {
         {
             return Ok(());
         }
+        self.require_linked(class)?;
         if class.state() < ClassState::Initializing && self.may_speculate(Reason::Unresolved) {
             return Err(self.trap(Reason::Unresolved));
         }
@@ -111,6 +115,7 @@ impl Builder<'_> {
         // Call sites seldom change, and a constant target can be inlined.
         if is_call_site_target(field)
             && self.may_speculate(Reason::ClassCheck)
+            && self.budget.may_risk(Loss::Unloading)
             && let Some(target) = self.current_value(holder, field)
         {
             let is_unchanged = self.asm.compare(Condition::Equal, value, target);

@@ -1,6 +1,8 @@
 //! Guards and traps, and the history that says where they may be used.
 
+use molt_vm::ClassRef;
 use molt_vm::link::Assumption;
+use molt_vm::model::ClassState;
 
 use super::frame::Path;
 use super::{Builder, Ended, Step};
@@ -9,30 +11,34 @@ use crate::mir::{
 };
 use crate::opt::Test;
 
-/// A method that has been compiled this often has its untaken branches compiled too.
-const COMPILES_WITH_PRUNING: u32 = 12;
-/// After this many, an unlinked site is taken to be one that never links.
-const COMPILES_WITH_RELINKING: u32 = 50;
 /// The probability of what speculation would have ruled out, had it not happened before.
 pub const RARE: f32 = 0.01;
 
 impl Builder<'_> {
-    /// Whether the current bytecode has never trapped for a reason.
+    /// Whether the current bytecode has never trapped for a reason, and the budget allows that it might.
     pub(super) fn may_speculate(&self, reason: Reason) -> bool {
-        let is_exhausted =
-            reason == Reason::Unreached && self.root.compilations.compile_count() >= COMPILES_WITH_PRUNING;
-        !is_exhausted && !self.scope.method.compilations.has_trapped(self.scope.bci as u16, reason as u8)
+        self.budget.may_risk(reason.into()) && !self.has_trapped(reason)
     }
 
-    /// The reason for trapping at a site that is not linked.
+    fn has_trapped(&self, reason: Reason) -> bool {
+        self.scope.method.compilations.has_trapped(self.scope.bci as u16, reason as u8)
+    }
+
+    /// The reason for trapping at a site that is not linked. One that the interpreter failed to link never will be.
     pub(super) fn unresolved(&self) -> Reason {
-        let is_hopeless = self.root.compilations.compile_count() >= COMPILES_WITH_RELINKING;
+        let is_hopeless =
+            self.has_trapped(Reason::Unresolved) && (self.scope.has_thrown() || self.budget.is_spent());
         if is_hopeless { Reason::Unsupported } else { Reason::Unresolved }
     }
 
     /// Unwraps what the linker has resolved, or traps.
     pub(super) fn linked<T>(&mut self, resolved: Option<T>) -> Step<T> {
         resolved.ok_or_else(|| self.trap(self.unresolved()))
+    }
+
+    /// Traps unless a class is linked. Until then its methods are unverified, and have no places in its tables.
+    pub(super) fn require_linked(&mut self, class: ClassRef) -> Step {
+        self.linked((class.state() >= ClassState::Linked).then_some(()))
     }
 
     pub(super) fn trap(&mut self, reason: Reason) -> Ended {
@@ -111,7 +117,7 @@ impl Builder<'_> {
         if self.asm.decide(test) == Some(true) {
             return Ok(());
         }
-        if self.may_speculate(Reason::Fault) {
+        if self.may_speculate(Reason::Fault) && !self.scope.has_faulted() {
             return self.guard(test, Reason::Fault);
         }
         if let Some(handler) = self.handler_that_ignores(fault) {

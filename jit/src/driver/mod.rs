@@ -8,6 +8,7 @@
 //! code is a [draft](draft), which reports its own heat.
 
 mod draft;
+mod fault;
 mod pipeline;
 mod queue;
 mod report;
@@ -18,11 +19,12 @@ use molt_vm::code::{Code, Compiler};
 use molt_vm::interp::{CALLS_PER_REPORT, Profile};
 use molt_vm::{Execution, MethodRef, Options, Thread, vm};
 
+pub use fault::contains_panics;
 pub use pipeline::Failure;
 
 use self::queue::Queue;
 use crate::build::Effort;
-use crate::runtime::Exit;
+use crate::runtime::{Exit, Exits};
 use crate::target::Target;
 
 /// How many calls make a method hot.
@@ -30,7 +32,7 @@ const DEFAULT_THRESHOLD: u32 = 800;
 /// A loop is replaced after this many reports during one call.
 const REPORTS_FOR_REPLACEMENT: i32 = 16;
 /// The graph builder recurses as it inlines.
-const COMPILER_STACK: usize = 16 << 20;
+const COMPILER_STACK: usize = 8 << 20;
 const MOST_COMPILER_THREADS: usize = 4;
 
 /// The compiler. Its threads start when the first method becomes hot.
@@ -84,8 +86,7 @@ impl Jit {
 fn start(waits: bool) -> Result<Arc<Queue>, String> {
     let (target, queue) = (Arc::new(Target::new(&vm().heap)?), Arc::new(Queue::default()));
     let first_effort = if waits { Effort::Full } else { Effort::Quick };
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    for index in 0..(cores / 2).clamp(1, MOST_COMPILER_THREADS) {
+    for index in 0..(molt_host::processors() / 2).clamp(1, MOST_COMPILER_THREADS) {
         let (target, queue) = (target.clone(), queue.clone());
         let work = move |t: &mut Thread| pipeline::work(t, &target, &queue, first_effort);
         match vm().threads.spawn(format!("Compiler {index}"), COMPILER_STACK, work) {
@@ -122,10 +123,10 @@ impl Compiler for Jit {
 }
 
 /// Learns from an exit that a frame of `code` is taking.
-pub fn note_trap(t: &Thread, code: &Code, exit: &Exit) {
+pub fn note_trap(t: &Thread, code: &Code, exits: &Exits, exit: &Exit) {
     if exit.reason.recompiles() {
         exit.method.compilations.record_trap(exit.bci, exit.reason as u8);
-        if code.retire() {
+        if !exits.tolerate_one() && code.retire(exit.reason.into()) {
             report::retired(t, code, exit);
         }
     }

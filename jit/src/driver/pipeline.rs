@@ -13,12 +13,14 @@ use molt_vm::delegate::{self, Cause};
 use molt_vm::{MethodRef, Thread, vm};
 
 use super::draft;
+use super::fault::contain;
 use super::queue::{Queue, Request};
 use super::report::Report;
+use crate::budget::Budget;
 use crate::build::{self, Bailout, Effort};
 use crate::emit::emit;
 use crate::lower::{Liveness, Lowered, lower};
-use crate::mir::{Cfg, Graph};
+use crate::mir::Cfg;
 use crate::target::Target;
 
 /// A collection is asked for this often in the time that it takes to compile a cacheful of code.
@@ -29,8 +31,9 @@ static REQUESTED_AT_COLLECTION: AtomicUsize = AtomicUsize::new(0);
 
 pub enum Failure {
     Bailout(Bailout),
-    LargeFrame,
-    Cranelift(String),
+    TooLarge,
+    /// The compiler panicked, or Cranelift refused its input.
+    Fault(String),
     CacheFull,
     /// A class was unloaded, or an assumption broke.
     Cancelled,
@@ -40,8 +43,8 @@ impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Failure::Bailout(bailout) => bailout.fmt(f),
-            Failure::LargeFrame => f.write_str("its frame is too large"),
-            Failure::Cranelift(error) => write!(f, "Cranelift refused it: {error}"),
+            Failure::TooLarge => f.write_str("its frame or its code is too large"),
+            Failure::Fault(fault) => f.write_str(fault),
             Failure::CacheFull => f.write_str("the code cache is full"),
             Failure::Cancelled => f.write_str("its classes changed meanwhile"),
         }
@@ -49,93 +52,113 @@ impl fmt::Display for Failure {
 }
 
 pub(super) fn work(t: &mut Thread, target: &Target, queue: &Queue, first_effort: Effort) {
-    let mut context = Context::new();
+    let mut worker = Worker { target, queue, first_effort, context: Context::new() };
     loop {
         let request = t.blocking(|| queue.take());
-        compile(t, target, &mut context, queue, &request, first_effort);
+        worker.compile(t, &request);
         queue.finish(request.ticket);
         collect_if_cache_grew(t);
     }
 }
 
-fn compile(
-    t: &mut Thread,
-    target: &Target,
-    context: &mut Context,
-    queue: &Queue,
-    request: &Request,
+struct Worker<'a> {
+    target: &'a Target,
+    queue: &'a Queue,
     first_effort: Effort,
-) {
-    let osr_bci = request.osr_bci;
-    let prepared = t.scope(|t| {
-        let method = request.method(t)?;
-        let effort = match method.compilations.installed(osr_bci) {
-            Some(code) => code.is_draft.then_some(Effort::Full)?,
-            None if osr_bci.is_some() => Effort::Full,
-            None => first_effort,
+    context: Context,
+}
+
+impl Worker<'_> {
+    fn compile(&mut self, t: &mut Thread, request: &Request) {
+        let osr_bci = request.osr_bci;
+        let prepared = t.scope(|t| {
+            let method = request.method(t)?;
+            // It may have been asked for while the compilation that failed was under way.
+            (!method.compilations.is_refused(osr_bci)).then_some(())?;
+            let budget = Budget::of(method, osr_bci);
+            let effort = match method.compilations.installed(osr_bci) {
+                Some(code) => code.is_draft.then_some(Effort::Full)?,
+                None if osr_bci.is_some() || budget.is_settling() => Effort::Full,
+                None => self.first_effort,
+            };
+            let report = Report::begin(method, osr_bci);
+            match contain(|| self.prepare(t, method, osr_bci, effort, &budget, &report)) {
+                Ok((code, lowered)) => return Some((code, lowered, report)),
+                Err(failure) => self.give_up(Some(method), osr_bci, &failure, &report),
+            }
+            None
+        });
+        let Some((code, lowered, report)) = prepared else { return };
+        let emitted = t.blocking(|| {
+            self.context.clear();
+            self.context.set_disasm(report.lists_code());
+            contain(|| emit(self.target, &mut self.context, &code, lowered, report.name()))
+        });
+        let failure = match emitted {
+            Ok(body) => match code.install(t, body) {
+                true => return report.installed(&code, &self.context),
+                false => Failure::Cancelled,
+            },
+            Err(failure) => failure,
         };
-        let report = Report::begin(method, osr_bci);
-        let graph =
-            build::compile_graph(t, method, osr_bci.map(Into::into), effort).map_err(Failure::Bailout);
-        match graph.map(|graph| prepare(t, target, queue, graph, method, osr_bci, &report)) {
-            Ok((code, lowered)) => return Some((code, lowered, report)),
-            Err(failure) => give_up(Some(method), osr_bci, &failure, &report),
-        }
-        None
-    });
-    let Some((code, lowered, report)) = prepared else { return };
-    let emitted = t.blocking(|| {
-        context.clear();
-        context.set_disasm(report.lists_code());
-        emit(target, context, &code, lowered, report.name())
-    });
-    let failure = match emitted {
-        Ok(body) => match code.install(t, body) {
-            true => return report.installed(&code, context),
-            false => Failure::Cancelled,
-        },
-        Err(failure) => failure,
-    };
-    code.retire();
-    give_up(code.method(t), osr_bci, &failure, &report);
-}
-
-/// Makes Cranelift's input, and lists the compilation.
-fn prepare(
-    t: &mut Thread,
-    target: &Target,
-    queue: &Queue,
-    mut graph: Graph,
-    method: MethodRef,
-    osr_bci: Option<u16>,
-    report: &Report,
-) -> (Arc<Code>, Lowered) {
-    if graph.is_draft {
-        draft::count_heat(&mut graph, method, queue);
+        code.discard();
+        self.give_up(code.method(t), osr_bci, &failure, &report);
     }
-    let (cfg, liveness) = t.blocking(|| {
-        report.list(&graph);
-        let cfg = Cfg::new(&graph);
-        let liveness = Liveness::new(&graph, &cfg);
-        (cfg, liveness)
-    });
-    let size: usize = cfg.order.iter().map(|&block| graph[block].nodes.len()).sum();
-    method.compilations.record_compilation(size as u32);
 
-    let objects = liveness.objects().iter().map(|&object| graph[object]);
-    let constants: Vec<_> =
-        objects.chain(graph.classes.iter().map(|class| class.mirror(t).local())).collect();
-    let code = Code::begin(t, method, osr_bci, graph.is_draft, &constants, &graph.assumptions);
-    let lowered = t.blocking(|| lower(&graph, &cfg, &liveness, target, &code));
-    (code, lowered)
-}
+    /// Makes Cranelift's input, and lists the compilation.
+    fn prepare(
+        &self,
+        t: &mut Thread,
+        method: MethodRef,
+        osr_bci: Option<u16>,
+        effort: Effort,
+        budget: &Budget,
+        report: &Report,
+    ) -> Result<(Arc<Code>, Lowered), Failure> {
+        let mut graph = build::compile_graph(t, method, osr_bci.map(Into::into), effort, budget)
+            .map_err(Failure::Bailout)?;
+        if graph.is_draft {
+            draft::count_heat(&mut graph, method, self.queue);
+        }
+        let is_planted = vm().options.fail_compilation.as_ref().is_some_and(|wanted| method.matches(wanted));
+        let (cfg, liveness) = t.blocking(|| {
+            assert!(!is_planted, "--fail-compilation names it");
+            report.list(&graph);
+            let cfg = Cfg::new(&graph);
+            let liveness = Liveness::new(&graph, &cfg);
+            (cfg, liveness)
+        });
+        let size: usize = cfg.order.iter().map(|&block| graph[block].nodes.len()).sum();
+        method.compilations.record_compilation(size as u32);
 
-fn give_up(method: Option<MethodRef>, osr_bci: Option<u16>, failure: &Failure, report: &Report) {
-    report.failed(failure);
-    match (method, failure) {
-        (None, _) | (_, Failure::Cancelled) => {}
-        (Some(method), Failure::CacheFull) => method.compilations.postpone(),
-        (Some(method), _) => method.compilations.refuse(osr_bci),
+        let objects = liveness.objects().iter().map(|&object| graph[object]);
+        let constants: Vec<_> =
+            objects.chain(graph.classes.iter().map(|class| class.mirror(t).local())).collect();
+        let code = Code::begin(t, method, osr_bci, graph.is_draft, &constants, &graph.assumptions);
+        let lowered = t.blocking(|| contain(|| Ok(lower(&graph, &cfg, &liveness, self.target, &code))));
+        let mut lowered = lowered.inspect_err(|_| code.discard())?;
+        lowered.exits.patience = budget.patience().into();
+        Ok((code, lowered))
+    }
+
+    fn give_up(
+        &mut self,
+        method: Option<MethodRef>,
+        osr_bci: Option<u16>,
+        failure: &Failure,
+        report: &Report,
+    ) {
+        report.failed(failure);
+        if let Failure::Fault(_) = failure {
+            // It may have been left half way through a pass.
+            self.context = Context::new();
+        }
+        match (method, failure) {
+            (None, _) | (_, Failure::Cancelled) => {}
+            (Some(method), Failure::CacheFull) => method.compilations.postpone(),
+            (Some(method), Failure::Fault(_)) => method.compilations.refuse_everywhere(),
+            (Some(method), _) => method.compilations.refuse(osr_bci),
+        }
     }
 }
 

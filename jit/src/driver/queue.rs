@@ -1,10 +1,10 @@
 //! The methods that wait to be compiled, hottest first.
 //!
-//! A request does not keep its class loaded. It names the method by numbers, which are checked when its
-//! turn comes.
+//! A request does not keep its class loaded.
 
 use hashbrown::HashMap;
-use molt_vm::{MethodRef, Thread, link};
+use molt_vm::link::WeakMethod;
+use molt_vm::{MethodRef, Thread};
 use parking_lot::{Condvar, Mutex};
 
 /// The share of its heat that a request keeps each time another is chosen, so that recent reports count most.
@@ -13,7 +13,7 @@ const COOLING: f32 = 0.97;
 /// A method has at most one request for its start, and one for a loop.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Ticket {
-    serial: u32,
+    method: WeakMethod,
     is_loop: bool,
 }
 
@@ -21,8 +21,6 @@ pub struct Ticket {
 pub struct Request {
     pub ticket: Ticket,
     pub osr_bci: Option<u16>,
-    class_index: u32,
-    method_index: Option<u16>,
     heat: f32,
     is_taken: bool,
 }
@@ -30,10 +28,7 @@ pub struct Request {
 impl Request {
     /// `None` if the method has been unloaded. It stays in the caller's scope of handles.
     pub fn method(&self, t: &Thread) -> Option<MethodRef> {
-        let class = link::class_by_index(t, self.class_index)?;
-        class.mirror(t).local();
-        let method = class.methods.get(usize::from(self.method_index?))?;
-        (method.compilations.serial() == self.ticket.serial).then(|| method.this())
+        self.ticket.method.upgrade(t)
     }
 }
 
@@ -47,12 +42,11 @@ pub struct Queue {
 impl Queue {
     /// Adds a request, or warms it if it is there.
     pub fn add(&self, method: MethodRef, osr_bci: Option<u16>) -> Ticket {
-        let ticket = Ticket { serial: method.compilations.serial(), is_loop: osr_bci.is_some() };
+        let ticket = Ticket { method: WeakMethod::new(method), is_loop: osr_bci.is_some() };
         let mut requests = self.requests.lock();
         let request = requests.entry(ticket).or_insert_with(|| {
             self.added.notify_one();
-            let (class_index, method_index) = (method.class.index, method.index);
-            Request { ticket, osr_bci, class_index, method_index, heat: 0.0, is_taken: false }
+            Request { ticket, osr_bci, heat: 0.0, is_taken: false }
         });
         request.heat += 1.0;
         request.osr_bci = osr_bci;

@@ -75,6 +75,12 @@ impl Report {
     }
 
     pub fn failed(&self, failure: &Failure) {
+        if let Failure::Fault(fault) = failure {
+            molt_vm::say!(
+                "molt: warning: the compiler failed on {}, which stays interpreted: {fault}",
+                self.name
+            );
+        }
         log(format_args!("{} ({} bytes) not compiled: {failure}", self.name, self.bytecode_size));
     }
 }

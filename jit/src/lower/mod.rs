@@ -5,6 +5,7 @@
 //! references (see [`roots`]). Cranelift knows nothing of references: each call that may safepoint is
 //! tagged with a source location, which leads from its return address to a stack map made here.
 
+mod anchor;
 mod arithmetic;
 mod barrier;
 mod call;
@@ -14,6 +15,7 @@ mod liveness;
 mod memory;
 mod monitor;
 mod object;
+mod region;
 mod roots;
 
 use std::ops::Range;
@@ -84,6 +86,8 @@ struct Lowering<'a> {
     cursor: FuncCursor<'a>,
     imports: Imports,
     forms: Vec<Form>,
+    /// For each value, the longest chain of operations behind it that Cranelift may put off.
+    chain_length: Vec<u8>,
 
     /// The MIR block that is being lowered.
     block: Block,
@@ -126,6 +130,7 @@ pub fn lower(graph: &Graph, cfg: &Cfg, liveness: &Liveness, target: &Target, cod
         cursor,
         imports: Imports::default(),
         forms: vec![Form::Undefined; graph.nodes.len()],
+        chain_length: vec![0; graph.nodes.len()],
         block: Graph::ENTRY,
         position: 0,
         last_use: vec![0; graph.nodes.len()],
@@ -140,6 +145,7 @@ pub fn lower(graph: &Graph, cfg: &Cfg, liveness: &Liveness, target: &Target, cod
     };
     cfg.order.iter().for_each(|&block| lowering.lower_block(block));
     let Lowering { area_words, tables, exits, .. } = lowering;
+    region::assign(&mut function);
     function.sized_stack_slots[area].size = u32::from(area_words) * 8;
     Lowered { function, area, tables, exits: exits.finish() }
 }
@@ -178,6 +184,7 @@ impl Lowering<'_> {
             let next = nodes.get(index + 1).copied();
             self.handler = self.handler_of_block().filter(|_| next.is_none());
             self.lower_node(value, next);
+            self.anchor_if_due(value);
         }
         self.position += 2;
         self.handler = None;

@@ -313,7 +313,7 @@ pub enum Alias {
     Element(MemoryKind),
     /// Never written while the code can read it: class metadata, for one.
     Immutable,
-    /// Reached through `Unsafe`, or belonging to the VM.
+    /// Reached through `Unsafe`, or written by the VM. A load of it is neither reused nor hoisted.
     Any,
 }
 

@@ -112,6 +112,8 @@ pub enum Reason {
     Invalidated,
     /// Something that is always left to the interpreter.
     Unsupported,
+    /// The access in front of the guard was skipped, and the state is from before it.
+    BadMapping,
     /// A draft has been in a loop for long.
     LongLoop,
     /// `--deopt-stress` asked for it.
@@ -121,7 +123,14 @@ pub enum Reason {
 impl Reason {
     /// Whether the code should be discarded, because compiling again will avoid the trap.
     pub fn recompiles(self) -> bool {
-        !matches!(self, Reason::Invalidated | Reason::Unsupported | Reason::LongLoop | Reason::Stress)
+        !matches!(
+            self,
+            Reason::Invalidated
+                | Reason::Unsupported
+                | Reason::BadMapping
+                | Reason::LongLoop
+                | Reason::Stress
+        )
     }
 }
 

@@ -33,8 +33,15 @@ struct Fact {
     block: Block,
     /// All that is known there, older facts included.
     info: Info,
+    /// The value's previous fact, wherever that holds.
     older: Option<u32>,
+    /// The fact that this one adds to.
+    inherited: Option<u32>,
 }
+
+/// Searches among the facts about one value, and among its copies, are cut short, or thousands of sibling blocks
+/// would make them quadratic. What is missed is only checked or computed again.
+const MOST_SEARCHED: usize = 16;
 
 #[derive(Default)]
 pub struct Assembler {
@@ -116,11 +123,20 @@ impl Assembler {
         };
         self.graph[block].nodes.push(value);
         match (hash, self.graph[value].op) {
-            (Some(hash), _) => drop(self.numbered.insert_unique(hash, (hash, value), |entry| entry.0)),
+            (Some(hash), _) => self.number(hash, value),
             (_, Op::Guard { expect, .. }) => self.assume(Test { value: self.graph[value].args[0], expect }),
             _ => self.memory.record(&self.graph, value),
         }
         value
+    }
+
+    fn number(&mut self, hash: u64, value: Value) {
+        let copies = || self.numbered.iter_hash(hash).filter(|entry| entry.0 == hash).copied();
+        let oldest = copies().nth(MOST_SEARCHED).and_then(|_| copies().min());
+        match oldest.and_then(|oldest| self.numbered.find_mut(hash, |&entry| entry == oldest)) {
+            Some(entry) => entry.1 = value,
+            None => drop(self.numbered.insert_unique(hash, (hash, value), |entry| entry.0)),
+        }
     }
 
     pub fn op(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
@@ -213,7 +229,8 @@ impl Assembler {
 
     /// Notes something that holds from here on.
     pub fn learn(&mut self, value: Value, news: Info) {
-        let known = self.info(value);
+        let inherited = self.fact_at(value, self.block());
+        let known = self.info_from(value, inherited);
         let info = known.and(news);
         if info == known || self.graph[value].op.is_floating() {
             return;
@@ -222,18 +239,27 @@ impl Assembler {
             self.newest_fact.resize(self.graph.nodes.len(), None);
         }
         let older = self.newest_fact[value.index()].replace(self.facts.len() as u32);
-        self.facts.push(Fact { block: self.block(), info, older });
+        self.facts.push(Fact { block: self.block(), info, older, inherited });
     }
 
     fn info_at(&self, value: Value, block: Block) -> Info {
-        let mut next = self.newest_fact.get(value.index()).copied().flatten();
-        while let Some(fact) = next.map(|index| &self.facts[index as usize]) {
+        self.info_from(value, self.fact_at(value, block))
+    }
+
+    fn info_from(&self, value: Value, fact: Option<u32>) -> Info {
+        fact.map_or(self.graph[value].info, |index| self.facts[index as usize].info)
+    }
+
+    fn fact_at(&self, value: Value, block: Block) -> Option<u32> {
+        let mut index = self.newest_fact.get(value.index()).copied().flatten()?;
+        for searched in 0..2 * MOST_SEARCHED {
+            let fact = &self.facts[index as usize];
             if self.dominators.dominates(fact.block, block) {
-                return fact.info;
+                return Some(index);
             }
-            next = fact.older;
+            index = if searched < MOST_SEARCHED { fact.older } else { fact.inherited }?;
         }
-        self.graph[value].info
+        None
     }
 
     /// The constant that an integer is known to be here, or else the value itself.

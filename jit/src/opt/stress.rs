@@ -22,8 +22,8 @@ pub fn add_failing_guards(graph: &mut Graph, period: u32) {
         for value in std::mem::take(&mut graph[block].nodes) {
             graph[block].nodes.push(value);
             let Node { site, state: state @ Some(_), .. } = graph[value] else { continue };
-            // An intrinsic is repeated only if it has declined.
-            if matches!(graph[value].op, Op::Guard { reason: Reason::Intrinsic, .. }) {
+            // What such a guard follows is repeated only if it has declined, or was skipped.
+            if matches!(graph[value].op, Op::Guard { reason: Reason::Intrinsic | Reason::BadMapping, .. }) {
                 continue;
             }
             let is_due = graph.append(block, Node::new(Op::CallLeaf(&IS_DUE), Type::I32, &[period]));

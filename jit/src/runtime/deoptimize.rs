@@ -51,7 +51,8 @@ pub(super) unsafe fn deoptimize(t: &mut Thread, call: &mut ServiceCall) -> Resul
     let code = frame.code();
     let exits: &Exits = code.body().notes.downcast_ref().expect("this compiler made the code");
     let exit = &exits.exits[call.arguments[0] as u32 as usize];
-    driver::note_trap(t, code, exit);
+    t.met_bad_mapping.set(false);
+    driver::note_trap(t, code, exits, exit);
     t.scope(|t| {
         let handles = t.handle_mark();
         // SAFETY: as the caller promises.

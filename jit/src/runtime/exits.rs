@@ -1,5 +1,7 @@
 //! The record of how to rebuild interpreter frames at each of a compilation's exits.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
 use molt_vm::{ClassRef, MethodRef};
 
 use crate::mir::{MemoryKind, Reason, Resume};
@@ -11,6 +13,8 @@ pub struct Exits {
     pub frames: Vec<ExitFrame>,
     pub objects: Vec<ExitObject>,
     pub sources: Vec<Source>,
+    /// How many more failed guesses the code outlives.
+    pub patience: AtomicU32,
 }
 
 pub struct Exit {
@@ -67,6 +71,11 @@ pub enum Source {
 }
 
 impl Exits {
+    /// Uses up some patience. False if there is none left.
+    pub fn tolerate_one(&self) -> bool {
+        self.patience.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
+    }
+
     pub fn mark(&self) -> Mark {
         let [frames, objects, sources] =
             [self.frames.len(), self.objects.len(), self.sources.len()].map(|n| n as u32);

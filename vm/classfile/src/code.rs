@@ -15,7 +15,7 @@ pub struct Code<'a> {
 }
 
 /// A row of the exception table: what is thrown in `start..end` continues at `target`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Handler {
     pub start: Bci,
     pub end: Bci,
@@ -85,6 +85,17 @@ impl<'a> Code<'a> {
             target: target.into(),
             catch_type: (class != 0).then_some(class),
         })
+    }
+
+    /// For each of some places, which are in the order of their indices, the handlers that cover it.
+    pub fn handlers_of_each<T>(&self, places: &[T], bci: impl Fn(&T) -> Bci) -> Vec<Vec<Handler>> {
+        let mut covering = vec![Vec::new(); places.len()];
+        for handler in self.handlers() {
+            let [first, end] =
+                [handler.start, handler.end].map(|edge| places.partition_point(|it| bci(it) < edge));
+            covering.iter_mut().take(end).skip(first).for_each(|list| list.push(handler));
+        }
+        covering
     }
 
     /// The source line of the instruction at `bci`.

@@ -3,11 +3,23 @@
 use std::sync::atomic::{AtomicI32, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+use hashbrown::HashSet;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::Code;
 
 const POSTPONEMENT: i32 = 256;
+
+/// Why installed code was given up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Loss {
+    /// A guess failed, for one of the compiler's reasons.
+    Trap(u8),
+    /// Linking broke an assumption about the class hierarchy.
+    Assumption,
+    /// One of its constants died.
+    Unloading,
+}
 
 /// Threads race on the counts, which are only hints.
 #[derive(Default)]
@@ -24,7 +36,6 @@ pub struct Compilations {
 /// Made when the method first becomes hot.
 #[derive(Default)]
 struct History {
-    serial: u32,
     compile_count: AtomicU32,
     graph_size: AtomicU32,
     lists: Mutex<Lists>,
@@ -34,16 +45,17 @@ struct History {
 struct Lists {
     installed: Vec<Arc<Code>>,
     /// Bytecode index and reason.
-    traps: Vec<(u16, u8)>,
+    traps: HashSet<(u16, u8)>,
     /// The entries at which the compiler has given up.
     refused: Vec<Option<u16>>,
+    is_refused_everywhere: bool,
+    /// Each with the entry that lost its code.
+    losses: Vec<(Option<u16>, Loss)>,
 }
 
 impl Compilations {
     fn history(&self) -> &History {
-        static SERIALS: AtomicU32 = AtomicU32::new(0);
-        self.history
-            .get_or_init(|| Box::new(History { serial: SERIALS.fetch_add(1, Relaxed), ..History::default() }))
+        self.history.get_or_init(Box::default)
     }
 
     fn lists(&self) -> Option<MutexGuard<'_, Lists>> {
@@ -70,12 +82,7 @@ impl Compilations {
         reports
     }
 
-    /// Tells the method from one that takes its place after it is unloaded.
-    pub fn serial(&self) -> u32 {
-        self.history().serial
-    }
-
-    pub fn compile_count(&self) -> u32 {
+    fn compile_count(&self) -> u32 {
         self.history.get().map_or(0, |history| history.compile_count.load(Relaxed))
     }
 
@@ -94,10 +101,13 @@ impl Compilations {
     }
 
     pub fn record_trap(&self, bci: u16, reason: u8) {
-        let traps = &mut self.history().lists.lock().traps;
-        if !traps.contains(&(bci, reason)) {
-            traps.push((bci, reason));
-        }
+        self.history().lists.lock().traps.insert((bci, reason));
+    }
+
+    /// How the entry at a loop header, or else at the method's start, has lost its code so far.
+    pub fn losses(&self, osr_bci: Option<u16>) -> Vec<Loss> {
+        let Some(lists) = self.lists() else { return Vec::new() };
+        lists.losses.iter().filter(|entry| entry.0 == osr_bci).map(|entry| entry.1).collect()
     }
 
     /// Leaves an entry, which is a loop header or else the method's start, to the interpreter for good.
@@ -105,8 +115,12 @@ impl Compilations {
         self.history().lists.lock().refused.push(osr_bci);
     }
 
+    pub fn refuse_everywhere(&self) {
+        self.history().lists.lock().is_refused_everywhere = true;
+    }
+
     pub fn is_refused(&self, osr_bci: Option<u16>) -> bool {
-        self.lists().is_some_and(|lists| lists.refused.contains(&osr_bci))
+        self.lists().is_some_and(|lists| lists.is_refused_everywhere || lists.refused.contains(&osr_bci))
     }
 
     /// The code that is entered at a loop header, or else at the method's start.
@@ -131,10 +145,11 @@ impl Compilations {
         None
     }
 
-    pub(super) fn remove(&self, code: &Code) {
-        let installed = &mut self.history().lists.lock().installed;
+    pub(super) fn remove(&self, code: &Code, loss: Option<Loss>) {
+        let Lists { installed, losses, .. } = &mut *self.history().lists.lock();
         if let Some(position) = installed.iter().position(|other| std::ptr::eq(&**other, code)) {
             installed.swap_remove(position);
+            losses.extend(loss.map(|loss| (code.osr_bci, loss)));
             if code.osr_bci.is_none() {
                 code.method.set_compiled_entry(None);
             }

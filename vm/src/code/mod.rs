@@ -13,6 +13,7 @@
 mod cache;
 mod compilations;
 mod frame;
+pub mod mapped;
 mod table;
 mod x64;
 
@@ -24,12 +25,12 @@ use molt_gc_api::{Capabilities, Object, PlainSlot};
 use parking_lot::Mutex;
 
 pub use cache::{Block, CacheUsage, cache_usage};
-pub use compilations::Compilations;
+pub use compilations::{Compilations, Loss};
 pub use frame::{Activation, CallSite, CompiledFrame, FrameTables, ServiceCall, ServiceFn, frames_from};
 pub use table::{arm_entry_barriers, assumptions_broken, begin_cycle, capacity, sweep, visit, visit_young};
 pub use x64::{
     ARGUMENT_REGISTERS, CALLEE_SAVED, enter, interface_dispatch, interpreter_entry, preserving_call,
-    service_veneer,
+    program_counter, service_veneer,
 };
 
 pub(crate) use table::epoch;
@@ -117,7 +118,7 @@ impl Code {
         unsafe { t.heap().collector.register_code(t.mutator(), &code.constants) };
         table::insert(code.clone());
         if !assumptions.iter().all(|assumption| assumption.watch()) {
-            code.retire();
+            code.discard();
         }
         code
     }
@@ -159,18 +160,23 @@ impl Code {
         let superseded = self.method.compilations.add(self.clone());
         *state = State::Installed;
         drop(state);
-        superseded.inspect(|draft| _ = draft.retire());
+        superseded.inspect(|draft| draft.discard());
         true
     }
 
     /// Sends later calls back to the interpreter. False if that had already happened.
-    pub fn retire(&self) -> bool {
-        self.withdraw(State::Retired) == State::Installed
+    pub fn retire(&self, loss: Loss) -> bool {
+        self.withdraw(State::Retired, Some(loss)) == State::Installed
+    }
+
+    /// Retires code that has been superseded, or will not be finished.
+    pub fn discard(&self) {
+        self.withdraw(State::Retired, None);
     }
 
     /// Withdraws code that has a dead constant, and so no frames.
     pub fn condemn(&self) {
-        if self.withdraw(State::Condemned) != State::Condemned {
+        if self.withdraw(State::Condemned, Some(Loss::Unloading)) != State::Condemned {
             // SAFETY: `begin` registered the cells, and this is the only change to the state.
             unsafe { vm().heap.collector.unregister_code(&self.constants) };
             self.cells.iter().for_each(|cell| cell.store(Object::NULL.address(), Relaxed));
@@ -178,10 +184,10 @@ impl Code {
     }
 
     /// Returns the state that the code was in.
-    fn withdraw(&self, to: State) -> State {
+    fn withdraw(&self, to: State, loss: Option<Loss>) -> State {
         let mut state = self.state.lock();
         if *state == State::Installed {
-            self.method.compilations.remove(self);
+            self.method.compilations.remove(self, loss);
             self.note_active();
         }
         if *state == State::Condemned { State::Condemned } else { std::mem::replace(&mut *state, to) }

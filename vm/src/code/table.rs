@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::*};
 
 use parking_lot::RwLock;
 
-use super::Code;
+use super::{Code, Loss};
 use crate::thread::Thread;
 use crate::vm;
 
@@ -106,7 +106,7 @@ pub fn assumptions_broken(t: &mut Thread, subjects: &[usize]) {
     visit(0..usize::MAX, |code| {
         if code.subjects.iter().any(|subject| subjects.contains(subject)) {
             code.invalid.store(1, SeqCst);
-            code.retire();
+            code.retire(Loss::Assumption);
             may_have_frames |= code.body.get().is_some();
         }
     });

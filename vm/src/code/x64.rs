@@ -220,3 +220,115 @@ unsafe extern "C" fn preserving_stub() {
         service = sym service_stub,
     )
 }
+
+/// Calls `work`, having left in `recovery` what [`abandon_call`] needs.
+///
+/// # Safety
+/// `recovery` must be writable.
+pub(super) unsafe fn call_abandonably(mut work: &mut dyn FnMut(), recovery: *mut usize) {
+    extern "C" fn run(work: &mut &mut dyn FnMut()) {
+        work();
+    }
+
+    #[unsafe(naked)]
+    unsafe extern "C" fn stub(work: &mut &mut dyn FnMut(), recovery: *mut usize) {
+        naked_asm!(
+            "push rbp; push rbx; push r12; push r13; push r14; push r15; push rax",
+            "mov [rsi], rsp; call {run}",
+            ".globl molt_after_abandonable_call; molt_after_abandonable_call:",
+            "pop rax; pop r15; pop r14; pop r13; pop r12; pop rbx; pop rbp; ret",
+            run = sym run,
+        )
+    }
+
+    // SAFETY: as the caller promises.
+    unsafe { stub(&mut work, recovery) }
+}
+
+/// Makes interrupted code return from [`call_abandonably`].
+pub(super) fn abandon_call(context: &mut libc::ucontext_t, recovery: usize) {
+    unsafe extern "C" {
+        static molt_after_abandonable_call: u8;
+    }
+    context.uc_mcontext.gregs[libc::REG_RSP as usize] = recovery as i64;
+    context.uc_mcontext.gregs[libc::REG_RIP as usize] = &raw const molt_after_abandonable_call as i64;
+}
+
+pub fn program_counter(context: &libc::ucontext_t) -> usize {
+    context.uc_mcontext.gregs[libc::REG_RIP as usize] as usize
+}
+
+/// # Safety
+/// The interrupted instruction must be a load, a store or an atomic update.
+pub(super) unsafe fn skip_memory_access(context: &mut libc::ucontext_t) {
+    let start = program_counter(context) as *const u8;
+    // SAFETY: only bytes of the instruction are read.
+    let length = memory_access_length(|index| unsafe { *start.add(index) });
+    context.uc_mcontext.gregs[libc::REG_RIP as usize] += length as i64;
+}
+
+/// The length of a move or an atomic update that has a memory operand.
+fn memory_access_length(byte: impl Fn(usize) -> u8) -> usize {
+    let is_prefix = |index: &usize| matches!(byte(*index), 0x40..=0x4f | 0x66 | 0xf0 | 0xf2 | 0xf3);
+    let prefixes = (0..).take_while(is_prefix).count();
+    let is_halfword = (0..prefixes).any(|index| byte(index) == 0x66);
+    let (opcode, immediate) = match (byte(prefixes), byte(prefixes + 1)) {
+        (0xc5, _) | (0x0f, 0x38) => (3, 0),
+        (0xc4, map) => (4, usize::from(map & 0x1f == 3)),
+        (0x0f, 0x3a) => (3, 1),
+        (0x0f, _) => (2, 0),
+        (0x80 | 0x83 | 0xc6, _) => (1, 1),
+        (0x81 | 0xc7, _) => (1, if is_halfword { 2 } else { 4 }),
+        _ => (1, 0),
+    };
+    let operand = prefixes + opcode;
+    let has_index = byte(operand) & 7 == 4;
+    let base = byte(operand + usize::from(has_index)) & 7;
+    let displacement = match (byte(operand) >> 6, base) {
+        (0, 5) | (2, _) => 4,
+        (1, _) => 1,
+        _ => 0,
+    };
+    operand + 1 + usize::from(has_index) + displacement + immediate
+}
+
+#[cfg(test)]
+mod tests {
+    use std::arch::global_asm;
+
+    /// Each instruction is preceded by its length, as the assembler counts it.
+    macro_rules! measured {
+        ($($instruction:literal)*) => {
+            global_asm!(
+                ".pushsection .rodata; .globl molt_measured_accesses; molt_measured_accesses:",
+                $(".byte 3f - 2f; 2:", $instruction, "3:",)*
+                ".byte 0; .popsection",
+            );
+            const INSTRUCTIONS: &[&str] = &[$($instruction),*];
+        };
+    }
+
+    measured! {
+        "mov eax, [rdi]" "mov r9, [r13]" "mov [r12 + 8], r10w" "mov [rsp + r9 * 8 + 4096], sil"
+        "movzx r8d, byte ptr [rax + rcx]" "movsx eax, word ptr [rcx * 2 + 16]" "movsxd rax, dword ptr [rbp - 1]"
+        "mov byte ptr [rax], 1" "mov word ptr [r8 + 300], 1" "mov qword ptr [rax + rbx], 1" "movbe [rdi], r11"
+        "movss xmm9, [rax]" "vmovsd [rax + 8], xmm1" "vmovss xmm0, [r8 + r9]" "vpextrw [rax], xmm1, 0"
+        "xchg [rdx], r14" "lock xadd [rdx + 12], ecx" "lock cmpxchg [r15], rbx" "lock add dword ptr [rax], 1"
+        "lock add qword ptr [rax], 1000"
+    }
+
+    #[test]
+    fn accesses_are_as_long_as_the_assembler_made_them() {
+        unsafe extern "C" {
+            static molt_measured_accesses: [u8; 0];
+        }
+        // SAFETY: the reads stay within the list above, if the lengths are right.
+        let byte = |index: usize| unsafe { *(&raw const molt_measured_accesses).cast::<u8>().add(index) };
+        let mut start = 0;
+        for instruction in INSTRUCTIONS {
+            let length = super::memory_access_length(|index| byte(start + 1 + index));
+            assert_eq!(length, usize::from(byte(start)), "{instruction}");
+            start += 1 + length;
+        }
+    }
+}

@@ -17,6 +17,7 @@ use std::iter::successors;
 use std::ops::ControlFlow;
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 use molt_gc_api::Object;
 
@@ -43,6 +44,7 @@ static HAS_FRAMES: KnownField = KnownField::new(STACK_CHUNK, "sp");
 
 /// Nested continuations do not fill any one stack, so endless nesting is an overflow of its own.
 const DEEPEST_NESTING: u32 = 4096;
+const LONGEST_WAIT_FOR_HEAP: Duration = Duration::from_secs(10);
 
 /// Why a continuation cannot yield, numbered as the class library expects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -159,11 +161,28 @@ pub fn run(t: &mut Thread, continuation: Local, is_virtual_thread: bool) -> Resu
     Ok(())
 }
 
+/// The scheduler swallows an error in starting a virtual thread, and whoever joins the thread then waits for
+/// ever. So it first waits a while for whatever has filled the heap to let go.
+fn new_owner(t: &mut Thread, is_virtual_thread: bool) -> Result<Local> {
+    let (class, mut first_failure) = (OWNER.load(t)?, None);
+    loop {
+        let owner = t.new_object(class);
+        if owner.is_ok() || !is_virtual_thread {
+            return owner;
+        }
+        if first_failure.get_or_insert_with(Instant::now).elapsed() > LONGEST_WAIT_FOR_HEAP {
+            crate::say!("molt: warning: a virtual thread could not start in a full heap, and will never run");
+            return owner;
+        }
+        t.pending.set(None);
+        t.blocking(|| std::thread::sleep(LONGEST_WAIT_FOR_HEAP / 100));
+    }
+}
+
 /// Gives a continuation a stack, which begins in [`first_frame`].
 #[inline(never)]
 fn start(t: &mut Thread, continuation: Local, is_virtual_thread: bool) -> Result<Mounted> {
-    let class = OWNER.load(t)?;
-    let owner = t.new_object(class)?;
+    let owner = new_owner(t, is_virtual_thread)?;
     let stack = pool::acquire(t, owner, StackOwner { is_virtual_thread, ..StackOwner::default() })?;
     owner.get(t).set(&TICKET, stack.ticket().0 as i64);
     continuation.get(t).set_ref(&TAIL, Some(owner.get(t)));

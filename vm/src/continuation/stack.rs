@@ -18,7 +18,7 @@ use std::sync::atomic::{AtomicU32, Ordering::*};
 use super::StackOwner;
 use super::packed::Packed;
 use crate::heap::Global;
-use crate::thread::{NATIVE_RESERVE, SMALLEST_STACK, StackBounds, Thread};
+use crate::thread::{NATIVE_RESERVE, SMALLEST_STACK, StackBounds, Thread, native_room};
 use crate::vm;
 use crate::walk::StackVisitor;
 
@@ -28,14 +28,15 @@ const NATIVE_SHARE: usize = 2816;
 /// A larger `-Xss` does not apply, so that millions of stacks fit in the address space.
 const LARGEST_STACK: usize = 16 << 20;
 
-/// The room for each sort of frame.
-static HALF: LazyLock<usize> = LazyLock::new(|| {
-    (vm().options.stack_size.clamp(SMALLEST_STACK, LARGEST_STACK) / 2).next_multiple_of(PAGE)
+/// Where `ulimit` makes address space scarce, more stacks are worth more than deeper ones.
+static STACK_SIZE: LazyLock<usize> = LazyLock::new(|| {
+    let size = vm().options.stack_size.clamp(SMALLEST_STACK, LARGEST_STACK);
+    (if molt_host::room().is_some() { size / 2 } else { size }).next_multiple_of(PAGE)
 });
 
 /// The distance between stacks: an odd number of pages, which spreads them over the TLB's sets.
 pub(super) fn stride() -> usize {
-    (NATIVE_RESERVE + 2 * *HALF).next_multiple_of(2 * PAGE) + PAGE
+    (NATIVE_RESERVE + native_room(*STACK_SIZE) + *STACK_SIZE).next_multiple_of(2 * PAGE) + PAGE
 }
 
 const FREE: u32 = 0;
@@ -77,7 +78,7 @@ impl Stack {
 
     #[inline]
     fn context(&self) -> *mut Thread {
-        (self.start + NATIVE_RESERVE + *HALF + NATIVE_SHARE) as *mut Thread
+        (self.start + NATIVE_RESERVE + native_room(*STACK_SIZE) + NATIVE_SHARE) as *mut Thread
     }
 
     /// Hands a free stack, which the caller has taken from the pool, to a new continuation.

@@ -133,6 +133,7 @@ pub(super) fn build(t: &mut Thread, blueprint: Blueprint) -> Result<ClassRef> {
             _static_cells: static_cells,
             array: OnceLock::new(),
             nest_host: OnceLock::new(),
+            rewritten_finals: OnceLock::new(),
             subtypes: Default::default(),
             initializer: Default::default(),
             initialization_failure: OnceLock::new(),

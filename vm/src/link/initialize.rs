@@ -6,9 +6,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use molt_classfile::Utf8;
 use parking_lot::{Condvar, Mutex};
 
-use super::{constant, link};
+use super::{WeakMethod, constant, link};
+use crate::backtrace;
 use crate::exception::{MESSAGE, Result, Throwable, Thrown};
-use crate::heap::Obj;
+use crate::heap::{Local, Obj};
 use crate::known::{KnownField, KnownMethod};
 use crate::model::{ClassRef, ClassState};
 use crate::thread::Thread;
@@ -127,26 +128,45 @@ fn initialize_interfaces(t: &mut Thread, class: ClassRef) -> Result<()> {
     })
 }
 
-/// Keeps words, not the pending exception itself, whose trace would keep other classes loaded.
+/// How an initialiser failed. It is not the exception itself, whose trace would keep other classes loaded.
+pub(super) struct Failure {
+    words: Box<str>,
+    frames: Box<[(WeakMethod, u16)]>,
+}
+
 fn record_failure(t: &Thread, class: ClassRef) {
     let Some(exception) = t.pending.get(t) else { return };
     let text = |string: Option<Obj>| string.map(|string| string.to_rust_string());
     let message = text(exception.get_ref(&MESSAGE)).map_or(String::new(), |message| format!(": {message}"));
     let thread = text(t.java_thread().and_then(|thread| thread.get_ref(&THREAD_NAME))).unwrap_or_default();
-    let failure = format!("Exception {}{message} [in thread \"{thread}\"]", exception.class());
-    class.linkage.initialization_failure.get_or_init(|| failure.into());
+    let words = format!("Exception {}{message} [in thread \"{thread}\"]", exception.class()).into();
+    let frames = backtrace::frames(exception).map(|(method, bci)| (WeakMethod::new(method), bci)).collect();
+    class.linkage.initialization_failure.get_or_init(|| Box::new(Failure { words, frames }));
 }
 
 fn throw_erroneous(t: &mut Thread, class: ClassRef) -> Thrown {
     t.scope(|t| {
-        let cause = class.linkage.initialization_failure.get().map(|failure| {
-            let thrown = t.throw(Throwable::ExceptionInInitializerError, failure);
-            t.catch(thrown)
-        });
-        t.throw_new(
-            Throwable::NoClassDefFoundError,
-            Some(&format!("Could not initialize class {class}")),
-            cause,
-        )
+        let cause = class.linkage.initialization_failure.get().map(|failure| failure.to_exception(t));
+        match cause.transpose() {
+            Ok(cause) => {
+                let message = format!("Could not initialize class {class}");
+                t.throw_new(Throwable::NoClassDefFoundError, Some(&message), cause)
+            }
+            Err(thrown) => thrown,
+        }
     })
+}
+
+impl Failure {
+    /// It has the frames whose classes are still loaded.
+    fn to_exception(&self, t: &mut Thread) -> Result<Local> {
+        let thrown = t.throw(Throwable::ExceptionInInitializerError, &self.words);
+        if !t.pending_is(Throwable::ExceptionInInitializerError) {
+            return Err(thrown);
+        }
+        let exception = t.catch(thrown);
+        let frames = self.frames.iter().filter_map(|&(method, bci)| Some((method.upgrade(t)?, bci)));
+        let frames: Vec<_> = frames.collect();
+        backtrace::replace(t, exception, &frames).map(|()| exception)
+    }
 }

@@ -3,7 +3,7 @@
 use molt_classfile::{FieldInfo, Kind, Utf8};
 use smallvec::SmallVec;
 
-use crate::model::{Class, ClassRef, Field, FieldRef, MethodRef, Shape, Signature};
+use crate::model::{Class, ClassRef, FieldRef, MethodRef, Shape, Signature};
 
 pub(super) fn package_of(class_name: &Utf8) -> &Utf8 {
     let bytes = class_name.as_bytes();
@@ -107,13 +107,5 @@ impl Class {
             (Some(first), Some(second)) => Some(Inherited::Conflict(first, second)),
             (only, _) => only.or_else(|| specific.next()).map(Inherited::Method),
         }
-    }
-}
-
-impl Field {
-    /// Whether not even reflection may change the field.
-    pub fn is_trusted_final(&self) -> bool {
-        let in_record = || self.class.superclass.is_some_and(|parent| *parent.name == *"java/lang/Record");
-        self.flags.is_final() && (self.is_static() || self.class.hidden || in_record())
     }
 }

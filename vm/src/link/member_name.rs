@@ -44,9 +44,20 @@ pub fn method_handle_target(handle: Obj<'_>) -> MethodRef {
     member_target(entry.expect("a method handle's form is prepared"))
 }
 
-/// The offsets of the four fields that [`method_handle_target`] follows, for compiled code.
-pub fn offsets_to_target() -> [usize; 4] {
-    [&FORM, &ENTRY, &METHOD, &TARGET].map(|field| field.get().offset())
+/// The fields that lead from a method handle, or else from a member name, to its target. `None` until their
+/// classes are loaded, as they are once such a call has run.
+pub fn path_to_target(from_handle: bool) -> Option<Vec<FieldRef>> {
+    let path = [&FORM, &ENTRY, &METHOD, &TARGET];
+    path[if from_handle { 0 } else { 2 }..].iter().map(|field| field.if_loaded()).collect()
+}
+
+/// Where that path leads from an object, which may be of any class.
+pub fn target_of(object: Obj<'_>, from_handle: bool) -> Option<MethodRef> {
+    let path = path_to_target(from_handle)?;
+    let follow =
+        |object: Obj<'_>, field: FieldRef| object.is_instance_of(field.class).then_some(field.offset());
+    let name = path[..path.len() - 1].iter().try_fold(object, |at, &field| at.get_ref(follow(at, field)?))?;
+    Some(method_of_resolved_name(name))
 }
 
 /// `member.method.vmtarget`. A virtual or interface call then uses `Class::select` on it.

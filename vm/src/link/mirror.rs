@@ -6,7 +6,7 @@ use molt_classfile::AccessFlags;
 
 use super::{boot_loader, module};
 use crate::exception::Result;
-use crate::heap::{Local, Obj};
+use crate::heap::{Local, Obj, Offset};
 use crate::known::{CLASS, KnownField, OBJECT_ARRAY};
 use crate::model::{Class, ClassRef, Location, Shape};
 use crate::thread::Thread;
@@ -43,7 +43,7 @@ pub fn class_of_mirror(mirror: Obj<'_>) -> ClassRef {
 
 /// Where a mirror holds its class pointer, for compiled code.
 pub fn mirror_class_offset() -> usize {
-    VM_CLASS.get().offset()
+    (&VM_CLASS).bytes()
 }
 
 /// A blank mirror; `None` for the first few classes, which come before `Class` itself.

@@ -18,6 +18,7 @@ mod constraint;
 mod define;
 mod describe;
 mod dispatch;
+mod finals;
 mod hierarchy;
 mod initialize;
 mod intern;
@@ -56,7 +57,7 @@ pub use member_name::{member_target, method_handle_target, method_of_resolved_na
 pub use mirror::{class_of_mirror, mirror_class_offset};
 pub use module::{Audience, Module, ModuleDeclaration, define_module, module_of, set_boot_unnamed_module};
 pub(crate) use registry::each_registered_class;
-pub use registry::{Statistics, class_by_index, loaded_classes, statistics};
+pub use registry::{Statistics, WeakMethod, class_by_index, loaded_classes, statistics};
 pub use resolve::{
     CallTarget, resolve_call, resolve_class, resolve_field, resolved_call, resolved_class, resolved_field,
 };
@@ -80,10 +81,12 @@ pub struct Linkage {
     _static_cells: Box<[AtomicU64]>,
     array: OnceLock<ClassRef>,
     nest_host: OnceLock<ClassRef>,
+    /// The indices of the final fields that bytecode outside the initialisers writes.
+    rewritten_finals: OnceLock<Box<[u16]>>,
     subtypes: hierarchy::Subtypes,
     /// Identifies the thread that runs the initialiser.
     initializer: AtomicUsize,
-    initialization_failure: OnceLock<Box<str>>,
+    initialization_failure: OnceLock<Box<initialize::Failure>>,
     resolved: cache::Cache,
 }
 

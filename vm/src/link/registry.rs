@@ -9,7 +9,7 @@ use molt_gc_api::ClassTable;
 use parking_lot::Mutex;
 
 use super::{metaspace, unit};
-use crate::model::ClassRef;
+use crate::model::{ClassRef, MethodRef};
 use crate::thread::Thread;
 use crate::vm::CLASS_TABLE;
 
@@ -77,6 +77,32 @@ pub(super) fn supertype_by_index(index: u32) -> ClassRef {
 pub fn class_by_index(t: &Thread, index: u32) -> Option<ClassRef> {
     let registry = REGISTRY.lock();
     registry.classes.get(index as usize)?.filter(|class| class.mirror.get_weak(t).is_some())
+}
+
+/// Names a method without keeping its class loaded.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct WeakMethod {
+    class_index: u32,
+    class_serial: u64,
+    index: Option<u16>,
+}
+
+impl WeakMethod {
+    pub fn new(method: MethodRef) -> Self {
+        Self {
+            class_index: method.class.index,
+            class_serial: method.class.linkage.serial,
+            index: method.index,
+        }
+    }
+
+    /// `None` if it has been unloaded, or no class file declares it. It stays in the caller's scope of handles.
+    pub fn upgrade(self, t: &Thread) -> Option<MethodRef> {
+        let class =
+            class_by_index(t, self.class_index).filter(|it| it.linkage.serial == self.class_serial)?;
+        class.mirror(t).local();
+        Some(class.methods.get(usize::from(self.index?))?.this())
+    }
 }
 
 /// The classes that are not dead, with array classes and primitive types.

@@ -16,7 +16,7 @@ use crate::model::{Class, ClassRef, FieldRef, MethodRef};
 use crate::thread::Thread;
 
 /// From this version on, only an initialiser may write a final field.
-const STRICT_FINAL_VERSION: u16 = 53;
+pub(super) const STRICT_FINAL_VERSION: u16 = 53;
 
 /// What a call instruction runs.
 #[derive(Clone, Copy, Debug)]

@@ -19,7 +19,7 @@ use molt_gc_api::{Mutator, Object};
 pub use carrier::Carrier;
 pub use registry::{Attachment, Threads};
 pub use stack::{NATIVE_RESERVE, StackBounds};
-pub(crate) use stack::{Reservation, SMALLEST_STACK};
+pub(crate) use stack::{Reservation, SMALLEST_STACK, native_room};
 
 use crate::code::ARGUMENT_REGISTERS;
 use crate::continuation::StackOwner;
@@ -49,6 +49,8 @@ pub struct Thread {
     pub service_arguments: [u64; ARGUMENT_REGISTERS],
     /// What the runtime's last service to compiled code returned.
     pub service_result: u64,
+    /// Set when an access by compiled code was [skipped](crate::code::mapped).
+    pub met_bad_mapping: Cell<bool>,
     /// The exception being thrown.
     pub pending: PlainSlot,
     /// `Thread.currentThread()`, which may be virtual.
@@ -84,6 +86,7 @@ impl Thread {
             exit_fp: Cell::new(0),
             service_arguments: [0; _],
             service_result: 0,
+            met_bad_mapping: Cell::new(false),
             pending: PlainSlot::default(),
             current_thread: PlainSlot::default(),
             scoped_value_cache: PlainSlot::default(),
@@ -146,10 +149,19 @@ impl Thread {
     /// Runs code that does not touch the heap, while collections go on without this thread.
     #[inline]
     pub fn blocking<R>(&mut self, work: impl FnOnce() -> R) -> R {
+        /// Leaves the safe state even if `work` panics, which the compiler survives.
+        struct Safe<'t>(&'t Thread);
+
+        impl Drop for Safe<'_> {
+            #[inline]
+            fn drop(&mut self) {
+                self.0.carrier().leave_safe(self.0);
+            }
+        }
+
         self.carrier().enter_safe();
-        let result = work();
-        self.carrier().leave_safe(self);
-        result
+        let _safe = Safe(self);
+        work()
     }
 
     /// The reverse of [`Thread::blocking`], for C code that calls back.

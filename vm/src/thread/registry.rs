@@ -9,7 +9,9 @@ use molt_gc_api::Nanos;
 use parking_lot::lock_api::RawRwLock as _;
 use parking_lot::{Mutex, RawRwLock};
 
-use super::stack::{NATIVE_RESERVE, Reservation, SMALLEST_STACK, StackBounds, has_smallest_reserve};
+use super::stack::{
+    NATIVE_RESERVE, Reservation, SMALLEST_STACK, StackBounds, has_smallest_reserve, native_room,
+};
 use super::{Carrier, Thread};
 use crate::sync::Signals;
 use crate::{code, delegate, vm};
@@ -63,7 +65,7 @@ impl Threads {
         body: impl FnOnce(&mut Thread) + Send + 'static,
     ) -> io::Result<std::thread::JoinHandle<()>> {
         let stack_size = stack_size.max(SMALLEST_STACK);
-        let native_size = stack_size + NATIVE_RESERVE;
+        let native_size = native_room(stack_size) + NATIVE_RESERVE;
         let slots = Reservation::leaving(stack_size, native_size)?;
         std::thread::Builder::new().name(name).stack_size(native_size).spawn(move || {
             let mut attachment = self.attach_with(signals, slots);

@@ -17,6 +17,12 @@ pub const SMALLEST_STACK: usize = 128 << 10;
 /// Under a limit on address space, stacks leave this much for `malloc`, whose failure cannot be survived.
 const SPARE_ROOM: usize = 32 << 20;
 
+/// The room for native frames, beside `stack_size` bytes for the interpreter's. A call between
+/// compiled and interpreted code takes several Rust frames, and a recursion that is warming up is full of them.
+pub fn native_room(stack_size: usize) -> usize {
+    2 * stack_size
+}
+
 pub struct StackBounds {
     /// The lowest stack pointer at which Java code may be entered.
     pub native_limit: usize,

@@ -6,7 +6,7 @@ use molt_vm::Thread;
 use molt_vm::thread::Carrier;
 
 use super::{Expanded, Expansion};
-use crate::mir::{Access, Alias, Info, MemoryKind, Op, RefInfo, Type, Value};
+use crate::mir::{Access, Alias, Info, MemoryKind, Op, Order, RefInfo, Type, Value};
 
 const CURRENT_THREAD: usize = offset_of!(Thread, current_thread);
 const SCOPED_VALUE_CACHE: usize = offset_of!(Thread, scoped_value_cache);
@@ -32,6 +32,8 @@ pub(super) fn find(name: &str) -> Option<fn(&mut Expansion) -> Expanded> {
             store(call, CURRENT_THREAD, call.args[1])
         },
         "setScopedValueCache" => |call| store(call, SCOPED_VALUE_CACHE, call.args[0]),
+        // Programs spin on plain fields around it, which works on other VMs.
+        "onSpinWait" => |call| super::unsafe_access::fence(call, Order::Acquire),
         _ => return None,
     })
 }

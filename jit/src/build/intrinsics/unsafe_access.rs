@@ -1,12 +1,17 @@
 //! `jdk.internal.misc.Unsafe`, on which variable handles and `java.util.concurrent` are built.
 
+use std::mem::offset_of;
+
 use molt_classfile::Kind;
-use molt_vm::FieldRef;
+use molt_vm::{FieldRef, Thread};
 
 use super::{Expansion, Intrinsic};
 use crate::build::objects::{field_access, instance_fields};
 use crate::build::{Builder, Step, memory_kind};
-use crate::mir::{Access, Alias, AtomicOp, Condition, Op, Order, Type, Value};
+use crate::mir::{
+    Access, Alias, AtomicOp, Condition, MemoryKind, Node, Op, Order, Reason, StateId, Type, Value,
+};
+use crate::opt::Test;
 
 #[derive(Clone, Copy)]
 pub struct Operation {
@@ -81,6 +86,7 @@ pub fn expand(call: &mut Expansion, Operation { action, kind, order }: Operation
         call.require_not_null(base)?;
     }
     let b = &mut *call.b;
+    let is_in_heap = b.asm.reference(base).non_null;
     let (access, mut args) = match field {
         Some(field) => (Access { order, ..field_access(field) }, vec![base]),
         None => {
@@ -92,30 +98,48 @@ pub fn expand(call: &mut Expansion, Operation { action, kind, order }: Operation
         }
     };
     args.extend(operands);
+    let may_be_mapped = field.is_none() && kind != Kind::Reference && !is_in_heap;
+    let before = may_be_mapped.then(|| b.state());
     let ty = access.kind.value_type();
     let atomic = |op| Op::Atomic(op, Access { order: Order::Volatile, ..access });
-    Ok(match (action, field) {
+    let found = match (action, field) {
         (Action::Get, Some(field)) => Some(b.read_field(Some(base), field, access)),
-        (Action::Get, None) if kind == Kind::Boolean => {
-            let byte = b.load(access, &args);
-            let is_false = b.asm.is_zero(byte);
-            Some(b.asm.truth(!is_false))
-        }
         (Action::Get, None) => Some(b.load(access, &args)),
         (Action::Put, _) => {
             b.store(access, &args);
             None
         }
         (Action::Atomic(op), _) => Some(b.effect(atomic(op), ty, &args)),
-        (Action::CompareAndSet, _) => {
-            let found = b.effect(atomic(AtomicOp::CompareExchange), ty, &args);
+        (Action::CompareAndSet, _) => Some(b.effect(atomic(AtomicOp::CompareExchange), ty, &args)),
+    };
+    before.into_iter().for_each(|state| b.check_mapping(state));
+    Ok(found.map(|found| match action {
+        Action::CompareAndSet => {
             let was_expected = b.asm.compare(Condition::Equal, found, operands[0]);
-            Some(b.asm.truth(was_expected))
+            b.asm.truth(was_expected)
         }
-    })
+        Action::Get if kind == Kind::Boolean && field.is_none() => {
+            let is_false = b.asm.is_zero(found);
+            b.asm.truth(!is_false)
+        }
+        _ => found,
+    }))
 }
 
 impl Builder<'_> {
+    /// Goes back to `before` if the access just made was [skipped](molt_vm::code::mapped).
+    fn check_mapping(&mut self, before: StateId) {
+        // To Cranelift a load sets no flag, and a store sets only its own variable.
+        self.asm.op(Op::Fence(Order::Release), Type::Void, &[]);
+        let thread = self.asm.op(Op::Thread, Type::I64, &[]);
+        let flag = Access::new(MemoryKind::U8, Alias::Any, offset_of!(Thread, met_bad_mapping) as i32);
+        let flag = self.load(flag, &[thread]);
+        let Test { value, expect } = self.asm.is_zero(flag);
+        let guard = Node::new(Op::Guard { expect, reason: Reason::BadMapping }, Type::Void, &[value]);
+        let site = Some(self.site());
+        self.asm.emit(Node { site, state: Some(before), ..guard });
+    }
+
     /// The field that a constant offset names in an object of a known class.
     fn field_at(&self, base: Value, offset: Value) -> Option<FieldRef> {
         let (class, offset) = (self.asm.reference(base).class?, self.asm.graph.as_constant(offset)?);
@@ -123,7 +147,7 @@ impl Builder<'_> {
     }
 }
 
-fn fence(call: &mut Expansion, order: Order) -> Step<Option<Value>> {
+pub fn fence(call: &mut Expansion, order: Order) -> Step<Option<Value>> {
     call.b.asm.op(Op::Fence(order), Type::Void, &[]);
     Ok(None)
 }

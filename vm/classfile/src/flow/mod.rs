@@ -17,6 +17,9 @@ use smallvec::SmallVec;
 
 use crate::{Bci, ClassFile, Code, Instruction, Kind, MethodInfo};
 
+/// Bounds the instructions that one answer replays.
+const LONGEST_BLOCK: usize = 64;
+
 /// What a local or stack slot holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SlotKind {
@@ -167,7 +170,9 @@ impl Flow {
         let mut exits: Vec<Instruction> = Vec::new();
         for (bci, instruction) in code.instructions().filter(|&(bci, _)| self.depths.at(bci).is_some()) {
             let at = self.steps.len();
-            let continues = !self.depths.is_jump_target(bci) && guard_edges.binary_search(&bci).is_err();
+            let continues = !self.depths.is_jump_target(bci)
+                && guard_edges.binary_search(&bci).is_err()
+                && !at.is_multiple_of(LONGEST_BLOCK);
             match self.blocks.last_mut().zip(exits.last_mut()) {
                 Some((block, exit)) if continues && !matches!(exit, Instruction::If { .. }) => {
                     block.steps.end += 1;
@@ -191,12 +196,11 @@ impl Flow {
     }
 
     fn connect_blocks(&mut self, code: &Code, exits: &[Instruction]) {
-        for (index, exit) in exits.iter().enumerate() {
-            let start = self.blocks[index].start;
+        let guards = code.handlers_of_each(&self.blocks, |block| block.start);
+        for (index, (exit, guards)) in exits.iter().zip(guards).enumerate() {
             let next = exit.falls_through().then_some(index + 1);
             let successors = distinct(exit.targets().map(|target| self.block_at(target)).chain(next));
-            let guards = code.handlers().filter(|handler| handler.covers(start));
-            let handlers = distinct(guards.map(|handler| self.block_at(handler.target)));
+            let handlers = distinct(guards.iter().map(|handler| self.block_at(handler.target)));
             for &target in successors.iter().chain(&handlers).filter(|&&target| target <= index) {
                 self.blocks[target].is_loop_header = true;
             }
