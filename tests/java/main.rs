@@ -1,46 +1,46 @@
 //! Runs Java on the real `molt` binary. `tests/README.md` says how to add a test.
 
 mod architecture;
+mod cold;
 mod compiler;
-mod generator;
 mod inspect;
 mod lab;
 mod launcher;
 mod limits;
 mod metronome;
+mod plan;
 mod plugins;
-mod random_programs;
+mod random;
 mod suites;
 mod support;
 mod unloading;
 
 use std::process::ExitCode;
 
+#[expect(clippy::print_stdout, reason = "the summary follows the runner's own")]
 fn main() -> ExitCode {
     let arguments = libtest_mimic::Arguments::from_args();
-    let collectors = collectors_that_collect().unwrap_or_else(|error| panic!("{error}"));
+    let plan = plan::Plan::new().unwrap_or_else(|error| panic!("{error}"));
+    let totals = random::Totals::default();
     let trials = [
+        random::trials(&plan, &totals),
         metronome::trials(),
-        unloading::trials(&collectors),
+        unloading::trials(&plan.collectors),
         architecture::all(),
         compiler::all(),
         launcher::all(),
-        limits::all(&collectors),
-        plugins::all(&collectors),
-        lab::all(&collectors),
-        inspect::all(&collectors),
-        suites::examples(&collectors),
-        suites::programs(&collectors),
-        suites::workloads(&collectors),
-        random_programs::trials(&collectors),
+        limits::all(&plan.collectors),
+        plugins::all(&plan.collectors),
+        lab::all(&plan.collectors),
+        inspect::all(&plan.collectors),
+        suites::examples(&plan),
+        suites::workloads(&plan),
+        suites::programs(&plan),
+        cold::trials(&plan),
     ];
-    libtest_mimic::run(&arguments, trials.into_iter().flatten().collect()).exit_code()
-}
-
-fn collectors_that_collect() -> support::Result<Vec<String>> {
-    let list = support::run(support::molt().arg("--list-gcs"))?.succeeded()?.stdout;
-    let names = list.lines().filter_map(|line| line.split([' ', ':']).next());
-    let names: Vec<_> = names.filter(|name| !["", "epsilon"].contains(name)).map(String::from).collect();
-    assert!(!names.is_empty(), "--list-gcs shows no collector that collects");
-    Ok(names)
+    let conclusion = libtest_mimic::run(&arguments, trials.into_iter().flatten().collect());
+    if let Some(summary) = totals.summary() {
+        println!("{summary}\n");
+    }
+    conclusion.exit_code()
 }

@@ -6,7 +6,8 @@ use std::{env, fs};
 
 use libtest_mimic::Trial;
 
-use crate::support::{self, Build, JDK, Outcome, Result, Source, entries, project_path};
+use crate::plan::Plan;
+use crate::support::{self, Build, JDK, Outcome, Result, Source, entries, project_path, run};
 
 /// Makes a workload do its work once, and at a size fit for a test.
 const SHORT_FORM: [&str; 5] =
@@ -21,6 +22,12 @@ const MODES: &[(&str, &[&str])] = &[
     ("-Xbatch", &["jit/Intrinsics", "jit/MovingAllocations"]),
     ("--no-fast-paths", &["heap/OldToYoung", "jit/OsrReferences"]),
 ];
+
+/// Programs that are left out of the rotation, as only some collectors can show the fault that they look for.
+const ON_EVERY_COLLECTOR: &[&str] = &["refs/PendingList"];
+
+/// Real programs hold code that no test's author thought of, so `apps` also run with these.
+const COMPILER_MODES: [&str; 3] = ["-XX:CompileThreshold=64", "-Xcomp", "-Xbatch --deopt-stress=1000"];
 
 /// What a program must print.
 #[derive(Clone)]
@@ -40,13 +47,18 @@ struct Case {
     expected: Expected,
 }
 
-pub fn programs(collectors: &[String]) -> Vec<Trial> {
+pub fn programs(plan: &Plan) -> Vec<Trial> {
     let mut trials = Vec::new();
     for group in entries(&project_path("tests/programs")) {
         for case in cases(Source::all_in(&group), [], beside_source) {
             let name = case.name();
             let modes = MODES.iter().filter(|(_, programs)| programs.iter().any(|p| name.starts_with(p)));
             for mode in [None].into_iter().chain(modes.map(|&(flag, _)| Some(flag))) {
+                let collectors = if ON_EVERY_COLLECTOR.contains(&&*name) {
+                    &plan.collectors
+                } else {
+                    plan.next_collectors()
+                };
                 trials.extend(collectors.iter().map(|collector| case.trial("programs/", collector, mode)));
             }
         }
@@ -54,7 +66,7 @@ pub fn programs(collectors: &[String]) -> Vec<Trial> {
     trials
 }
 
-pub fn workloads(collectors: &[String]) -> Vec<Trial> {
+pub fn workloads(plan: &Plan) -> Vec<Trial> {
     let library = project_path("tests/workloads/lib");
     let suites = entries(&project_path("tests/workloads")).into_iter().filter(|suite| *suite != library);
     let mut sources: Vec<_> = suites.flat_map(|suite| Source::all_in(&suite)).collect();
@@ -65,14 +77,21 @@ pub fn workloads(collectors: &[String]) -> Vec<Trial> {
         Expected::Exactly(file) if !file.exists() => Expected::AsJava(Arc::default()),
         recorded => recorded,
     };
-    on_each(&cases(sources, Source::all_in(&library), expected), "workloads/", collectors)
+    let cases = cases(sources, Source::all_in(&library), expected);
+    let mut trials = Vec::new();
+    for case in cases.iter().filter(|case| case.name().starts_with("apps/")) {
+        let modes = if plan.is_all { &COMPILER_MODES } else { &COMPILER_MODES[..1] };
+        trials.extend(modes.iter().map(|mode| case.trial("workloads/", plan.next_collector(), Some(mode))));
+    }
+    trials.extend(on_each(&cases, "workloads/", plan));
+    trials
 }
 
-pub fn examples(collectors: &[String]) -> Vec<Trial> {
+pub fn examples(plan: &Plan) -> Vec<Trial> {
     let expected = |source: &Source| {
         Expected::EndingWith(project_path(&format!("tests/examples/{}.out", source.class_name())))
     };
-    on_each(&cases(Source::all_in(&project_path("examples")), [], expected), "", collectors)
+    on_each(&cases(Source::all_in(&project_path("examples")), [], expected), "", plan)
 }
 
 fn beside_source(source: &Source) -> Expected {
@@ -91,10 +110,10 @@ fn cases(
         .collect()
 }
 
-fn on_each(cases: &[Case], suite: &str, collectors: &[String]) -> Vec<Trial> {
+fn on_each(cases: &[Case], suite: &str, plan: &Plan) -> Vec<Trial> {
     cases
         .iter()
-        .flat_map(|case| collectors.iter().map(|collector| case.trial(suite, collector, None)))
+        .flat_map(|case| plan.next_collectors().iter().map(|collector| case.trial(suite, collector, None)))
         .collect()
 }
 
@@ -106,7 +125,11 @@ impl Case {
     }
 
     fn trial(&self, suite: &str, collector: &str, mode: Option<&str>) -> Trial {
-        let mut flags: Vec<_> = [collector].into_iter().chain(mode).map(String::from).collect();
+        let mut flags: Vec<_> = [collector]
+            .into_iter()
+            .chain(mode.unwrap_or_default().split_whitespace())
+            .map(String::from)
+            .collect();
         let name = format!("{suite}{} [{}]", self.name(), flags.join(" "));
         flags.insert(0, "--gc".into());
         flags.extend(env::var("MOLT_TEST_FLAGS").unwrap_or_default().split_whitespace().map(String::from));
@@ -115,8 +138,7 @@ impl Case {
     }
 
     fn check(&self, flags: &[String]) -> Result {
-        let outcome = self.run_on(Path::new(support::MOLT), flags)?;
-        self.check_compiler_faults(&outcome)?;
+        let outcome = self.run_on(&support::VM, flags)?;
         let mut printed = without_measurements(&outcome.stdout);
         let expected = match &self.expected {
             Expected::Exactly(file) | Expected::EndingWith(file) => {
@@ -136,15 +158,6 @@ impl Case {
         Err(outcome.failure(&format!("line {}: expected {wanted:?}, got {got:?}", line + 1)))
     }
 
-    fn check_compiler_faults(&self, outcome: &Outcome) -> Result {
-        match (&outcome.compiler_faults().collect::<Vec<_>>()[..], &self.source.compiler_fails_on) {
-            ([], None) => Ok(()),
-            ([fault], Some(method)) if fault.contains(method) => Ok(()),
-            (_, None) => Err(outcome.failure("the compiler failed")),
-            (_, Some(method)) => Err(outcome.failure(&format!("expected one warning, about {method}"))),
-        }
-    }
-
     fn printed_by_java(&self) -> std::result::Result<String, String> {
         let outcome = self.run_on(&JDK.join("bin/java"), &[]);
         outcome.map(|outcome| outcome.stdout).map_err(|error| error.to_string())
@@ -159,8 +172,7 @@ impl Case {
             vm.arg(format!("-Djava.library.path={}", classes.display()));
         }
         vm.arg("-cp").arg(env::join_paths([classes].into_iter().chain(self.source.jar.as_deref()))?);
-        let outcome = support::run_allowing_compiler_faults(vm.arg(self.source.class_name()))?;
-        outcome.exited_with(self.source.exit_code)
+        run(vm.arg(self.source.class_name()))?.exited_with(self.source.exit_code)
     }
 }
 

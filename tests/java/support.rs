@@ -10,12 +10,16 @@ use std::sync::{LazyLock, OnceLock};
 
 pub type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
-pub const MOLT: &str = env!("CARGO_BIN_EXE_molt");
+const MOLT: &str = env!("CARGO_BIN_EXE_molt");
 const DEBIAN_JARS: &str = "/usr/share/java";
 /// Ends a test that hangs.
 const TIME_LIMIT: &str = "300s";
 /// Starts the warning about a fault inside the compiler, which a program survives and a test must not.
 const COMPILER_FAULT: &str = "molt: warning: the compiler failed on";
+
+/// The `molt` under test: `MOLT_TEST_VM`, or else the one that was built with this runner.
+pub static VM: LazyLock<PathBuf> =
+    LazyLock::new(|| project_path("").join(std::env::var_os("MOLT_TEST_VM").unwrap_or(MOLT.into())));
 
 /// The JDK that `molt` finds.
 pub static JDK: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -49,7 +53,7 @@ pub fn entries(directory: &Path) -> Vec<PathBuf> {
 }
 
 pub fn molt() -> Command {
-    virtual_machine(Path::new(MOLT))
+    virtual_machine(&VM)
 }
 
 pub fn virtual_machine(launcher: &Path) -> Command {
@@ -135,8 +139,6 @@ pub struct Source {
     pub under: Vec<String>,
     /// `// release: 8`
     pub release: Option<u32>,
-    /// `// compiler-fails: Main::run`
-    pub compiler_fails_on: Option<String>,
 }
 
 impl Source {
@@ -154,7 +156,6 @@ impl Source {
             flags: words("flags:"),
             under: words("under:"),
             release: words("release:").pop().map(|release| release.parse().unwrap()),
-            compiler_fails_on: words("compiler-fails:").pop(),
             exit_code: field("exit:").trim().parse().unwrap_or(0),
             jar: field("jar:").split_whitespace().next().map(|jar| Path::new(DEBIAN_JARS).join(jar)),
             path,
