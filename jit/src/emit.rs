@@ -8,7 +8,7 @@ use cranelift_jit::{BranchProtection, JITBuilder, JITMemoryKind, JITMemoryProvid
 use cranelift_module::{Linkage, Module, ModuleError, ModuleReloc, ModuleRelocTarget, ModuleResult};
 use molt_vm::code::{Block, Body, CallSite, Code, FrameTables};
 
-use crate::driver::Failure;
+use crate::failure::Failure;
 use crate::lower::{Lowered, RETURN_LOCATION, Tables};
 use crate::runtime::Service;
 use crate::target::Target;

@@ -8,23 +8,17 @@
 //! code is a [draft](draft), which reports its own heat.
 
 mod draft;
-mod fault;
 mod pipeline;
 mod queue;
-mod report;
 
 use std::sync::{Arc, OnceLock};
 
-use molt_vm::code::{Code, Compiler};
+use molt_vm::code::Compiler;
 use molt_vm::interp::{CALLS_PER_REPORT, Profile};
 use molt_vm::{Execution, MethodRef, Options, Thread, vm};
 
-pub use fault::contains_panics;
-pub use pipeline::Failure;
-
 use self::queue::Queue;
 use crate::build::Effort;
-use crate::runtime::{Exit, Exits};
 use crate::target::Target;
 
 /// How many calls make a method hot.
@@ -119,15 +113,5 @@ impl Compiler for Jit {
             }
         }
         installed().filter(|code| code.pass_entry_barrier(t)).map(|code| code.body().entry)
-    }
-}
-
-/// Learns from an exit that a frame of `code` is taking.
-pub fn note_trap(t: &Thread, code: &Code, exits: &Exits, exit: &Exit) {
-    if exit.reason.recompiles() {
-        exit.method.compilations.record_trap(exit.bci, exit.reason as u8);
-        if !exits.tolerate_one() && code.retire(exit.reason.into()) {
-            report::retired(t, code, exit);
-        }
     }
 }

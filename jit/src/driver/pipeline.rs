@@ -3,7 +3,6 @@
 //! Only the graph's making holds the method's classes. Cranelift, which takes most of the time, runs with
 //! nothing held, and its work is thrown away if they were unloaded meanwhile.
 
-use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -13,14 +12,14 @@ use molt_vm::delegate::{self, Cause};
 use molt_vm::{MethodRef, Thread, vm};
 
 use super::draft;
-use super::fault::contain;
 use super::queue::{Queue, Request};
-use super::report::Report;
 use crate::budget::Budget;
-use crate::build::{self, Bailout, Effort};
+use crate::build::{self, Effort};
 use crate::emit::emit;
+use crate::failure::{Failure, contain};
 use crate::lower::{Liveness, Lowered, lower};
 use crate::mir::Cfg;
+use crate::report::Report;
 use crate::target::Target;
 
 /// A collection is asked for this often in the time that it takes to compile a cacheful of code.
@@ -28,28 +27,6 @@ const COLLECTIONS_PER_CACHE: usize = 4;
 
 /// How many bytes had been asked of the cache by the last such collection.
 static REQUESTED_AT_COLLECTION: AtomicUsize = AtomicUsize::new(0);
-
-pub enum Failure {
-    Bailout(Bailout),
-    TooLarge,
-    /// The compiler panicked, or Cranelift refused its input.
-    Fault(String),
-    CacheFull,
-    /// A class was unloaded, or an assumption broke.
-    Cancelled,
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Failure::Bailout(bailout) => bailout.fmt(f),
-            Failure::TooLarge => f.write_str("its frame or its code is too large"),
-            Failure::Fault(fault) => f.write_str(fault),
-            Failure::CacheFull => f.write_str("the code cache is full"),
-            Failure::Cancelled => f.write_str("its classes changed meanwhile"),
-        }
-    }
-}
 
 pub(super) fn work(t: &mut Thread, target: &Target, queue: &Queue, first_effort: Effort) {
     let mut worker = Worker { target, queue, first_effort, context: Context::new() };

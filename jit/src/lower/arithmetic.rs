@@ -28,7 +28,6 @@ impl Lowering<'_> {
                 let low = ins.ireduce(if op == UnaryOp::ToByte { types::I8 } else { types::I16 }, x);
                 self.cursor.ins().sextend(to, low)
             }
-            UnaryOp::ZeroExtend => ins.uextend(to, x),
             UnaryOp::Reinterpret => self.bitcast(x, to),
             UnaryOp::Convert if from == to => x,
             UnaryOp::Convert => match (from.is_float(), to.is_float(), from.bits() < to.bits()) {

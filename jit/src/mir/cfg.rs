@@ -106,10 +106,6 @@ impl Cfg {
         &self.predecessors[block.index()]
     }
 
-    pub fn is_reachable(&self, block: Block) -> bool {
-        self.position.get(block.index()).is_some_and(|&position| position != u32::MAX)
-    }
-
     pub fn is_back_edge(&self, from: Block, to: Block) -> bool {
         self.position[to.index()] <= self.position[from.index()]
     }

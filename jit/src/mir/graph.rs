@@ -242,6 +242,27 @@ impl Graph {
         param
     }
 
+    /// A new block with parameters like those of `model`.
+    pub fn add_block_like(&mut self, model: Block, frequency: f32) -> Block {
+        let block = self.add_block(frequency);
+        for param in self[model].params.clone() {
+            let copy = self.add_param(block, self[param].ty);
+            self[copy].info = self[param].info;
+        }
+        block
+    }
+
+    /// Appends a node to a block where it may run more often. The caller drops it from its old block.
+    pub fn move_to_end(&mut self, value: Value, block: Block) {
+        let node = &mut self[value];
+        node.block = block;
+        // Its range may have rested on checks that it now comes before.
+        if matches!(node.op, Op::Unary(_) | Op::Binary(_) | Op::Select) {
+            node.info = Info::any(node.ty);
+        }
+        self[block].nodes.push(value);
+    }
+
     pub fn add_state(&mut self, state: FrameState) -> StateId {
         self.states.push(state);
         StateId::new(self.states.len() - 1)
@@ -279,10 +300,5 @@ impl Graph {
     /// Every value that deoptimising to a state reads, constants and virtual objects included.
     pub fn state_values(&self, state: StateId) -> impl Iterator<Item = Value> {
         self.frames(state).flat_map(FrameState::values)
-    }
-
-    /// A site and its callers, innermost first.
-    pub fn inlined_sites(&self, site: SiteId) -> impl Iterator<Item = &Site> {
-        std::iter::successors(Some(&self[site]), |site| site.caller.map(|caller| &self[caller]))
     }
 }

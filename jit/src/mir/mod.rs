@@ -27,8 +27,8 @@ mod print;
 mod state;
 mod verify;
 
-pub use cfg::{Cfg, Dominators, Loop};
-pub use graph::{Args, Block, BlockData, Graph, Node, ObjectId, SiteId, StateId, Terminator, Value};
+pub use cfg::{Cfg, Dominators};
+pub use graph::{Block, Graph, Node, ObjectId, SiteId, StateId, Terminator, Value};
 pub use info::{Info, Range, RefInfo};
 pub use op::{
     Access, Alias, AtomicOp, BinaryOp, Callee, Condition, Fault, Lane, Leaf, LeafEffect, MemoryKind, OnNull,

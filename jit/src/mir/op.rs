@@ -193,8 +193,6 @@ pub enum UnaryOp {
     ToShort,
     /// Java's cast to the node's type: floats saturate and NaN becomes 0.
     Convert,
-    /// From `I32` to `I64`.
-    ZeroExtend,
     /// The same bits in the node's type: between `I32` and `F32`, or `I64` and `F64`.
     Reinterpret,
 }

@@ -2,7 +2,7 @@
 //! and joins blocks that always run in sequence.
 
 use super::substitution::Substitution;
-use crate::mir::{Block, Cfg, Condition, Graph, Info, Node, Op, Terminator, Type, Value};
+use crate::mir::{Block, Cfg, Condition, Graph, Node, Op, Terminator, Type, Value};
 
 /// A branch whose rarer side is taken less often than this is predicted well enough to keep.
 const UNPREDICTABLE: f32 = 0.15;
@@ -129,19 +129,6 @@ fn convert_diamond(graph: &mut Graph, block: Block) -> Option<()> {
     let args = args.collect();
     graph[block].end = Terminator::Jump(join, args);
     Some(())
-}
-
-impl Graph {
-    /// Appends a node to a block where it may run more often. The caller drops it from its old block.
-    pub(super) fn move_to_end(&mut self, value: Value, block: Block) {
-        let node = &mut self[value];
-        node.block = block;
-        // Its range may have rested on checks that it now comes before.
-        if matches!(node.op, Op::Unary(_) | Op::Binary(_) | Op::Select) {
-            node.info = Info::any(node.ty);
-        }
-        self[block].nodes.push(value);
-    }
 }
 
 /// Joins each block to its successor if that has no other predecessor.

@@ -4,18 +4,6 @@ use hashbrown::HashMap;
 
 use crate::mir::{Block, Graph, StateId, Value};
 
-impl Graph {
-    /// A new block with parameters like those of `model`.
-    pub(super) fn add_block_like(&mut self, model: Block, frequency: f32) -> Block {
-        let block = self.add_block(frequency);
-        for param in self[model].params.clone() {
-            let copy = self.add_param(block, self[param].ty);
-            self[copy].info = self[param].info;
-        }
-        block
-    }
-}
-
 /// Makes copies that use the copies made before them.
 pub struct Copier<'a> {
     pub graph: &'a mut Graph,

@@ -102,7 +102,7 @@ impl Assembler {
             (UnaryOp::ToByte, _) if fits(MemoryKind::I8) => Some(x),
             (UnaryOp::ToShort, _) if fits(MemoryKind::I16) => Some(x),
             (UnaryOp::Reinterpret, Op::Unary(UnaryOp::Reinterpret)) => Some(inner.args[0]),
-            (UnaryOp::Convert, Op::Unary(UnaryOp::Convert | UnaryOp::ZeroExtend)) => {
+            (UnaryOp::Convert, Op::Unary(UnaryOp::Convert)) => {
                 let source = inner.args[0];
                 ([self.graph[source].ty, inner.ty, ty] == [Type::I32, Type::I64, Type::I32]).then_some(source)
             }
@@ -124,7 +124,6 @@ impl Assembler {
             (UnaryOp::Abs, ..) => bits.wrapping_abs(),
             (UnaryOp::ToByte, ..) => (bits as i8).into(),
             (UnaryOp::ToShort, ..) => (bits as i16).into(),
-            (UnaryOp::ZeroExtend, ..) => (bits as u32).into(),
             (UnaryOp::LeadingZeros, _, Type::I32) => (bits as u32).leading_zeros().into(),
             (UnaryOp::LeadingZeros, ..) => bits.leading_zeros().into(),
             _ => return None,

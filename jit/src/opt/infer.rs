@@ -47,7 +47,6 @@ fn unary(op: UnaryOp, x: Range) -> Option<Range> {
         UnaryOp::ToByte => range_in_memory(MemoryKind::I8),
         UnaryOp::ToShort => range_in_memory(MemoryKind::I16),
         UnaryOp::Convert => Some(x),
-        UnaryOp::ZeroExtend => Some(if x.min >= 0 { x } else { Range::new(0, u32::MAX.into()) }),
         _ => None,
     }
 }

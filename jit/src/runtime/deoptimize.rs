@@ -10,8 +10,8 @@ use molt_vm::interp::{self, ResumedFrame, Resumption};
 use molt_vm::{ClassRef, Local, MethodRef, Obj, Result, Thread, sync};
 
 use super::{Exit, Exits, Source};
-use crate::driver;
 use crate::mir::{MemoryKind, Resume};
+use crate::report;
 
 /// A value that stays good across a safepoint.
 #[derive(Clone, Copy)]
@@ -52,7 +52,12 @@ pub(super) unsafe fn deoptimize(t: &mut Thread, call: &mut ServiceCall) -> Resul
     let exits: &Exits = code.body().notes.downcast_ref().expect("this compiler made the code");
     let exit = &exits.exits[call.arguments[0] as u32 as usize];
     t.met_bad_mapping.set(false);
-    driver::note_trap(t, code, exits, exit);
+    if exit.reason.recompiles() {
+        exit.method.compilations.record_trap(exit.bci, exit.reason as u8);
+        if !exits.tolerate_one() && code.retire(exit.reason.into()) {
+            report::retired(t, code, exit.reason, exit.method, exit.bci);
+        }
+    }
     t.scope(|t| {
         let handles = t.handle_mark();
         // SAFETY: as the caller promises.

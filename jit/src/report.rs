@@ -9,8 +9,8 @@ use cranelift_codegen::Context;
 use molt_vm::code::Code;
 use molt_vm::{MethodRef, Thread, delegate, vm};
 
-use super::Failure;
-use crate::runtime::Exit;
+use crate::failure::Failure;
+use crate::mir::Reason;
 
 static PERF_MAP: LazyLock<io::Result<File>> = LazyLock::new(|| {
     let path = format!("/tmp/perf-{}.map", std::process::id());
@@ -85,10 +85,10 @@ impl Report {
     }
 }
 
-pub fn retired(t: &Thread, code: &Code, exit: &Exit) {
+pub fn retired(t: &Thread, code: &Code, reason: Reason, culprit: MethodRef, bci: u16) {
     if let Some(method) = code.method(t).filter(|_| vm().options.print_compilation) {
-        let (code, site) = (name(method, code.osr_bci()), name(exit.method, Some(exit.bci)));
-        log(format_args!("{code} made not entrant: {:?} in {site}", exit.reason));
+        let (code, site) = (name(method, code.osr_bci()), name(culprit, Some(bci)));
+        log(format_args!("{code} made not entrant: {reason:?} in {site}"));
     }
 }
 
