@@ -3,11 +3,10 @@
 //! The order is the library's own. Each step may use only what the steps before it made: there is no
 //! current thread before `start_main_thread`, and no class outside `java.base` before phase 2.
 
-use std::sync::OnceLock;
-
 use molt_vm::known::{KnownClass, KnownField, KnownMethod};
-use molt_vm::{Global, Local, Result, Thread, Value, exception, java_thread, link, vm};
+use molt_vm::{Result, Thread, Value, exception, java_thread, link, vm};
 
+use crate::library::library;
 use crate::signals;
 
 const GROUP: &str = "java/lang/ThreadGroup";
@@ -21,8 +20,6 @@ static PHASE_1: KnownMethod = KnownMethod::new(SYSTEM, "initPhase1", "()V");
 static PHASE_2: KnownMethod = KnownMethod::new(SYSTEM, "initPhase2", "(ZZ)I");
 static PHASE_3: KnownMethod = KnownMethod::new(SYSTEM, "initPhase3", "()V");
 
-static GROUP_OF_MAIN: OnceLock<Global> = OnceLock::new();
-
 /// Boots the library on this thread, which becomes `main`.
 pub fn boot(t: &mut Thread) -> Result<()> {
     link::bootstrap(t)?;
@@ -33,7 +30,7 @@ pub fn boot(t: &mut Thread) -> Result<()> {
     exception::prepare_errors(t)?;
 
     PHASE_1.call(t, &[])?;
-    java_thread::spawn_daemon(t, system_group(t), "Signal Dispatcher", signals::dispatch)?;
+    java_thread::spawn_daemon(t, library().system_group(t), "Signal Dispatcher", signals::dispatch)?;
     // The initialisers of these depend on each other, so two threads that began them could deadlock.
     initialize(t, &["java/lang/invoke/MethodHandle", "java/lang/invoke/MemberName"])?;
     initialize(t, &["java/lang/invoke/MethodHandleNatives"])?;
@@ -43,17 +40,6 @@ pub fn boot(t: &mut Thread) -> Result<()> {
         t.halt(1);
     }
     PHASE_3.call(t, &[]).map(drop)
-}
-
-/// The group of `main`, which threads that attach later join too.
-pub fn main_group(t: &Thread) -> Local {
-    GROUP_OF_MAIN.get().and_then(|group| group.get(t)).expect("the library has booted").local()
-}
-
-/// The group of the VM's own threads.
-pub fn system_group(t: &Thread) -> Local {
-    static PARENT: KnownField = KnownField::new(GROUP, "parent");
-    main_group(t).get(t).get_ref(&PARENT).expect("the main group has a parent").local()
 }
 
 fn initialize(t: &mut Thread, classes: &[&'static str]) -> Result<()> {
@@ -82,6 +68,6 @@ fn start_main_thread(t: &mut Thread) -> Result<()> {
     let name = t.new_string("main")?;
     let main_group = MAIN_GROUP.construct(t, &[system_group.into(), name.into()])?;
     java_thread::attach(t, main_group, Some("main"), false)?;
-    GROUP_OF_MAIN.get_or_init(|| vm().globals.strong.insert(main_group.get(t)));
+    library().state.main_group.get_or_init(|| vm().globals.strong.insert(main_group.get(t)));
     Ok(())
 }

@@ -65,14 +65,6 @@ impl Image {
         self.contents(&self.locate(&["/", module, "/", name, ".class"])?)
     }
 
-    /// The module that holds the classes of `package`, such as `java/sql`.
-    pub fn module_of(&self, package: &str) -> Option<&'static str> {
-        let entries = self.contents(&self.locate(&["/packages/", &package.replace('/', ".")])?)?;
-        // Each entry is two words: whether that module's part of the package is empty, and its name.
-        let entry = entries.chunks_exact(8).find(|entry| word(entry, 0) == Some(0))?;
-        str::from_utf8(self.string(word(entry, 1)?)?).ok()
-    }
-
     /// Every class file, of every module.
     #[cfg(test)]
     pub fn classes(&self) -> impl Iterator<Item = &'static [u8]> {
@@ -186,15 +178,6 @@ mod tests {
         assert!(image.class("java.sql", "java/sql/Date").unwrap().starts_with(&[0xCA, 0xFE, 0xBA, 0xBE]));
         assert!(image.class("java.base", "java/sql/Date").is_none());
         assert!((0..1000).all(|n| image.class("java.base", &format!("java/lang/Absent{n}")).is_none()));
-    }
-
-    #[test]
-    fn knows_the_module_of_a_package() {
-        let image = image();
-        assert_eq!(image.module_of("java/sql"), Some("java.sql"));
-        // Other modules have this directory too, but only as the parent of their own packages.
-        assert_eq!(image.module_of("java/util"), Some("java.base"));
-        assert_eq!(image.module_of("org/example"), None);
     }
 
     #[test]

@@ -7,9 +7,9 @@ use molt_vm::{
 };
 
 use crate::arrays::string_array;
-use crate::boot::{boot, main_group};
+use crate::boot::boot;
 use crate::launch_options::{Program, Query};
-use crate::library;
+use crate::library::library;
 
 const HELPER: &str = "sun/launcher/LauncherHelper";
 
@@ -23,7 +23,7 @@ static MAIN_IS_STATIC: KnownField = KnownField::new(HELPER, "isStaticMain");
 static MAIN_TAKES_NOTHING: KnownField = KnownField::new(HELPER, "noArgMain");
 static SHUT_DOWN: KnownMethod = KnownMethod::new("java/lang/Shutdown", "shutdown", "()V");
 
-/// Boots the library that [`open`](crate::open) gave the VM, runs the program and exits.
+/// Boots the library that [`open`](crate::open()) gave the VM, runs the program and exits.
 pub fn run() -> ! {
     // A new thread, because the size of the first one's stack is not ours to choose.
     match vm().threads.spawn("main".into(), vm().options.stack_size, |t| run_main_thread(t)) {
@@ -42,7 +42,7 @@ fn run_main_thread(t: &mut Thread) -> ! {
     java_thread::end(t, uncaught);
 
     // Other threads may join `main`, so what follows its end takes a Java thread of its own.
-    let group = main_group(t);
+    let group = library().main_group(t);
     let attached =
         java_thread::attach(t, group, Some("DestroyJavaVM"), false).map_err(|thrown| t.catch(thrown));
     java_thread::wait_for_others(t);

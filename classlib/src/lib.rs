@@ -3,7 +3,7 @@
 
 mod arrays;
 mod boot;
-pub mod image;
+mod image;
 pub mod jdk;
 mod jni;
 mod launch;
@@ -11,10 +11,10 @@ pub mod launch_options;
 mod libjvm;
 mod library;
 mod natives;
+mod open;
 mod reflect;
 mod signals;
 mod thread_dump;
 
 pub use launch::run;
-use library::library;
-pub use library::{OpenError, open};
+pub use open::{OpenError, open};

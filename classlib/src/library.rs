@@ -1,79 +1,58 @@
-//! The class library as the VM sees it: a source of boot classes and of native methods.
+//! The opened class library: the JDK's parts, and what its natives keep between calls.
 
-use std::borrow::Cow;
-use std::fs;
-use std::path::Path;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicI64};
 use std::time::Instant;
 
-use molt_classfile::Utf8;
-use molt_vm::native::{BootClass, ClassLibrary, NativeFn};
-use molt_vm::{MethodRef, Result, Thread, vm};
+use molt_vm::known::KnownField;
+use molt_vm::{Global, Local, MethodRef, Thread};
+use parking_lot::Mutex;
 
-use crate::image::{Image, ImageError};
+use crate::image::Image;
 use crate::launch_options::LaunchOptions;
-use crate::libjvm::{self, LibjvmError};
-use crate::{jni, natives, signals};
 
-static LIBRARY: OnceLock<Library> = OnceLock::new();
+/// A process has one, as the JDK's C code keeps statics.
+pub static LIBRARY: OnceLock<Library> = OnceLock::new();
+
+pub type Frames = VecDeque<(MethodRef, u16)>;
 
 pub struct Library {
-    pub(crate) options: LaunchOptions,
-    pub(crate) image: Image,
-    pub(crate) opened: Instant,
+    pub options: LaunchOptions,
+    pub image: Image,
+    pub libjava: libloading::os::unix::Library,
+    pub opened: Instant,
+    pub state: State,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum OpenError {
-    #[error(transparent)]
-    Image(#[from] ImageError),
-    #[error(transparent)]
-    Libjvm(#[from] LibjvmError),
+#[derive(Default)]
+pub struct State {
+    pub main_group: OnceLock<Global>,
+    /// The frames that each open stack walk has yet to deliver, by its anchor.
+    pub walks: Mutex<BTreeMap<i64, Frames>>,
+    pub last_anchor: AtomicI64,
+    pub is_cpu_time_off: AtomicBool,
+    pub has_notification_thread: AtomicBool,
 }
 
-/// Sets the process up as `java` does, and opens the JDK's classes and native code. A process does this
-/// once, as that code keeps statics, and before it starts other threads.
-pub fn open(options: LaunchOptions) -> std::result::Result<Box<dyn ClassLibrary>, OpenError> {
-    let opened = Instant::now();
-    signals::prepare();
-    molt_host::allow_most_files();
-    jni::reset_floating_point();
-    let image = Image::open(&options.jdk.image_path())?;
-    libjvm::install(&options.jdk)?;
-    Ok(Box::new(LIBRARY.get_or_init(|| Library { options, image, opened })))
-}
-
-pub(crate) fn library() -> &'static Library {
+pub fn library() -> &'static Library {
     LIBRARY.get().expect("the class library is opened before the VM is made")
 }
 
 impl Library {
-    /// A class that `--patch-module` adds to a module of the boot loader, or replaces there.
-    fn patched_class(&self, module: &str, name: &Utf8) -> Option<BootClass> {
-        let patches = self.options.properties.iter().filter(|(key, _)| key.starts_with("jdk.module.patch."));
-        let paths = patches.filter_map(|(_, patch)| patch.strip_prefix(module)?.strip_prefix('='));
-        paths.flat_map(|paths| paths.split(':')).find_map(|path| {
-            if Path::new(path).is_file() {
-                vm().fatal(format_args!(
-                    "Molt cannot patch {module} from a jar: unpack {path} into a directory"
-                ));
-            }
-            let bytes = fs::read(Path::new(path).join(format!("{name}.class"))).ok()?;
-            Some(BootClass { bytes: Cow::Owned(bytes), source: Cow::Owned(path.to_owned()) })
-        })
-    }
-}
-
-impl ClassLibrary for &Library {
-    fn boot_class(&self, module: &str, name: &Utf8) -> Option<BootClass> {
-        if let Some(patched) = self.patched_class(module, name) {
-            return Some(patched);
-        }
-        let bytes = self.image.class(module, &name.to_str())?;
-        Some(BootClass { bytes: Cow::Borrowed(bytes), source: Cow::Owned(format!("jrt:/{module}")) })
+    pub fn libjava_symbol(&self, symbol: &str) -> Option<usize> {
+        // SAFETY: only the address is taken.
+        unsafe { self.libjava.get::<*const ()>(symbol) }.ok().map(|found| found.into_raw() as usize)
     }
 
-    fn bind(&self, t: &mut Thread, method: MethodRef) -> Result<NativeFn> {
-        natives::find(method).map_or_else(|| jni::bind(t, method), Ok)
+    /// The group of `main`, which threads that attach later join too.
+    pub fn main_group(&self, t: &Thread) -> Local {
+        self.state.main_group.get().and_then(|group| group.get(t)).expect("the library has booted").local()
+    }
+
+    /// The group of the VM's own threads.
+    pub fn system_group(&self, t: &Thread) -> Local {
+        static PARENT: KnownField = KnownField::new("java/lang/ThreadGroup", "parent");
+        self.main_group(t).get(t).get_ref(&PARENT).expect("the main group has a parent").local()
     }
 }

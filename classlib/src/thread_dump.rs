@@ -48,9 +48,10 @@ fn write_dump(out: &mut String, t: &mut Thread) -> fmt::Result {
         count => writeln!(out, "Found {count} deadlocks.\n")?,
     }
     writeln!(out, "Heap")?;
-    for (name, usage) in crate::natives::heap_spaces() {
-        writeln!(out, " {name:<16} total {}K, used {}K", usage.committed >> 10, usage.used >> 10)?;
-    }
+    vm().heap.collector.each_space(&mut |space| {
+        let (name, usage) = (space.name.as_str(), space.usage);
+        *out += &format!(" {name:<16} total {}K, used {}K\n", usage.committed >> 10, usage.used >> 10);
+    });
     Ok(())
 }
 

@@ -12,6 +12,7 @@ use super::abi::with_standard_floating_point;
 use super::env::{CText, Env, FAILED, OK, enter};
 use super::references::{self, Ref};
 use super::table::{self, functions};
+use crate::library::library;
 
 /// The versions that C code may ask for, oldest first.
 const VERSIONS: [i32; 11] = [
@@ -139,7 +140,7 @@ extern "C" fn attach<const DAEMON: bool>(_: JavaVm, env: &mut Env, settings: Opt
 
 fn create_java_thread(t: &mut Thread, settings: Option<&AttachSettings>, daemon: bool) -> Result<()> {
     let group =
-        settings.and_then(|settings| settings.group.local(t)).unwrap_or_else(|| crate::boot::main_group(t));
+        settings.and_then(|settings| settings.group.local(t)).unwrap_or_else(|| library().main_group(t));
     let name = settings.and_then(|settings| settings.name.get()).map(|name| name.to_str());
     java_thread::attach(t, group, name.as_deref(), daemon).map(drop)
 }

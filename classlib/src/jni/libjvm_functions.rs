@@ -11,6 +11,7 @@ use super::classes::callers_loader;
 use super::env::{Plain, serve};
 use super::invocation;
 use super::references::current_native;
+use crate::library::library;
 
 /// The JDK's libraries for features outside Molt's scope.
 const REFUSED_LIBRARIES: [(&str, &str); 2] = [("awt", "AWT"), ("instrument", "Java agents")];
@@ -49,7 +50,7 @@ unsafe extern "C" fn load_library(path: *const c_char, throw_on_failure: bool) -
 
 fn open(path: &CStr) -> std::result::Result<*mut c_void, String> {
     let name = path.to_string_lossy();
-    let jdk = &crate::library().options.jdk;
+    let jdk = &library().options.jdk;
     if let Some((_, feature)) =
         REFUSED_LIBRARIES.iter().find(|(library, _)| jdk.library(library) == Path::new(&*name))
     {

@@ -13,7 +13,7 @@ use super::classes::has_method_named;
 use super::env::{CText, Env, Succeeded, serve, value_from_c};
 use super::references::{Ref, in_native_call};
 use super::table;
-use crate::libjvm;
+use crate::library::library;
 
 static FIND_NATIVE: KnownMethod = KnownMethod::new(
     "java/lang/ClassLoader",
@@ -74,7 +74,7 @@ fn look_up(t: &mut Thread, method: MethodRef) -> Result<usize> {
     let symbols = symbols(&class.name, method.name(), method.descriptor());
     // libjava comes first because its natives run before `ClassLoader` is able to search.
     if class.loader.is_boot()
-        && let Some(function) = symbols.iter().find_map(|symbol| libjvm::libjava_symbol(symbol))
+        && let Some(function) = symbols.iter().find_map(|symbol| library().libjava_symbol(symbol))
     {
         return Ok(function);
     }

@@ -11,7 +11,6 @@ mod entry_points;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
-use std::sync::OnceLock;
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 
@@ -22,8 +21,6 @@ pub use entry_points::nano_time;
 
 const IMPORTS: &str = include_str!("imports.txt");
 
-static LIBJAVA: OnceLock<Library> = OnceLock::new();
-
 #[derive(Debug, thiserror::Error)]
 pub enum LibjvmError {
     #[error("cannot create the stand-in for libjvm.so: {0}")]
@@ -32,8 +29,8 @@ pub enum LibjvmError {
     Load(#[from] libloading::Error),
 }
 
-/// Loads the stand-in, then the JDK's libjava. Call it once, before any other JDK library is opened.
-pub fn install(jdk: &Jdk) -> Result<(), LibjvmError> {
+/// Loads the stand-in, and opens the JDK's libjava. Call it once, before any other JDK library is opened.
+pub fn install(jdk: &Jdk) -> Result<Library, LibjvmError> {
     // SAFETY: the name is a C string.
     let descriptor = unsafe { libc::memfd_create(c"libjvm.so".as_ptr(), libc::MFD_CLOEXEC) };
     if descriptor < 0 {
@@ -52,14 +49,7 @@ pub fn install(jdk: &Jdk) -> Result<(), LibjvmError> {
     };
     // The dynamic linker knows the stand-in by its path, so the descriptor's number must not be reused.
     std::mem::forget((stand_in, file));
-    LIBJAVA.get_or_init(|| libjava);
-    Ok(())
-}
-
-/// The address of `symbol` in the JDK's libjava.
-pub fn libjava_symbol(symbol: &str) -> Option<usize> {
-    // SAFETY: only the address is taken.
-    unsafe { LIBJAVA.get()?.get::<*const ()>(symbol) }.ok().map(|found| found.into_raw() as usize)
+    Ok(libjava)
 }
 
 fn real_functions() -> Vec<(&'static str, *const ())> {
@@ -84,7 +74,7 @@ mod tests {
     #[test]
     fn the_jdk_libraries_open_without_hotspot() {
         let jdk = Jdk::find().unwrap();
-        install(&jdk).unwrap();
+        let libjava = install(&jdk).unwrap();
         for name in ["jimage", "nio", "net", "zip", "management", "management_ext", "extnet", "rmi"] {
             // SAFETY: these libraries do nothing until their `JNI_OnLoad` is called.
             unsafe { Library::open(Some(jdk.library(name)), RTLD_NOW) }.unwrap();
@@ -96,7 +86,7 @@ mod tests {
         let mut text = [0u8; 6];
         // SAFETY: that is the function's C type, and the buffer has the size given.
         let (fits, overflows) = unsafe {
-            let snprintf: Snprintf = std::mem::transmute(libjava_symbol("jio_snprintf").unwrap());
+            let snprintf = libjava.get::<Snprintf>("jio_snprintf").unwrap();
             let mut print = |value: i32| snprintf(text.as_mut_ptr(), text.len(), c"<%d>".as_ptr(), value);
             (print(42), print(123_456))
         };

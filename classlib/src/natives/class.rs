@@ -9,7 +9,7 @@ use molt_vm::{ClassRef, Local, Result, Thread, Throwable, link};
 use super::Unused;
 use super::loader::internal_name;
 use crate::arrays::{byte_array, class_array, object_array};
-use crate::library;
+use crate::library::library;
 
 natives! {
     "java/lang/Class" {

@@ -1,7 +1,7 @@
 //! The management beans of memory. Each space that the collector describes is a pool, and the collector
 //! is one bean, whose notifications name the sort of each cycle.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use molt_classfile::Utf8;
 use molt_gc_api::Usage;
@@ -12,7 +12,7 @@ use molt_vm::{Local, Obj, Result, Thread, Value, code, java_thread, link, vm};
 use super::runtime_beans::millis;
 use super::{Unused, zero};
 use crate::arrays::object_array;
-use crate::boot;
+use crate::library::library;
 
 natives! {
     "sun/management/MemoryImpl" {
@@ -83,7 +83,7 @@ static NOTIFY: KnownMethod = KnownMethod::new(
     "(JLjava/lang/String;Ljava/lang/String;Ljava/lang/String;Lcom/sun/management/GcInfo;)V",
 );
 
-pub(crate) fn heap_spaces() -> Spaces {
+fn heap_spaces() -> Spaces {
     let mut spaces = Vec::new();
     vm().heap.collector.each_space(&mut |space| spaces.push((space.name.as_str().into(), space.usage)));
     spaces
@@ -187,12 +187,9 @@ fn new_gc_info(t: &mut Thread, builder: Local, cycle: &CycleRecord) -> Result<Lo
 }
 
 fn set_notifying(t: &mut Thread, _: Unused, _: Unused, enabled: bool) -> Result<()> {
-    static HAS_THREAD: AtomicBool = AtomicBool::new(false);
-
     delegate::announce_cycles(enabled);
-    if enabled && !HAS_THREAD.swap(true, Relaxed) {
-        let group = boot::system_group(t);
-        java_thread::spawn_daemon(t, group, "Notification Thread", notify_for_ever)?;
+    if enabled && !library().state.has_notification_thread.swap(true, Relaxed) {
+        java_thread::spawn_daemon(t, library().system_group(t), "Notification Thread", notify_for_ever)?;
     }
     Ok(())
 }

@@ -33,7 +33,6 @@ use molt_vm::native::NativeFn;
 use molt_vm::{MethodRef, Thread, Value};
 
 use binding::{Binding, ClassNatives, Parameter, Unused};
-pub(crate) use memory_beans::heap_spaces;
 
 const ALL: &[&[ClassNatives]] = &[
     array::NATIVES,

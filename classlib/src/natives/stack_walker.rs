@@ -1,18 +1,17 @@
 //! `StackWalker`. A walk lists the frames once, and the library fetches them in batches while they are
 //! still on the stack, which keeps their classes loaded.
 
-use std::collections::{BTreeMap, VecDeque};
 use std::ops::ControlFlow::Continue;
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::Ordering;
 
 use molt_vm::known::{KnownField, KnownMethod};
 use molt_vm::model::MethodTraits;
 use molt_vm::walk::JavaFrame;
 use molt_vm::{Local, MethodRef, Obj, Result, Thread, Throwable, Value, continuation, link};
-use parking_lot::Mutex;
 
 use super::unsupported::refuse;
 use super::{Unused, stack_trace};
+use crate::library::{Frames, library};
 
 natives! {
     "java/lang/StackStreamFactory" {
@@ -50,12 +49,6 @@ static NAME: KnownField = KnownField::new("java/lang/StackFrameInfo", "name");
 static TYPE: KnownField = KnownField::new("java/lang/StackFrameInfo", "type");
 static BCI: KnownField = KnownField::new("java/lang/StackFrameInfo", "bci");
 
-type Frames = VecDeque<(MethodRef, u16)>;
-
-/// The frames that each open walk has yet to deliver, by its anchor.
-static WALKS: Mutex<BTreeMap<i64, Frames>> = Mutex::new(BTreeMap::new());
-static NEXT_ANCHOR: AtomicI64 = AtomicI64::new(1);
-
 #[expect(clippy::too_many_arguments, reason = "the Java method has them")]
 fn walk(
     t: &mut Thread,
@@ -76,15 +69,15 @@ fn walk(
             || *method.class.name == *"java/lang/StackWalker"
     };
     let frames = list_frames(t, parked).into_iter().skip_while(is_walking).skip(skip as usize).collect();
-    let anchor = NEXT_ANCHOR.fetch_add(1, Ordering::Relaxed);
-    WALKS.lock().insert(anchor, frames);
+    let anchor = library().state.last_anchor.fetch_add(1, Ordering::Relaxed) + 1;
+    library().state.walks.lock().insert(anchor, frames);
     let result = fetch(t, Unused, mode, anchor, 0, size, start, buffer).and_then(|count| {
         CONSUME.call(
             t,
             &[this.into(), anchor.into(), skip.into(), count.into(), start.into(), (start + count).into()],
         )
     });
-    WALKS.lock().remove(&anchor);
+    library().state.walks.lock().remove(&anchor);
     result
 }
 
@@ -103,7 +96,7 @@ fn list_frames(t: &Thread, parked: Option<Local>) -> Frames {
 
 fn continue_in(t: &mut Thread, _: Unused, anchor: i64, _buffer: Unused, parked: Local) {
     let frames = list_frames(t, Some(parked));
-    WALKS.lock().entry(anchor).and_modify(|remaining| *remaining = frames);
+    library().state.walks.lock().entry(anchor).and_modify(|remaining| *remaining = frames);
 }
 
 /// Fills `buffer[start..size]` as far as frames remain, and returns how many there were.
@@ -121,7 +114,7 @@ fn fetch(
     let is_shown = |(method, _): &(MethodRef, u16)| {
         mode & SHOW_HIDDEN != 0 || !method.traits.contains(MethodTraits::HIDDEN)
     };
-    let batch: Option<Vec<_>> = WALKS.lock().get_mut(&anchor).map(|frames| {
+    let batch: Option<Vec<_>> = library().state.walks.lock().get_mut(&anchor).map(|frames| {
         std::iter::from_fn(|| frames.pop_front()).filter(is_shown).take((size - start) as usize).collect()
     });
     let batch = batch.ok_or_else(|| t.throw(Throwable::InternalError, "the stack walk has ended"))?;

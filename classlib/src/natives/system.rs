@@ -9,7 +9,8 @@ use molt_vm::{Execution, Local, Result, Thread, vm};
 use super::{Unused, zero};
 use crate::arrays::string_array;
 use crate::jdk::FEATURE_RELEASE;
-use crate::{libjvm, library, signals};
+use crate::library::library;
+use crate::{libjvm, signals};
 
 natives! {
     "java/lang/System" {

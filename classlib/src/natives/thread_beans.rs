@@ -1,6 +1,5 @@
 //! `ThreadMXBean`.
 
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use molt_classfile::Kind;
@@ -12,6 +11,7 @@ use super::stack_trace;
 use super::thread::{THREAD, live_threads};
 use super::unsupported::refuse;
 use crate::arrays::object_array;
+use crate::library::library;
 use crate::thread_dump::ID;
 
 natives! {
@@ -23,7 +23,7 @@ natives! {
         "getThreadUserCpuTime0" => cpu_time::<true>,
         "getThreadTotalCpuTime1" => cpu_times::<false>,
         "getThreadUserCpuTime1" => cpu_times::<true>,
-        "setThreadCpuTimeEnabled0" => |_: &mut Thread, enabled: bool| CPU_TIME_ENABLED.store(enabled, Relaxed),
+        "setThreadCpuTimeEnabled0" => |_: &mut Thread, on: bool| library().state.is_cpu_time_off.store(!on, Relaxed),
         "findMonitorDeadlockedThreads0" => deadlocked::<false>,
         "findDeadlockedThreads0" => deadlocked::<true>,
         "resetPeakThreadCount0" => |_: &mut Thread| java_thread::reset_peak(),
@@ -43,8 +43,6 @@ static NEW_INFO: KnownMethod = KnownMethod::new(
      [Ljava/lang/Object;[I[Ljava/lang/Object;)V",
 );
 
-static CPU_TIME_ENABLED: AtomicBool = AtomicBool::new(true);
-
 /// How much a `ThreadInfo` tells.
 #[derive(Clone, Copy)]
 struct Detail {
@@ -55,7 +53,7 @@ struct Detail {
 }
 
 pub(super) fn is_cpu_time_enabled(_: &mut Thread) -> bool {
-    CPU_TIME_ENABLED.load(Relaxed)
+    !library().state.is_cpu_time_off.load(Relaxed)
 }
 
 fn has_id(t: &Thread, thread: Local, id: i64) -> bool {
