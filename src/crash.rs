@@ -3,17 +3,17 @@
 //! A VM that lost one thread in the middle of its work cannot go on, so nothing unwinds but a compilation.
 
 use std::ffi::{CStr, c_int, c_void};
-use std::fmt;
 use std::fs::File;
 use std::io::Write;
 use std::mem::{self, ManuallyDrop};
 use std::ops::ControlFlow::{Break, Continue};
 use std::os::fd::FromRawFd;
-use std::{panic, process, ptr};
+use std::{fmt, panic, process, ptr};
 
-use molt_vm::code::{self, mapped};
-use molt_vm::dump::{self, Occasion};
-use molt_vm::{Thread, Vm, delegate};
+use molt_vm::engine::code::{self, mapped};
+use molt_vm::observe::activity;
+use molt_vm::observe::dump::{self, Occasion};
+use molt_vm::{Thread, Vm};
 
 const FAULTS: [(c_int, &str); 4] = [
     (libc::SIGSEGV, "SIGSEGV"),
@@ -86,7 +86,7 @@ fn report_vm() {
     // SAFETY: an alarm touches no memory. It ends a report that waits for what the crashed code holds.
     unsafe { libc::alarm(LONGEST_REPORT_SECONDS) };
     let Some(vm) = Vm::if_created() else { return };
-    report(format_args!("The collector is {}, {}.", vm.collector_name, delegate::collector_activity()));
+    report(format_args!("The collector is {}, {}.", vm.collector_name, activity().describe()));
     report_java_stack();
     if dump::is_wanted(Occasion::Crash) {
         // A signal handler's own stack is too small.
@@ -100,7 +100,7 @@ fn report_java_stack() {
     report(format_args!("Java stack, from the last call out of compiled code:"));
     let mut frames = 0;
     // SAFETY: this is the calling thread's own context, and the code that was using it never resumes.
-    unsafe { thread.as_ref() }.walk(&mut |frame| {
+    molt_vm::runtime::walk(unsafe { thread.as_ref() }, &mut |frame| {
         report(format_args!("\tat {} @{}", frame.method, frame.bci));
         frames += 1;
         if frames < MOST_FRAMES { Continue(()) } else { Break(()) }

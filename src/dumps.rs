@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use molt::cli::DumpSettings;
-use molt_vm::dump::{self, Dumper, Occasion};
+use molt_vm::observe::dump::{self, Dumper, Occasion};
 
 pub fn install(settings: DumpSettings) {
     dump::set_dumper(Box::new(Files { settings, served: Mutex::default() }));

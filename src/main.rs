@@ -14,7 +14,7 @@ use molt::collectors;
 use molt_classlib::jdk::{Jdk, JdkError};
 use molt_classlib::launch_options::LaunchOptions;
 use molt_jit::Jit;
-use molt_vm::{CollectorChoice, Vm};
+use molt_vm::CollectorChoice;
 
 fn main() -> ExitCode {
     allocator::tune();
@@ -66,6 +66,6 @@ fn run(line: CommandLine) -> Result<(), Box<dyn Error>> {
         molt_classlib::open(LaunchOptions { jdk, properties, queries, program, assertions, vm_arguments })?;
     let collector = CollectorChoice { factory: selection.factory, options: selection.options, heap };
     let compiler = Jit::for_options(&vm);
-    Vm::create(vm, &collector, library, compiler)?;
+    molt_vm::create(vm, &collector, library, compiler)?;
     molt_classlib::run()
 }

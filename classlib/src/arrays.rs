@@ -1,8 +1,10 @@
 //! Java arrays made from Rust sequences, and read into them.
 
 use molt_classfile::Kind;
-use molt_vm::known::{CLASS, KnownClass, STRING};
-use molt_vm::{ClassRef, Local, Result, Thread, link};
+use molt_vm::heap::Mirrored;
+use molt_vm::runtime::known::{CLASS, KnownClass, STRING};
+use molt_vm::runtime::{load, new_array, new_array_from, new_string};
+use molt_vm::{ClassRef, Local, Result, Thread};
 
 /// An array of `component` with one element made from each item.
 pub fn object_array<T>(
@@ -13,8 +15,8 @@ pub fn object_array<T>(
 ) -> Result<Local> {
     let items = items.into_iter();
     let component = component.load(t)?;
-    let class = link::array_of(t, component)?;
-    let array = t.new_array(class, items.len() as i32)?;
+    let class = load::array_of(t, component)?;
+    let array = new_array(t, class, items.len() as i32)?;
     for (index, item) in items.enumerate() {
         t.scope(|t| {
             let element = make(t, item)?;
@@ -31,10 +33,10 @@ pub fn class_array(t: &mut Thread, classes: &[ClassRef]) -> Result<Local> {
 }
 
 pub fn string_array(t: &mut Thread, strings: &[impl AsRef<str>]) -> Result<Local> {
-    object_array(t, &STRING, strings, |t, text| t.new_string(text.as_ref()).map(Some))
+    object_array(t, &STRING, strings, |t, text| new_string(t, text.as_ref()).map(Some))
 }
 
 /// A `byte[]`, or null.
 pub fn byte_array(t: &mut Thread, bytes: Option<&[u8]>) -> Result<Option<Local>> {
-    bytes.map(|bytes| t.new_array_from(Kind::Byte, bytes)).transpose()
+    bytes.map(|bytes| new_array_from(t, Kind::Byte, bytes)).transpose()
 }

@@ -3,8 +3,10 @@
 //! The order is the library's own. Each step may use only what the steps before it made: there is no
 //! current thread before `start_main_thread`, and no class outside `java.base` before phase 2.
 
-use molt_vm::known::{KnownClass, KnownField, KnownMethod};
-use molt_vm::{Result, Thread, Value, exception, java_thread, link, vm};
+use molt_vm::heap::heap;
+use molt_vm::runtime::known::{KnownClass, KnownMethod, set_known};
+use molt_vm::runtime::{halt, load, new_string, prepare_errors};
+use molt_vm::{Result, Thread, Value, java_thread};
 
 use crate::library::library;
 use crate::signals;
@@ -22,12 +24,12 @@ static PHASE_3: KnownMethod = KnownMethod::new(SYSTEM, "initPhase3", "()V");
 
 /// Boots the library on this thread, which becomes `main`.
 pub fn boot(t: &mut Thread) -> Result<()> {
-    link::bootstrap(t)?;
+    load::bootstrap(t)?;
     describe_machine(t)?;
     initialize(t, &["java/lang/String", SYSTEM, "java/lang/Class", GROUP])?;
     start_main_thread(t)?;
     initialize(t, &["java/lang/Module", "java/lang/reflect/Method", "java/lang/ref/Finalizer"])?;
-    exception::prepare_errors(t)?;
+    prepare_errors(t)?;
 
     PHASE_1.call(t, &[])?;
     java_thread::spawn_daemon(t, library().system_group(t), "Signal Dispatcher", signals::dispatch)?;
@@ -37,7 +39,7 @@ pub fn boot(t: &mut Thread) -> Result<()> {
 
     let (report_to_stderr, with_stack_trace) = (false, false);
     if PHASE_2.call(t, &[report_to_stderr.into(), with_stack_trace.into()])?.int() != 0 {
-        t.halt(1);
+        halt(t, 1);
     }
     PHASE_3.call(t, &[]).map(drop)
 }
@@ -58,16 +60,16 @@ fn describe_machine(t: &mut Thread) -> Result<()> {
         ("UNALIGNED_ACCESS", true.into()),
     ];
     for (name, value) in constants {
-        KnownField::new(UNSAFE_CONSTANTS, name).set(t, None, value)?;
+        set_known(t, UNSAFE_CONSTANTS, name, None, value)?;
     }
     Ok(())
 }
 
 fn start_main_thread(t: &mut Thread) -> Result<()> {
     let system_group = SYSTEM_GROUP.construct(t, &[])?;
-    let name = t.new_string("main")?;
+    let name = new_string(t, "main")?;
     let main_group = MAIN_GROUP.construct(t, &[system_group.into(), name.into()])?;
     java_thread::attach(t, main_group, Some("main"), false)?;
-    library().state.main_group.get_or_init(|| vm().globals.strong.insert(main_group.get(t)));
+    library().state.main_group.get_or_init(|| heap().globals.strong.insert(main_group.get(t)));
     Ok(())
 }

@@ -1,10 +1,12 @@
 //! Runs the program on a booted library, and ends the process as `java` does.
 
 use molt_classfile::Utf8;
-use molt_vm::known::{KnownField, KnownMethod};
-use molt_vm::{
-    ClassRef, Local, MethodRef, Result, Thread, Throwable, Value, exception, java_thread, link, vm,
+use molt_vm::heap::get_field;
+use molt_vm::runtime::known::{KnownField, KnownMethod};
+use molt_vm::runtime::{
+    call_virtual, catch, construct, describe, halt, link, load, new_string, require, throw,
 };
+use molt_vm::{ClassRef, Local, MethodRef, Result, Thread, Throwable, Value, java_thread, vm};
 
 use crate::arrays::string_array;
 use crate::boot::boot;
@@ -34,22 +36,22 @@ pub fn run() -> ! {
 
 fn run_main_thread(t: &mut Thread) -> ! {
     t.scope(boot).unwrap_or_else(|thrown| {
-        let cause = exception::describe(t.catch(thrown).get(t));
+        let cause = describe(catch(t, thrown).get(t));
         molt_vm::say!("Error occurred during initialization of VM\n{cause}");
-        t.halt(1)
+        halt(t, 1)
     });
-    let uncaught = t.scope(launch).err().map(|thrown| t.catch(thrown));
+    let uncaught = t.scope(launch).err().map(|thrown| catch(t, thrown));
     java_thread::end(t, uncaught);
 
     // Other threads may join `main`, so what follows its end takes a Java thread of its own.
     let group = library().main_group(t);
     let attached =
-        java_thread::attach(t, group, Some("DestroyJavaVM"), false).map_err(|thrown| t.catch(thrown));
+        java_thread::attach(t, group, Some("DestroyJavaVM"), false).map_err(|thrown| catch(t, thrown));
     java_thread::wait_for_others(t);
-    if let Err(failure) = attached.and_then(|_| SHUT_DOWN.call(t, &[]).map_err(|thrown| t.catch(thrown))) {
+    if let Err(failure) = attached.and_then(|_| SHUT_DOWN.call(t, &[]).map_err(|thrown| catch(t, thrown))) {
         molt_vm::say!("molt: the shutdown hooks could not run: {}", failure.get(t).class());
     }
-    t.halt(uncaught.is_some().into())
+    halt(t, uncaught.is_some().into())
 }
 
 fn launch(t: &mut Thread) -> Result<()> {
@@ -63,13 +65,13 @@ fn answer(t: &mut Thread, query: &Query) -> Result<()> {
         Query::Settings(flag) => {
             // A heap size of zero makes the helper ask for it.
             let (flag, sizes) =
-                (t.new_string(flag)?, [0, 0, vm().options.stack_size as i64].map(Value::Long));
+                (new_string(t, flag)?, [0, 0, vm().options.stack_size as i64].map(Value::Long));
             let to_stderr = true;
             SHOW_SETTINGS.call(t, &[&[to_stderr.into(), flag.into()], &sizes[..]].concat())
         }
         Query::Modules => LIST_MODULES.call(t, &[]),
         Query::Module(name) => {
-            let name = t.new_string(name)?;
+            let name = new_string(t, name)?;
             DESCRIBE_MODULE.call(t, &[name.into()])
         }
         Query::ClassicVersion | Query::GnuVersion => {
@@ -81,28 +83,28 @@ fn answer(t: &mut Thread, query: &Query) -> Result<()> {
 
 fn call_main(t: &mut Thread, program: &Program) -> Result<()> {
     // The helper reports a missing class or main method itself, and exits.
-    let name = t.new_string(&program.main)?;
+    let name = new_string(t, &program.main)?;
     let report_to_stderr = true;
     let mirror = LOAD_MAIN.call(t, &[report_to_stderr.into(), (program.mode as i32).into(), name.into()])?;
-    let mirror: Local = t.require(mirror.reference())?;
-    let class = link::class_of_mirror(mirror.get(t));
-    let [is_static, takes_nothing] =
-        [MAIN_IS_STATIC.load(t)?, MAIN_TAKES_NOTHING.load(t)?].map(|flag| t.get_field(None, flag).int() != 0);
+    let mirror: Local = require(t, mirror.reference())?;
+    let class = load::class_of_mirror(mirror.get(t));
+    let [is_static, takes_nothing] = [MAIN_IS_STATIC.load(t)?, MAIN_TAKES_NOTHING.load(t)?]
+        .map(|flag| get_field(t, None, flag).int() != 0);
 
     link::initialize(t, class)?;
     let mut arguments = Vec::<Value>::new();
     if !is_static {
         let constructor = method(t, class, "<init>", "()V")?;
-        arguments.push(t.construct(constructor, &[])?.into());
+        arguments.push(construct(t, constructor, &[])?.into());
     }
     if !takes_nothing {
         arguments.push(string_array(t, &program.arguments)?.into());
     }
     let main = method(t, class, "main", if takes_nothing { "()V" } else { "([Ljava/lang/String;)V" })?;
-    t.call_virtual(main, &arguments).map(drop)
+    call_virtual(t, main, &arguments).map(drop)
 }
 
 fn method(t: &mut Thread, class: ClassRef, name: &str, descriptor: &str) -> Result<MethodRef> {
     let found = class.find_method(Utf8::from_ascii(name), Utf8::from_ascii(descriptor));
-    found.ok_or_else(|| t.throw(Throwable::NoSuchMethodError, format_args!("{class}.{name}{descriptor}")))
+    found.ok_or_else(|| throw(t, Throwable::NoSuchMethodError, format_args!("{class}.{name}{descriptor}")))
 }

@@ -5,7 +5,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicI64};
 use std::time::Instant;
 
-use molt_vm::known::KnownField;
+use molt_vm::heap::Root;
+use molt_vm::runtime::known::KnownField;
 use molt_vm::{Global, Local, MethodRef, Thread};
 use parking_lot::Mutex;
 

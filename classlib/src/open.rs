@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use molt_classfile::Utf8;
-use molt_vm::native::{BootClass, ClassLibrary, NativeFn};
+use molt_vm::runtime::native::{BootClass, ClassLibrary, NativeFn};
 use molt_vm::{MethodRef, Result, Thread, vm};
 
 use crate::image::{Image, ImageError};

@@ -2,26 +2,28 @@
 //! object's `slot` is the member's position in its class.
 
 use molt_classfile::{AnnotationSort, Attributes, MethodDescriptor, RecordComponent, Utf8};
-use molt_vm::known::{CLASS, KnownClass, KnownField};
-use molt_vm::{ClassRef, FieldRef, Local, MethodRef, Obj, Result, Thread, link};
+use molt_vm::heap::Mirrored;
+use molt_vm::runtime::known::{CLASS, KnownClass, KnownField};
+use molt_vm::runtime::{intern_utf8, load, new_object, throw};
+use molt_vm::{ClassRef, FieldRef, Local, MethodRef, Obj, Result, Thread};
 
 use crate::arrays::{byte_array, object_array};
 
 /// Declares a module with a boot class and the fields of it that the VM writes.
 macro_rules! reflection_classes {
-    ($($module:ident = $class:literal { $($field:ident: $name:literal),* })*) => {$(
+    ($($module:ident = $class:literal { $($field:ident $(<$type:ty>)?: $name:literal),* })*) => {$(
         pub mod $module {
             use super::*;
             pub static CLASS: KnownClass = KnownClass::new($class);
-            $(pub static $field: KnownField = KnownField::new($class, $name);)*
+            $(pub static $field: KnownField$(<$type>)? = KnownField::new($class, $name);)*
         }
     )*};
 }
 
 reflection_classes! {
     field = "java/lang/reflect/Field" {
-        HOLDER: "clazz", SLOT: "slot", NAME: "name", TYPE: "type", MODIFIERS: "modifiers",
-        TRUSTED_FINAL: "trustedFinal", SIGNATURE: "signature", ANNOTATIONS: "annotations"
+        HOLDER: "clazz", SLOT<i32>: "slot", NAME: "name", TYPE: "type", MODIFIERS<i32>: "modifiers",
+        TRUSTED_FINAL<bool>: "trustedFinal", SIGNATURE: "signature", ANNOTATIONS: "annotations"
     }
     component = "java/lang/reflect/RecordComponent" {
         HOLDER: "clazz", NAME: "name", TYPE: "type", ACCESSOR: "accessor", SIGNATURE: "signature",
@@ -33,8 +35,8 @@ reflection_classes! {
 pub struct Executable {
     pub class: KnownClass,
     holder: KnownField,
-    slot: KnownField,
-    modifiers: KnownField,
+    slot: KnownField<i32>,
+    modifiers: KnownField<i32>,
     parameter_types: KnownField,
     exception_types: KnownField,
     signature: KnownField,
@@ -85,20 +87,22 @@ pub fn field_of(object: Obj<'_>) -> FieldRef {
 pub fn parameter_types(executable: Obj<'_>) -> Vec<ClassRef> {
     let types =
         executable.get_ref(&Executable::of(executable).parameter_types).expect("the VM set the types");
-    (0..types.length()).filter_map(|index| types.element(index)).map(link::class_of_mirror).collect()
+    (0..types.length()).filter_map(|index| types.element(index)).map(load::class_of_mirror).collect()
 }
 
 fn holder(member: Obj<'_>, field: &KnownField) -> ClassRef {
-    link::class_of_mirror(member.get_ref(field).expect("a member has a class"))
+    load::class_of_mirror(member.get_ref(field).expect("a member has a class"))
 }
 
 /// A new `Method`, or `Constructor` if that is what `method` is.
 pub fn new_executable(t: &mut Thread, method: MethodRef) -> Result<Local> {
     let class = method.class;
     let Some(((file, info), index)) = method.source().zip(method.index) else {
-        return Err(
-            t.throw(molt_vm::Throwable::InternalError, format_args!("{method} is not in a class file"))
-        );
+        return Err(throw(
+            t,
+            molt_vm::Throwable::InternalError,
+            format_args!("{method} is not in a class file"),
+        ));
     };
     let (attributes, descriptor) = (file.method_attributes(info), MethodDescriptor::new(method.descriptor()));
     let fields = if method.is_constructor() { &CONSTRUCTOR } else { &METHOD };
@@ -107,11 +111,11 @@ pub fn new_executable(t: &mut Thread, method: MethodRef) -> Result<Local> {
     member.object.get(t).set(&fields.modifiers, i32::from(method.flags.bits()));
 
     let parameters = object_array(t, &CLASS, descriptor.parameters().collect::<Vec<_>>(), |t, parameter| {
-        Ok(Some(link::class_of_descriptor(t, class.loader, parameter)?.mirror(t).local()))
+        Ok(Some(load::class_of_descriptor(t, class.loader, parameter)?.mirror(t).local()))
     })?;
     member.set(t, &fields.parameter_types, Some(parameters));
     let exceptions = object_array(t, &CLASS, file.exceptions(info), |t, index| {
-        Ok(Some(link::load_class(t, class.loader, file.class_name(index))?.mirror(t).local()))
+        Ok(Some(load::load_class(t, class.loader, file.class_name(index))?.mirror(t).local()))
     })?;
     member.set(t, &fields.exception_types, Some(exceptions));
 
@@ -132,7 +136,7 @@ pub fn new_field(t: &mut Thread, declared: FieldRef) -> Result<Local> {
     let object = member.object.get(t);
     object.set(&field::SLOT, i32::from(declared.index));
     object.set(&field::MODIFIERS, i32::from(declared.flags.bits()));
-    object.set(&field::TRUSTED_FINAL, u8::from(declared.is_trusted_final()));
+    object.set(&field::TRUSTED_FINAL, declared.is_trusted_final());
     member.set_text(t, &field::NAME, Some(declared.name()))?;
     member.set_type(t, &field::TYPE, declared.descriptor())?;
     if let Some(attributes) = field_attributes(&declared) {
@@ -173,7 +177,7 @@ struct Member {
 impl Member {
     fn new(t: &mut Thread, class: &KnownClass, holder_field: &KnownField, holder: ClassRef) -> Result<Self> {
         let class = class.initialize(t)?;
-        let object = t.new_object(class)?;
+        let object = new_object(t, class)?;
         object.get(t).set_ref(holder_field, Some(holder.mirror(t)));
         Ok(Self { object, holder })
     }
@@ -184,13 +188,13 @@ impl Member {
 
     /// Interned, because reflection compares names by identity.
     fn set_text(&self, t: &mut Thread, field: &KnownField, text: Option<&Utf8>) -> Result<()> {
-        let string = text.map(|text| link::intern_utf8(t, text)).transpose()?;
+        let string = text.map(|text| intern_utf8(t, text)).transpose()?;
         self.set(t, field, string);
         Ok(())
     }
 
     fn set_type(&self, t: &mut Thread, field: &KnownField, descriptor: &Utf8) -> Result<()> {
-        let class = link::class_of_descriptor(t, self.holder.loader, descriptor)?;
+        let class = load::class_of_descriptor(t, self.holder.loader, descriptor)?;
         self.object.get(t).set_ref(field, Some(class.mirror(t)));
         Ok(())
     }

@@ -8,8 +8,9 @@ use std::mem::{self, MaybeUninit};
 use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use molt_vm::dump::{self, Occasion};
-use molt_vm::known::KnownMethod;
+use molt_vm::observe::dump::{self, Occasion};
+use molt_vm::runtime::catch;
+use molt_vm::runtime::known::KnownMethod;
 use molt_vm::{Result, Thread};
 
 use crate::thread_dump::thread_dump;
@@ -137,7 +138,7 @@ fn answer(t: &mut Thread, signal: c_int) {
         _ => {
             // A handler's thread may fail to start. Later signals must still be served.
             if let Err(thrown) = DISPATCH.call(t, &[signal.into()]) {
-                molt_vm::say!("molt: signal {signal} was lost: {}", t.catch(thrown).get(t).class());
+                molt_vm::say!("molt: signal {signal} was lost: {}", catch(t, thrown).get(t).class());
             }
         }
     }

@@ -2,17 +2,20 @@
 
 use std::fmt::{self, Write};
 
-use molt_vm::java_thread::{self, Report, Reports, Status};
-use molt_vm::known::KnownField;
+use molt_vm::heap::heap;
+use molt_vm::java_thread::{self, Report, Reports};
+use molt_vm::runtime::JavaString;
+use molt_vm::runtime::known::KnownField;
+use molt_vm::runtime::sync::Status;
 use molt_vm::{Local, MethodRef, Thread, vm};
 
 const HOLDER_CLASS: &str = "java/lang/Thread$FieldHolder";
 
 static NAME: KnownField = KnownField::new("java/lang/Thread", "name");
-pub static ID: KnownField = KnownField::new("java/lang/Thread", "tid");
+pub static ID: KnownField<i64> = KnownField::new("java/lang/Thread", "tid");
 static HOLDER: KnownField = KnownField::new("java/lang/Thread", "holder");
-static PRIORITY: KnownField = KnownField::new(HOLDER_CLASS, "priority");
-static DAEMON: KnownField = KnownField::new(HOLDER_CLASS, "daemon");
+static PRIORITY: KnownField<i32> = KnownField::new(HOLDER_CLASS, "priority");
+static DAEMON: KnownField<bool> = KnownField::new(HOLDER_CLASS, "daemon");
 
 pub fn thread_dump(t: &mut Thread) -> String {
     let mut text = String::new();
@@ -48,7 +51,7 @@ fn write_dump(out: &mut String, t: &mut Thread) -> fmt::Result {
         count => writeln!(out, "Found {count} deadlocks.\n")?,
     }
     writeln!(out, "Heap")?;
-    vm().heap.collector.each_space(&mut |space| {
+    heap().collector.each_space(&mut |space| {
         let (name, usage) = (space.name.as_str(), space.usage);
         *out += &format!(" {name:<16} total {}K, used {}K\n", usage.committed >> 10, usage.used >> 10);
     });

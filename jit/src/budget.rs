@@ -5,7 +5,7 @@
 //! the cause, and guesses less the more it has lost.
 
 use molt_vm::MethodRef;
-use molt_vm::code::Loss;
+use molt_vm::engine::code::{Loss, compilations};
 
 use crate::mir::Reason;
 
@@ -26,7 +26,7 @@ pub struct Budget {
 
 impl Budget {
     pub fn of(method: MethodRef, osr_bci: Option<u16>) -> Self {
-        Self { losses: method.compilations.losses(osr_bci) }
+        Self { losses: compilations(&method).losses(osr_bci) }
     }
 
     /// Whether code may make a guess that could lose it in this way.

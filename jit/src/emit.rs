@@ -6,7 +6,7 @@ use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::{CodegenError, CompiledCode, Context, FinalizedMachExceptionHandler, ir};
 use cranelift_jit::{BranchProtection, JITBuilder, JITMemoryKind, JITMemoryProvider, JITModule};
 use cranelift_module::{Linkage, Module, ModuleError, ModuleReloc, ModuleRelocTarget, ModuleResult};
-use molt_vm::code::{Block, Body, CallSite, Code, FrameTables};
+use molt_vm::engine::code::{Block, Body, CallSite, Code, FrameTables};
 
 use crate::failure::Failure;
 use crate::lower::{Lowered, RETURN_LOCATION, Tables};

@@ -6,8 +6,8 @@ use std::io::{self, Write};
 use std::sync::LazyLock;
 
 use cranelift_codegen::Context;
-use molt_vm::code::Code;
-use molt_vm::{MethodRef, Thread, delegate, vm};
+use molt_vm::engine::code::Code;
+use molt_vm::{MethodRef, Thread, clock, vm};
 
 use crate::failure::Failure;
 use crate::mir::Reason;
@@ -35,7 +35,7 @@ impl Report {
             name: name(method, osr_bci),
             bytecode_size: method.code().map_or(0, |code| code.bytecode.len()),
             lists_code: vm().options.print_code.as_ref().is_some_and(|wanted| method.matches(wanted)),
-            started: delegate::now(),
+            started: clock::now(),
         }
     }
 
@@ -66,7 +66,7 @@ impl Report {
                 map.write_all(format!("{:x} {:x} {name}\n", block.start, block.len()).as_bytes());
         }
         let verb = if code.is_draft { "drafted" } else { "compiled" };
-        let millis = (delegate::now() - self.started) as f64 / 1e6;
+        let millis = (clock::now() - self.started) as f64 / 1e6;
         log(format_args!(
             "{name} ({} bytes) {verb} to {} bytes in {millis:.2} ms",
             self.bytecode_size,
@@ -99,7 +99,7 @@ fn name(method: MethodRef, bci: Option<u16>) -> String {
 
 fn log(line: impl Display) {
     if vm().options.print_compilation {
-        print(format_args!("{:7} {line}", delegate::now() / 1_000_000));
+        print(format_args!("{:7} {line}", clock::now() / 1_000_000));
     }
 }
 

@@ -3,7 +3,7 @@
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
 use molt_gc_api::fast_path::{Program, StoreShape};
-use molt_vm::code::{self, Block};
+use molt_vm::engine::code::{self, Block};
 use molt_vm::heap::Heap;
 
 use crate::runtime::Service;

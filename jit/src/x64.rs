@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use molt_vm::Thread;
-use molt_vm::code::{self, CALLEE_SAVED, Code};
+use molt_vm::engine::code::{self, CALLEE_SAVED, Code};
 
 /// What Cranelift's code is aligned to.
 const BODY_ALIGNMENT: usize = 32;

@@ -1,35 +1,35 @@
-//! Molt's runtime: classes, threads, the interpreter and the collector's delegate.
+//! Molt's virtual machine, in layers. Each module uses only those that are listed before it here.
 //!
-//! It reaches the collector through [`molt_gc_api::Collector`], the JIT through [`code::Compiler`] and the
-//! class library through [`native::ClassLibrary`], and names no implementation of any of them.
+//! | Layer | Knows | Reaches up through |
+//! |---|---|---|
+//! | [`model`] | Classes, members, loaders and modules, as data | |
+//! | [`thread`] | OS threads, stacks, safepoints, handshakes | |
+//! | [`heap`] | Objects, handles and typed access, through [`molt_gc_api::Collector`] | |
+//! | [`runtime`] | Java's meaning: loading, linking, exceptions, monitors | `Engine`, `Watcher`, [`runtime::native::ClassLibrary`] |
+//! | [`engine`] | The interpreter, the code cache, and their frames | [`engine::code::Compiler`] |
+//! | [`continuation`], [`java_thread`] | Stacks that park, and `java.lang.Thread` | |
+//! | [`delegate`] | Roots, references and unloading, for the collector | `Observer` |
+//! | [`observe`] | Logs, statistics, verification, dumps | [`observe::dump::Dumper`] |
+//!
+//! [`create`] puts them together.
 
-pub mod backtrace;
-pub mod boxing;
-pub mod code;
+mod assemble;
+pub mod clock;
 pub mod continuation;
 pub mod delegate;
-pub mod dump;
-pub mod exception;
+pub mod engine;
 pub mod heap;
-pub mod interp;
 pub mod java_thread;
-pub mod known;
-pub mod link;
-pub mod math;
 pub mod model;
-pub mod native;
-mod options;
+pub mod observe;
+pub mod options;
+pub mod runtime;
 mod stderr;
-pub mod sync;
 pub mod thread;
-mod value;
-mod vm;
-pub mod walk;
 
-pub use exception::{Result, Throwable, Thrown};
-pub use heap::{Global, Local, Obj};
-pub use model::{ClassRef, FieldRef, MethodRef};
+pub use assemble::{CollectorChoice, create};
+pub use heap::{Local, Obj, Value};
+pub use model::{ClassRef, FieldRef, Global, MethodRef};
 pub use options::{Execution, Options, UnloadPolicy};
+pub use runtime::{Result, Throwable, Thrown, Vm, vm};
 pub use thread::Thread;
-pub use value::Value;
-pub use vm::{CollectorChoice, Vm, class_table_address, vm};

@@ -4,7 +4,9 @@ use std::ops::Range;
 use std::{ptr, slice};
 
 use molt_classfile::Kind;
-use molt_vm::{Local, Obj, Result, Thread, Throwable, link};
+use molt_vm::heap::heap;
+use molt_vm::runtime::{self, link, load, throw, throw_out_of_memory};
+use molt_vm::{Local, Obj, Result, Thread, Throwable};
 
 use super::env::{Env, Plain, serve};
 use super::references::Ref;
@@ -24,7 +26,7 @@ pub fn copy_for_c(t: &mut Thread, bytes: usize, is_copy: Option<&mut bool>) -> R
     // SAFETY: any size may be asked for.
     let memory = unsafe { libc::malloc(bytes.max(1)) };
     if memory.is_null() {
-        return Err(t.throw_out_of_memory("no native memory for a JNI copy"));
+        return Err(throw_out_of_memory(t, "no native memory for a JNI copy"));
     }
     report_copy(is_copy, true);
     Ok(memory.cast())
@@ -55,7 +57,7 @@ fn check_region(t: &mut Thread, array: Ref, start: i32, count: i32) -> Result<(L
             ..0 => format!("Length {count} is negative"),
             _ => format!("Array region {start}..{end} out of bounds for length {length}"),
         };
-        t.throw(Throwable::ArrayIndexOutOfBoundsException, message)
+        throw(t, Throwable::ArrayIndexOutOfBoundsException, message)
     })?;
     Ok((array, region))
 }
@@ -65,7 +67,7 @@ fn check_index(t: &mut Thread, array: Ref, index: i32) -> Result<(Local, usize)>
     let length = array.get(t).length();
     let region = region(index, 1, length).ok_or_else(|| {
         let message = format!("Index {index} out of bounds for length {length}");
-        t.throw(Throwable::ArrayIndexOutOfBoundsException, message)
+        throw(t, Throwable::ArrayIndexOutOfBoundsException, message)
     })?;
     Ok((array, region.start))
 }
@@ -76,15 +78,15 @@ pub extern "C" fn get_array_length(_: Env, array: Ref) -> i32 {
 
 pub extern "C" fn new_array<const LETTER: u8>(_: Env, length: i32) -> Ref {
     let element = const { Kind::from_letter(LETTER).expect("the letter of a primitive type") };
-    serve(|t| t.new_array(link::primitive_array_class(element), length))
+    serve(|t| runtime::new_array(t, load::primitive_array_class(element), length))
 }
 
 pub extern "C" fn new_object_array(_: Env, length: i32, component: Ref, initial: Ref) -> Ref {
     serve(|t| {
         let component = component.class(t)?;
-        let class = link::array_of(t, component)?;
+        let class = load::array_of(t, component)?;
         link::initialize(t, component.innermost())?;
-        let array = t.new_array(class, length)?;
+        let array = runtime::new_array(t, class, length)?;
         if let Some(initial) = initial.local(t) {
             (0..length as usize).try_for_each(|index| store(t, array, index, Some(initial)))?;
         }
@@ -114,7 +116,7 @@ fn store(t: &mut Thread, array: Local, index: usize, value: Option<Local>) -> Re
         let target = array.get(t).class();
         let (element, deeper) = (target.innermost(), "[]".repeat(target.name.array_dimensions() - 1));
         let message = format!("type mismatch: can not store {class} to {element}[{index}]{deeper}");
-        return Err(t.throw(Throwable::ArrayStoreException, message));
+        return Err(throw(t, Throwable::ArrayStoreException, message));
     }
     array.get(t).set_element(index, value.map(|value| value.get(t)));
     Ok(())
@@ -219,7 +221,7 @@ pub extern "C" fn get_array_critical(_: Env, array: Ref, is_copy: Option<&mut bo
     serve(|t| {
         let array = array.require(t)?;
         // SAFETY: the address is current, and C's reference keeps the array alive until it is released.
-        if !unsafe { t.heap().collector.pin(t.mutator(), array.get(t).raw()) } {
+        if !unsafe { heap().collector.pin(t.mutator(), array.get(t).raw()) } {
             // The second copy tells later what C changed.
             return copy_out(t, array, 2, is_copy);
         }
@@ -234,7 +236,7 @@ pub unsafe extern "C" fn release_array_critical(_: Env, array: Ref, elements: *m
         // SAFETY: C passes what `get_array_critical` gave it, which is in the array only if that was pinned.
         unsafe {
             if elements == all_bytes(array).0 {
-                t.heap().collector.unpin(t.mutator(), array.raw());
+                heap().collector.unpin(t.mutator(), array.raw());
             } else {
                 release_copy(elements, mode, || write_changes(array, elements));
             }

@@ -3,7 +3,8 @@
 
 use molt_classfile::{AccessFlags, Kind, MethodDescriptor};
 use molt_vm::model::Shape;
-use molt_vm::{ClassRef, Local, MethodRef, Result, Thread, Throwable, Value, link};
+use molt_vm::runtime::{self, call, link, throw, throw_plain};
+use molt_vm::{ClassRef, Local, MethodRef, Result, Thread, Throwable, Value};
 use smallvec::SmallVec;
 
 use super::abi::{Scalar, VaList, variadic};
@@ -52,7 +53,7 @@ fn arguments(
 pub extern "C" fn call_virtual<S: Source>(_: Env, object: Ref, method: MethodRef, source: S) -> Scalar {
     serve(|t| {
         let object = object.require(t)?;
-        t.call_virtual(method, &arguments(t, method, Some(object), source))
+        runtime::call_virtual(t, method, &arguments(t, method, Some(object), source))
     })
 }
 
@@ -65,18 +66,18 @@ pub extern "C" fn call_nonvirtual<S: Source>(
 ) -> Scalar {
     serve(|t| {
         let object = object.require(t)?;
-        t.call(method, &arguments(t, method, Some(object), source))
+        call(t, method, &arguments(t, method, Some(object), source))
     })
 }
 
 pub extern "C" fn call_static<S: Source>(_: Env, _: Ref, method: MethodRef, source: S) -> Scalar {
-    serve(|t| t.call(method, &arguments(t, method, None, source)))
+    serve(|t| call(t, method, &arguments(t, method, None, source)))
 }
 
 pub extern "C" fn new_object<S: Source>(_: Env, class: Ref, constructor: MethodRef, source: S) -> Ref {
     serve(|t| {
         let object = allocate(t, class)?;
-        t.call(constructor, &arguments(t, constructor, Some(object), source))?;
+        call(t, constructor, &arguments(t, constructor, Some(object), source))?;
         Ok(object)
     })
 }
@@ -93,16 +94,16 @@ fn allocate(t: &mut Thread, class: Ref) -> Result<Local> {
 /// An instance on which no constructor has run.
 pub fn allocate_instance(t: &mut Thread, class: ClassRef) -> Result<Local> {
     if matches!(class.shape, Shape::Primitive(_)) {
-        return Err(t.throw_plain(Throwable::InstantiationException));
+        return Err(throw_plain(t, Throwable::InstantiationException));
     }
     if class.file().is_none() || class.flags.contains(AccessFlags::ABSTRACT) {
-        return Err(t.throw(Throwable::InstantiationException, class));
+        return Err(throw(t, Throwable::InstantiationException, class));
     }
     if class.name.as_ref() == "java/lang/Class" {
-        return Err(t.throw(Throwable::IllegalAccessException, class));
+        return Err(throw(t, Throwable::IllegalAccessException, class));
     }
     link::initialize(t, class)?;
-    t.new_object(class)
+    runtime::new_object(t, class)
 }
 
 variadic!(call_virtual_variadic, 3, "rcx", call_virtual::<&mut VaList>);

@@ -1,8 +1,11 @@
 //! Finding and defining classes, and finding their members.
 
 use molt_classfile::Utf8;
-use molt_vm::known::{self, KnownField, KnownMethod};
-use molt_vm::link::{self, Definition, LoaderRef};
+use molt_vm::heap::Mirrored;
+use molt_vm::model::LoaderRef;
+use molt_vm::runtime::known::{self, KnownField, KnownMethod};
+use molt_vm::runtime::load::{self, Definition};
+use molt_vm::runtime::{catch, link, pending_is, throw, throw_new};
 use molt_vm::{ClassRef, FieldRef, MethodRef, Result, Thread, Throwable};
 
 use super::env::{CText, Env, Plain, serve};
@@ -21,7 +24,7 @@ static MODULE: KnownField = KnownField::new("java/lang/Class", "module");
 pub fn callers_loader(t: &mut Thread) -> Result<LoaderRef> {
     let caller = match current_native().map(|method| method.class) {
         Some(class) if class.loader.is_boot() && *class.name == *NATIVE_LIBRARIES => {
-            LOADING_CLASS.call(t, &[])?.reference().map(|mirror| link::class_of_mirror(mirror.get(t)))
+            LOADING_CLASS.call(t, &[])?.reference().map(|mirror| load::class_of_mirror(mirror.get(t)))
         }
         caller => caller,
     };
@@ -29,26 +32,26 @@ pub fn callers_loader(t: &mut Thread) -> Result<LoaderRef> {
         return Ok(class.loader);
     }
     let system = SYSTEM_LOADER.call(t, &[])?.reference();
-    Ok(link::loader_of(t, system.map(|loader| loader.get(t))))
+    Ok(load::loader_of(t, system.map(|loader| loader.get(t))))
 }
 
 pub extern "C" fn find_class(_: Env, name: CText) -> Ref {
     serve(|t| {
         let name =
-            name.get().ok_or_else(|| t.throw(Throwable::NoClassDefFoundError, "No class name given"))?;
+            name.get().ok_or_else(|| throw(t, Throwable::NoClassDefFoundError, "No class name given"))?;
         let loader = callers_loader(t)?;
         let class = match name.as_bytes() {
             [b'L', inner @ .., b';'] if !inner.starts_with(b"[") => {
                 // Much JNI code passes a descriptor, and a failure names what it passed.
-                link::find_class(t, loader, Utf8::from_bytes(inner)).map_err(|thrown| {
-                    if !t.pending_is(Throwable::ClassNotFoundException) {
+                load::find_class(t, loader, Utf8::from_bytes(inner)).map_err(|thrown| {
+                    if !pending_is(t, Throwable::ClassNotFoundException) {
                         return thrown;
                     }
-                    let cause = t.catch(thrown);
-                    t.throw_new(Throwable::NoClassDefFoundError, Some(&name.to_str()), Some(cause))
+                    let cause = catch(t, thrown);
+                    throw_new(t, Throwable::NoClassDefFoundError, Some(&name.to_str()), Some(cause))
                 })
             }
-            _ => link::load_class(t, loader, name),
+            _ => load::load_class(t, loader, name),
         }?;
         link::initialize(t, class)?;
         Ok(class)
@@ -69,8 +72,8 @@ pub unsafe extern "C" fn define_class(
     };
     serve(|t| {
         let loader = loader.local(t);
-        let loader = link::loader_of(t, loader.map(|loader| loader.get(t)));
-        link::define_class(t, loader, bytes, Definition { name: name.get(), ..Definition::default() })
+        let loader = load::loader_of(t, loader.map(|loader| loader.get(t)));
+        load::define_class(t, loader, bytes, Definition { name: name.get(), ..Definition::default() })
     })
 }
 
@@ -88,10 +91,10 @@ pub extern "C" fn is_assignable_from(_: Env, from: Ref, to: Ref) -> bool {
 pub extern "C" fn get_module(_: Env, class: Ref) -> Ref {
     serve(|t| {
         let Some(mirror) = class.local(t) else {
-            return Err(t.throw(Throwable::NullPointerException, "class is null"));
+            return Err(throw(t, Throwable::NullPointerException, "class is null"));
         };
         if mirror.get(t).class() != known::CLASS.load(t)? {
-            return Err(t.throw(Throwable::IllegalArgumentException, "Invalid class"));
+            return Err(throw(t, Throwable::IllegalArgumentException, "Invalid class"));
         }
         Ok(mirror.get(t).get_ref(&MODULE).map(|module| module.local()))
     })
@@ -126,7 +129,7 @@ pub extern "C" fn get_method_id<const STATIC: bool>(
             true => format!("{modifier}{}.{name}{descriptor}", class.descriptor()),
             false => name.to_string(),
         };
-        Err(t.throw(Throwable::NoSuchMethodError, message))
+        Err(throw(t, Throwable::NoSuchMethodError, message))
     })
 }
 
@@ -141,7 +144,7 @@ pub extern "C" fn get_field_id<const STATIC: bool>(
         let Some(field) = class.find_field_where(name, descriptor, |field| field.is_static() == STATIC)
         else {
             let message = if STATIC { name.to_string() } else { format!("{class}.{name} {descriptor}") };
-            return Err(t.throw(Throwable::NoSuchFieldError, message));
+            return Err(throw(t, Throwable::NoSuchFieldError, message));
         };
         // Initialising a class does not initialise the interfaces whose constants it inherits.
         link::initialize(t, field.class)?;

@@ -3,6 +3,8 @@
 use std::ffi::{CStr, c_char};
 
 use molt_classfile::{Kind, Utf8};
+use molt_vm::heap::{Mirrored, Root};
+use molt_vm::runtime::throw_null_pointer;
 use molt_vm::{ClassRef, Local, Result, Thread, Value};
 
 use super::abi::{Scalar, with_standard_floating_point};
@@ -26,7 +28,7 @@ impl CText {
     }
 
     pub fn require(&self, t: &mut Thread) -> Result<&Utf8> {
-        self.get().ok_or_else(|| t.throw_null_pointer())
+        self.get().ok_or_else(|| throw_null_pointer(t))
     }
 }
 
@@ -51,10 +53,10 @@ pub fn serve<R: Reply>(work: impl FnOnce(&mut Thread) -> Result<R>) -> R::C {
     enter(|t| {
         let handles = t.handle_mark();
         let earlier = t.pending.get(t).map(|exception| exception.local());
-        t.pending.set(None);
+        t.pending.set(t, None);
         let reply = work(t).ok();
         if reply.is_some() {
-            t.pending.set(earlier.map(|exception| exception.get(t)));
+            t.pending.set(t, earlier.map(|exception| exception.get(t)));
         }
         R::to_c(reply, t, handles)
     })

@@ -4,8 +4,10 @@ use std::io::Write;
 use std::ops::ControlFlow::Continue;
 
 use molt_classfile::Utf8;
-use molt_vm::known::{KnownField, KnownMethod};
-use molt_vm::{Local, Result, Thread, Throwable, Thrown, link};
+use molt_vm::heap::{Root, current_thread};
+use molt_vm::runtime::known::{KnownField, KnownMethod};
+use molt_vm::runtime::{self, JavaString, catch, construct, link, throw_object, walk};
+use molt_vm::{Local, Result, Thread, Throwable, Thrown};
 
 use super::env::{CText, Env, FAILED, OK, Succeeded, enter, serve};
 use super::references::Ref;
@@ -20,7 +22,7 @@ fn throw_made(make: impl FnOnce(&mut Thread) -> Result<Local>) -> i32 {
     serve(|t| -> Result<Succeeded> {
         let exception = make(t)?;
         status = OK;
-        Err(t.throw_object(exception.get(t)))
+        Err(throw_object(t, exception.get(t)))
     });
     status
 }
@@ -36,11 +38,11 @@ pub extern "C" fn throw_new(_: Env, class: Ref, message: CText) -> i32 {
         let message = message.get().map(|text| string_from_c(t, text).map(Into::into)).transpose()?;
         let descriptor = Utf8::from_ascii(if message.is_some() { "(Ljava/lang/String;)V" } else { "()V" });
         match class.declared_method(Utf8::from_ascii("<init>"), descriptor) {
-            Some(constructor) => t.construct(constructor, message.as_slice()),
+            Some(constructor) => construct(t, constructor, message.as_slice()),
             None => {
                 let parameter = if message.is_some() { "java.lang.String" } else { "" };
                 let message = format!("{class}: method 'void <init>({parameter})' not found");
-                Err(t.throw(Throwable::NoSuchMethodError, message))
+                Err(runtime::throw(t, Throwable::NoSuchMethodError, message))
             }
         }
     })
@@ -55,20 +57,20 @@ pub extern "C" fn exception_check(_: Env) -> bool {
 }
 
 pub extern "C" fn exception_clear(_: Env) {
-    enter(|t| t.pending.set(None));
+    enter(|t| t.pending.set(t, None));
 }
 
 pub extern "C" fn exception_describe(_: Env) {
     enter(|t| {
         t.scope(|t| {
             if t.pending.get(t).is_some() {
-                let exception = t.catch(Thrown::already_pending(t));
-                if let Some(name) = t.java_thread().and_then(|thread| thread.get_ref(&THREAD_NAME)) {
+                let exception = catch(t, Thrown::already_pending(t));
+                if let Some(name) = current_thread(t).and_then(|thread| thread.get_ref(&THREAD_NAME)) {
                     let heading = format!("Exception in thread \"{}\" ", name.to_rust_string());
                     let _unprintable = t.blocking(|| std::io::stderr().write_all(heading.as_bytes()));
                 }
                 let _unprintable = PRINT_STACK_TRACE.call(t, &[exception.into()]);
-                t.pending.set(None);
+                t.pending.set(t, None);
             }
         });
     });
@@ -77,7 +79,7 @@ pub extern "C" fn exception_describe(_: Env) {
 pub extern "C" fn fatal_error(_: Env, message: CText) {
     molt_vm::say!("FATAL ERROR in native method: {}", message.get().map(Utf8::to_str).unwrap_or_default());
     enter(|t| {
-        t.walk(&mut |frame| {
+        walk(t, &mut |frame| {
             molt_vm::say!("\tat {} @{}", frame.method, frame.bci);
             Continue(())
         })

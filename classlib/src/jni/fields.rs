@@ -1,7 +1,7 @@
 //! Reading and writing fields of any type.
 
 use molt_classfile::Kind;
-use molt_vm::{FieldRef, Local, Result, Thread};
+use molt_vm::{FieldRef, Local, Result, Thread, heap};
 
 use super::abi::Scalar;
 use super::env::{Env, serve, value_from_c};
@@ -15,7 +15,7 @@ fn instance(t: &mut Thread, holder: Ref, field: FieldRef) -> Result<Option<Local
 pub extern "C" fn get_field(_: Env, holder: Ref, field: FieldRef) -> Scalar {
     serve(|t| {
         let instance = instance(t, holder, field)?;
-        Ok(t.get_field(instance.map(|instance| instance.get(t)), field))
+        Ok(heap::get_field(t, instance.map(|instance| instance.get(t)), field))
     })
 }
 
@@ -26,7 +26,7 @@ pub extern "C" fn set_field(_: Env, holder: Ref, field: FieldRef, value: Scalar)
         let bits = value.bits(field.kind) & if field.kind == Kind::Boolean { 1 } else { u64::MAX };
         // SAFETY: C passes a value of the field's type.
         let value = unsafe { value_from_c(t, field.kind, bits) };
-        t.set_field(instance.map(|instance| instance.get(t)), field, value);
+        heap::set_field(t, instance.map(|instance| instance.get(t)), field, value);
         Ok(())
     })
 }

@@ -5,6 +5,8 @@ use std::mem::ManuallyDrop;
 use std::ptr;
 use std::sync::LazyLock;
 
+use molt_vm::heap::Root;
+use molt_vm::runtime::catch;
 use molt_vm::thread::Attachment;
 use molt_vm::{Result, Thread, Thrown, java_thread, vm};
 
@@ -151,7 +153,7 @@ extern "C" fn detach(_: JavaVm) -> i32 {
     }
     if let Some(_attachment) = ATTACHMENT.with_borrow_mut(|slot| slot.take()) {
         enter(|t| {
-            let uncaught = t.pending.get(t).is_some().then(|| t.catch(Thrown::already_pending(t)));
+            let uncaught = t.pending.get(t).is_some().then(|| catch(t, Thrown::already_pending(t)));
             java_thread::end(t, uncaught);
         });
         references::drop_frames();

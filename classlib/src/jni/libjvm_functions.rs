@@ -4,6 +4,7 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::path::Path;
 
+use molt_vm::runtime::throw;
 use molt_vm::{Result, Throwable};
 
 use super::abi::Scalar;
@@ -31,7 +32,7 @@ pub fn libjvm_functions() -> [(&'static str, *const ()); 6] {
 pub extern "C" fn unsupported() -> Scalar {
     serve(|t| -> Result<Plain<Scalar>> {
         let caller = current_native().map_or("this native code".to_owned(), |method| method.to_string());
-        Err(t.throw(Throwable::UnsupportedOperationException, format!("Molt does not support {caller}")))
+        Err(throw(t, Throwable::UnsupportedOperationException, format!("Molt does not support {caller}")))
     })
 }
 
@@ -43,7 +44,7 @@ unsafe extern "C" fn load_library(path: *const c_char, throw_on_failure: bool) -
             callers_loader(t)?.unit().note_native_library();
             Ok(Plain(handle))
         }
-        Err(reason) if throw_on_failure => Err(t.throw(Throwable::UnsatisfiedLinkError, reason)),
+        Err(reason) if throw_on_failure => Err(throw(t, Throwable::UnsatisfiedLinkError, reason)),
         Err(_) => Ok(Plain(std::ptr::null_mut())),
     })
 }

@@ -4,8 +4,10 @@ use std::fmt::Write;
 use std::sync::atomic::Ordering::Relaxed;
 
 use molt_classfile::{AccessFlags, Kind, MethodDescriptor, Utf8, is_method_descriptor};
-use molt_vm::known::KnownMethod;
-use molt_vm::native::{Arguments, NativeFn};
+use molt_vm::heap::{Mirrored, Root, loader_object};
+use molt_vm::runtime::known::KnownMethod;
+use molt_vm::runtime::native::{Arguments, NativeFn};
+use molt_vm::runtime::{check_stack, new_string, new_string_from, throw};
 use molt_vm::{ClassRef, MethodRef, Result, Thread, Throwable, Thrown, Value, vm};
 
 use super::abi::CArguments;
@@ -29,7 +31,7 @@ pub fn bind(t: &mut Thread, method: MethodRef) -> Result<NativeFn> {
 
 fn call(t: &mut Thread, mut arguments: Arguments) -> Result<Value> {
     let method = arguments.method;
-    t.check_stack()?;
+    check_stack(t)?;
     let function = c_function(t, method)?;
     let mut c_arguments = CArguments::default();
     c_arguments.push(Kind::Long, table::env() as u64);
@@ -79,15 +81,15 @@ fn look_up(t: &mut Thread, method: MethodRef) -> Result<usize> {
         return Ok(function);
     }
     for symbol in symbols {
-        let loader = class.loader.object(t).map(|loader| loader.local());
+        let loader = loader_object(t, class.loader).map(|loader| loader.local());
         let mirror = class.mirror(t).local();
-        let names = [t.new_string(&symbol)?, t.new_string_from(method.name())?];
+        let names = [new_string(t, &symbol)?, new_string_from(t, method.name())?];
         match FIND_NATIVE.call(t, &[loader.into(), mirror.into(), names[0].into(), names[1].into()])?.long() {
             0 => {}
             function => return Ok(function as usize),
         }
     }
-    Err(t.throw(Throwable::UnsatisfiedLinkError, declaration(class, method.name(), method.descriptor())))
+    Err(throw(t, Throwable::UnsatisfiedLinkError, declaration(class, method.name(), method.descriptor())))
 }
 
 /// Such as `'int p.C.f(long, java.lang.String)'`.
@@ -149,7 +151,7 @@ pub unsafe extern "C" fn register_natives(
                 } else {
                     format!("Method {class}.{name}{descriptor} not found")
                 };
-                return Err(t.throw(Throwable::NoSuchMethodError, message));
+                return Err(throw(t, Throwable::NoSuchMethodError, message));
             };
             method.native_data.store(entry.function, Relaxed);
         }

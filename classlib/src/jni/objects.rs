@@ -1,7 +1,8 @@
 //! Asking about objects, their monitors, and direct buffers.
 
-use molt_vm::known::{KnownClass, KnownField, KnownMethod};
-use molt_vm::{Obj, Throwable, sync};
+use molt_vm::runtime::known::{KnownClass, KnownField, KnownMethod};
+use molt_vm::runtime::{sync, throw};
+use molt_vm::{Obj, Throwable};
 
 use super::env::{Env, Plain, Succeeded, enter, serve};
 use super::references::Ref;
@@ -9,8 +10,8 @@ use super::references::Ref;
 static VIRTUAL_THREAD: KnownClass = KnownClass::new("java/lang/BaseVirtualThread");
 static DIRECT_BUFFER: KnownClass = KnownClass::new("sun/nio/ch/DirectBuffer");
 static NEW_DIRECT_BUFFER: KnownMethod = KnownMethod::new("java/nio/DirectByteBuffer", "<init>", "(JJ)V");
-static ADDRESS: KnownField = KnownField::new("java/nio/Buffer", "address");
-static CAPACITY: KnownField = KnownField::new("java/nio/Buffer", "capacity");
+static ADDRESS: KnownField<i64> = KnownField::new("java/nio/Buffer", "address");
+static CAPACITY: KnownField<i32> = KnownField::new("java/nio/Buffer", "capacity");
 
 pub extern "C" fn get_object_class(_: Env, object: Ref) -> Ref {
     serve(|t| Ok(object.require(t)?.get(t).class()))
@@ -48,7 +49,7 @@ pub extern "C" fn monitor_exit(_: Env, object: Ref) -> i32 {
         if sync::exit(t, object.get(t)) {
             Ok(Succeeded)
         } else {
-            Err(t.throw(Throwable::IllegalMonitorStateException, "current thread is not owner"))
+            Err(throw(t, Throwable::IllegalMonitorStateException, "current thread is not owner"))
         }
     })
 }

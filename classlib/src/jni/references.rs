@@ -3,7 +3,9 @@
 use std::cell::RefCell;
 use std::mem::{self, ManuallyDrop};
 
-use molt_vm::{ClassRef, Global, Local, MethodRef, Obj, Result, Thread, link, vm};
+use molt_vm::heap::{Root, WeakRoot, heap, release_handle, reuse_handle};
+use molt_vm::runtime::{load, require};
+use molt_vm::{ClassRef, Global, Local, MethodRef, Obj, Result, Thread};
 
 use super::env::{Env, FAILED, OK, enter};
 
@@ -38,7 +40,7 @@ impl Ref {
 
     /// A local reference in the current frame.
     pub fn new_local(t: &Thread, object: Option<Obj<'_>>) -> Ref {
-        Ref::of_handle(object.map(|object| t.reuse_handle(object, frame_start())))
+        Ref::of_handle(object.map(|object| reuse_handle(t, object, frame_start())))
     }
 
     fn kind(self) -> usize {
@@ -68,12 +70,12 @@ impl Ref {
     }
 
     pub fn require(self, t: &mut Thread) -> Result<Local> {
-        t.require(self.local(t))
+        require(t, self.local(t))
     }
 
     /// The class of a `jclass`. It stays loaded until the function returns.
     pub fn class(self, t: &mut Thread) -> Result<ClassRef> {
-        Ok(link::class_of_mirror(self.require(t)?.get(t)))
+        Ok(load::class_of_mirror(self.require(t)?.get(t)))
     }
 }
 
@@ -143,26 +145,26 @@ pub extern "C" fn new_local_ref(_: Env, reference: Ref) -> Ref {
 
 pub extern "C" fn delete_local_ref(_: Env, reference: Ref) {
     if let Some(handle) = reference.handle() {
-        enter(|t| t.release_handle(handle, frame_start()));
+        enter(|t| release_handle(t, handle, frame_start()));
     }
 }
 
 pub extern "C" fn new_global_ref(_: Env, reference: Ref) -> Ref {
     enter(|t| {
-        reference.get(t).map_or(Ref(0), |object| Ref(vm().globals.jni.insert(object).address() | GLOBAL))
+        reference.get(t).map_or(Ref(0), |object| Ref(heap().globals.jni.insert(object).address() | GLOBAL))
     })
 }
 
 pub extern "C" fn new_weak_global_ref(_: Env, reference: Ref) -> Ref {
     enter(|t| {
-        reference.get(t).map_or(Ref(0), |object| Ref(vm().globals.weak.insert(object).address() | WEAK))
+        reference.get(t).map_or(Ref(0), |object| Ref(heap().globals.weak.insert(object).address() | WEAK))
     })
 }
 
 /// Deletes a strong or a weak global reference.
 pub extern "C" fn delete_global_ref(_: Env, reference: Ref) {
     if let Some(global) = reference.global() {
-        let pool = if reference.kind() == WEAK { &vm().globals.weak } else { &vm().globals.jni };
+        let pool = if reference.kind() == WEAK { &heap().globals.weak } else { &heap().globals.jni };
         enter(|_| pool.release(global));
     }
 }

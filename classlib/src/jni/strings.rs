@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::{ptr, slice};
 
 use molt_classfile::Utf8;
+use molt_vm::runtime::{JavaString, new_string_from, new_string_utf16, throw, throw_plain};
 use molt_vm::{Local, Obj, Result, Thread, Throwable};
 
 use super::arrays::{copy_for_c, region};
@@ -19,7 +20,7 @@ fn length_of(string: Obj<'_>) -> usize {
 fn units_in_region(t: &mut Thread, string: Ref, start: i32, count: i32) -> Result<Vec<u16>> {
     let string = string.require(t)?;
     let Some(region) = region(start, count, length_of(string.get(t))) else {
-        return Err(t.throw_plain(Throwable::StringIndexOutOfBoundsException));
+        return Err(throw_plain(t, Throwable::StringIndexOutOfBoundsException));
     };
     Ok(match string.get(t).string_bytes() {
         (bytes, true) => bytes.as_chunks().0[region].iter().map(|&pair| u16::from_ne_bytes(pair)).collect(),
@@ -55,19 +56,19 @@ pub unsafe extern "C" fn new_string(_: Env, units: *const u16, length: i32) -> R
         _ => &[],
     };
     serve(|t| match length {
-        ..0 => Err(t.throw(Throwable::NegativeArraySizeException, length)),
-        _ => t.new_string_utf16(units),
+        ..0 => Err(throw(t, Throwable::NegativeArraySizeException, length)),
+        _ => new_string_utf16(t, units),
     })
 }
 
 /// Malformed text gives what it gives on HotSpot: a character for each byte that could start one.
 pub fn string_from_c(t: &mut Thread, text: &Utf8) -> Result<Local> {
     if text.as_bytes().is_ascii() {
-        return t.new_string_from(text);
+        return new_string_from(t, text);
     }
     let mut units = text.to_utf16();
     units.truncate(text.as_bytes().iter().filter(|byte| !(0x80..0xc0).contains(*byte)).count());
-    t.new_string_utf16(&units)
+    new_string_utf16(t, &units)
 }
 
 pub extern "C" fn new_string_utf(_: Env, text: CText) -> Ref {

@@ -1,9 +1,9 @@
 //! `java.lang.reflect.Array`.
 
 use molt_classfile::Kind;
-use molt_vm::{ClassRef, Local, MethodRef, Obj, Result, Thread, Throwable, Thrown, Value, link};
-
-use molt_vm::boxing::{boxed, unboxed, widened};
+use molt_vm::runtime::boxing::{boxed, unboxed, widened};
+use molt_vm::runtime::{self, load, throw, throw_plain};
+use molt_vm::{ClassRef, Local, MethodRef, Obj, Result, Thread, Throwable, Thrown, Value};
 
 natives! {
     "java/lang/reflect/Array" {
@@ -35,7 +35,7 @@ const MOST_DIMENSIONS: usize = 255;
 
 fn element_kind(t: &mut Thread, array: Local) -> Result<Kind> {
     let kind = array.get(t).class().element_kind();
-    kind.ok_or_else(|| t.throw(Throwable::IllegalArgumentException, "Argument is not an array"))
+    kind.ok_or_else(|| throw(t, Throwable::IllegalArgumentException, "Argument is not an array"))
 }
 
 fn length(t: &mut Thread, array: Local) -> Result<i32> {
@@ -48,12 +48,12 @@ fn locate(t: &mut Thread, array: Local, index: i32) -> Result<(Kind, usize)> {
     let kind = element_kind(t, array)?;
     match usize::try_from(index) {
         Ok(index) if index < array.get(t).length() => Ok((kind, index)),
-        _ => Err(t.throw_plain(Throwable::ArrayIndexOutOfBoundsException)),
+        _ => Err(throw_plain(t, Throwable::ArrayIndexOutOfBoundsException)),
     }
 }
 
 fn mismatch(t: &mut Thread) -> Thrown {
-    t.throw(Throwable::IllegalArgumentException, "argument type mismatch")
+    throw(t, Throwable::IllegalArgumentException, "argument type mismatch")
 }
 
 fn get(t: &mut Thread, array: Local, index: i32) -> Result<Option<Local>> {
@@ -65,9 +65,11 @@ fn get(t: &mut Thread, array: Local, index: i32) -> Result<Option<Local>> {
 fn get_primitive(t: &mut Thread, getter: MethodRef, array: Local, index: i32) -> Result<Value> {
     let (kind, index) = locate(t, array, index)?;
     if kind == Kind::Reference {
-        return Err(
-            t.throw(Throwable::IllegalArgumentException, "Argument is not an array of primitive type")
-        );
+        return Err(throw(
+            t,
+            Throwable::IllegalArgumentException,
+            "Argument is not an array of primitive type",
+        ));
     }
     widened(read(array.get(t), kind, index), kind, getter.result).ok_or_else(|| mismatch(t))
 }
@@ -76,9 +78,9 @@ fn set(t: &mut Thread, array: Local, index: i32, element: Option<Local>) -> Resu
     let (kind, index) = locate(t, array, index)?;
     let value = match array.get(t).class().element_class {
         Some(class) if element.is_none_or(|element| element.get(t).is_instance_of(class)) => element.into(),
-        Some(_) => return Err(t.throw(Throwable::IllegalArgumentException, "array element type mismatch")),
+        Some(_) => return Err(throw(t, Throwable::IllegalArgumentException, "array element type mismatch")),
         None => {
-            let element = element.ok_or_else(|| t.throw_plain(Throwable::IllegalArgumentException))?;
+            let element = element.ok_or_else(|| throw_plain(t, Throwable::IllegalArgumentException))?;
             unboxed(t, element, kind).ok_or_else(|| mismatch(t))?
         }
     };
@@ -114,32 +116,32 @@ fn read(array: Obj<'_>, kind: Kind, index: usize) -> Value {
 fn write(t: &Thread, array: Local, kind: Kind, index: usize, value: Value) {
     let (array, bits) = (array.get(t), value.to_bits(t));
     match kind {
-        Kind::Boolean | Kind::Byte => array.elements_mut()[index] = bits as i8,
-        Kind::Char | Kind::Short => array.elements_mut()[index] = bits as i16,
-        Kind::Int | Kind::Float => array.elements_mut()[index] = bits as i32,
-        Kind::Long | Kind::Double => array.elements_mut()[index] = bits as i64,
+        Kind::Boolean | Kind::Byte => array.write_elements(index, &[bits as i8]),
+        Kind::Char | Kind::Short => array.write_elements(index, &[bits as i16]),
+        Kind::Int | Kind::Float => array.write_elements(index, &[bits as i32]),
+        Kind::Long | Kind::Double => array.write_elements(index, &[bits as i64]),
         Kind::Reference | Kind::Void => array.set_element(index, value.reference().map(|value| value.get(t))),
     }
 }
 
 fn new_array(t: &mut Thread, component: ClassRef, length: i32) -> Result<Local> {
     let class = array_class(t, component, 1)?;
-    t.new_array(class, length)
+    runtime::new_array(t, class, length)
 }
 
 fn new_multi_array(t: &mut Thread, element: ClassRef, lengths: Local) -> Result<Local> {
     let lengths = lengths.get(t).elements::<i32>().to_vec();
     if lengths.is_empty() {
-        return Err(t.throw(Throwable::IllegalArgumentException, "Wrong number of dimensions"));
+        return Err(throw(t, Throwable::IllegalArgumentException, "Wrong number of dimensions"));
     }
     let class = array_class(t, element, lengths.len())?;
-    molt_vm::interp::new_multi_array(t, class, &lengths)
+    molt_vm::engine::interp::new_multi_array(t, class, &lengths)
 }
 
 fn array_class(t: &mut Thread, element: ClassRef, dimensions: usize) -> Result<ClassRef> {
     let own_dimensions = element.name.as_bytes().iter().take_while(|&&byte| byte == b'[').count();
     if element.kind() == Kind::Void || own_dimensions + dimensions > MOST_DIMENSIONS {
-        return Err(t.throw_plain(Throwable::IllegalArgumentException));
+        return Err(throw_plain(t, Throwable::IllegalArgumentException));
     }
-    (0..dimensions).try_fold(element, |component, _| link::array_of(t, component))
+    (0..dimensions).try_fold(element, |component, _| load::array_of(t, component))
 }

@@ -5,8 +5,10 @@
 //! makes reading the frame safe.
 
 use molt_classfile::{Kind, Utf8};
-use molt_vm::native::{Arguments, NativeFn};
-use molt_vm::{ClassRef, Local, MethodRef, Result, Thread, Value, link};
+use molt_vm::heap::Mirrored;
+use molt_vm::runtime::native::{Arguments, NativeFn};
+use molt_vm::runtime::{JavaString, load, new_string, throw_null_pointer};
+use molt_vm::{ClassRef, Local, MethodRef, Result, Thread, Value};
 
 /// Declares a module's `NATIVES`. A descriptor after the name picks one of several overloads, and the
 /// name `"*"` stands for every native of the class that no earlier line covers.
@@ -194,7 +196,7 @@ impl FromReference for Local {
 impl FromReference for ClassRef {
     #[inline(always)]
     fn from_reference(t: &Thread, mirror: Local) -> Self {
-        link::class_of_mirror(mirror.get(t))
+        load::class_of_mirror(mirror.get(t))
     }
 }
 
@@ -218,7 +220,7 @@ impl<T: FromReference> Parameter for T {
 
     #[inline(always)]
     fn take(t: &mut Thread, arguments: &mut Arguments) -> Result<Self> {
-        <Option<T> as Parameter>::take(t, arguments)?.ok_or_else(|| t.throw_null_pointer())
+        <Option<T> as Parameter>::take(t, arguments)?.ok_or_else(|| throw_null_pointer(t))
     }
 }
 
@@ -265,8 +267,8 @@ outputs! {
     Option<Local>: REFERENCE, |object, _| object;
     ClassRef: REFERENCE, |class, t| class.mirror(t).local();
     Option<ClassRef>: REFERENCE, |class, t| class.map(|class| class.mirror(t).local());
-    String: REFERENCE, |text, t| t.new_string(&text)?;
-    Option<String>: REFERENCE, |text, t| text.map(|text| t.new_string(&text)).transpose()?;
+    String: REFERENCE, |text, t| new_string(t, &text)?;
+    Option<String>: REFERENCE, |text, t| text.map(|text| new_string(t, &text)).transpose()?;
 }
 
 impl<T: Output> Output for Result<T> {

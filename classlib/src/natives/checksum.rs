@@ -1,7 +1,7 @@
 //! `java.util.zip.CRC32`. The JDK's C version uses no vector instructions, as HotSpot replaces it too.
 
 use crc32fast::Hasher;
-use molt_vm::code::mapped;
+use molt_vm::engine::code::mapped;
 use molt_vm::{Local, Result, Thread};
 
 use super::raw_memory::SLICE_BYTES;

@@ -3,8 +3,13 @@
 use molt_classfile::{
     AccessFlags, AnnotationSort, InnerClass, Kind, LATEST_MAJOR_VERSION, Utf8, is_class_name,
 };
-use molt_vm::known::{KnownClass, KnownField, OBJECT, STRING};
-use molt_vm::{ClassRef, Local, Result, Thread, Throwable, link};
+use molt_vm::heap::Mirrored;
+use molt_vm::runtime::known::{KnownClass, KnownField, OBJECT, STRING, set_known};
+use molt_vm::runtime::{
+    JavaString, catch, intern_utf8, link, load, new_array_from, new_object, new_string, new_string_from,
+    pending_is, resolve, throw,
+};
+use molt_vm::{ClassRef, Local, Result, Thread, Throwable};
 
 use super::Unused;
 use super::loader::internal_name;
@@ -29,7 +34,7 @@ natives! {
         "getGenericSignature0" => generic_signature,
         "getRawAnnotations" => |t: &mut Thread, this: ClassRef| annotations(t, this, AnnotationSort::Declaration),
         "getRawTypeAnnotations" => |t: &mut Thread, this: ClassRef| annotations(t, this, AnnotationSort::Type),
-        "getNestHost0" => link::nest_host,
+        "getNestHost0" => resolve::nest_host,
         "getNestMembers0" => nest_members,
         "getPermittedSubclasses0" => permitted_subclasses,
         "getClassFileVersion0" => file_version,
@@ -41,7 +46,7 @@ natives! {
     }
     "jdk/internal/reflect/Reflection" {
         "getClassAccessFlags" => access_flags,
-        "areNestMates" => link::are_nestmates,
+        "areNestMates" => resolve::are_nestmates,
     }
     "java/io/ObjectStreamClass" {
         "initNative" => super::zero,
@@ -63,13 +68,13 @@ fn for_name(
 ) -> Result<ClassRef> {
     let (dotted, internal) = (name.get(t).to_utf8(), internal_name(name.get(t)));
     if dotted.as_bytes().contains(&b'/') {
-        return Err(t.throw(Throwable::ClassNotFoundException, dotted));
+        return Err(throw(t, Throwable::ClassNotFoundException, dotted));
     }
     if !is_class_name(&internal) {
-        return Err(t.throw(Throwable::ClassNotFoundException, internal));
+        return Err(throw(t, Throwable::ClassNotFoundException, internal));
     }
-    let loader = link::loader_of(t, loader.map(|loader| loader.get(t)));
-    let class = link::find_class(t, loader, &internal)?;
+    let loader = load::loader_of(t, loader.map(|loader| loader.get(t)));
+    let class = load::find_class(t, loader, &internal)?;
     if initialize {
         link::initialize(t, class)?;
     }
@@ -79,7 +84,7 @@ fn for_name(
 fn primitive_class(t: &mut Thread, name: String) -> Result<ClassRef> {
     let kind =
         b"ZBCSIJFDV".iter().filter_map(|&letter| Kind::from_letter(letter)).find(|kind| kind.name() == name);
-    kind.map(link::primitive_class).ok_or_else(|| t.throw(Throwable::ClassNotFoundException, name))
+    kind.map(load::primitive_class).ok_or_else(|| throw(t, Throwable::ClassNotFoundException, name))
 }
 
 fn init_name(t: &mut Thread, class: ClassRef) -> Result<Local> {
@@ -92,7 +97,7 @@ fn init_name(t: &mut Thread, class: ClassRef) -> Result<Local> {
 pub(super) fn java_name(t: &mut Thread, class: ClassRef) -> Result<Local> {
     match class.mirror(t).get_ref(&NAME) {
         Some(name) => Ok(name.local()),
-        None => link::intern_utf8(t, &Utf8::encode(&class.to_string())),
+        None => intern_utf8(t, &Utf8::encode(&class.to_string())),
     }
 }
 
@@ -107,11 +112,10 @@ fn is_record(_: &mut Thread, class: ClassRef) -> bool {
 /// The enclosing class, and the name and descriptor of the method in it.
 fn enclosing_method(t: &mut Thread, class: ClassRef) -> Result<Option<Local>> {
     let Some(enclosing) = class.file().and_then(|file| file.enclosing_method()) else { return Ok(None) };
-    let outer = link::resolve_class(t, class, enclosing.class)?.mirror(t).local();
+    let outer = resolve::resolve_class(t, class, enclosing.class)?.mirror(t).local();
     let mut parts = [Some(outer), None, None];
     if let Some((name, descriptor)) = enclosing.method {
-        parts[1..]
-            .copy_from_slice(&[Some(link::intern_utf8(t, name)?), Some(t.new_string_from(descriptor)?)]);
+        parts[1..].copy_from_slice(&[Some(intern_utf8(t, name)?), Some(new_string_from(t, descriptor)?)]);
     }
     object_array(t, &OBJECT, parts, |_, part| Ok(part)).map(Some)
 }
@@ -124,7 +128,7 @@ fn own_nesting(class: &ClassRef) -> Option<InnerClass<'_>> {
 
 fn declaring_class(t: &mut Thread, class: ClassRef) -> Result<Option<ClassRef>> {
     let Some(outer) = own_nesting(&class).and_then(|row| row.outer) else { return Ok(None) };
-    let outer = link::resolve_class(t, class, outer)?;
+    let outer = resolve::resolve_class(t, class, outer)?;
     if !class.hidden {
         check_membership(t, outer, class)?;
     }
@@ -145,24 +149,24 @@ fn check_membership(t: &mut Thread, outer: ClassRef, inner: ClassRef) -> Result<
         return Ok(());
     }
     let message = format_args!("{outer} and {inner} disagree on InnerClasses attribute");
-    Err(t.throw(Throwable::IncompatibleClassChangeError, message))
+    Err(throw(t, Throwable::IncompatibleClassChangeError, message))
 }
 
 fn declared_classes(t: &mut Thread, class: ClassRef) -> Result<Local> {
-    let classes = members(&class).map(|(index, _)| link::resolve_class(t, class, index));
+    let classes = members(&class).map(|(index, _)| resolve::resolve_class(t, class, index));
     let classes = classes.collect::<Result<Vec<_>>>()?;
     class_array(t, &classes)
 }
 
 fn simple_binary_name(t: &mut Thread, class: ClassRef) -> Result<Option<Local>> {
-    own_nesting(&class).and_then(|row| row.name).map(|name| link::intern_utf8(t, name)).transpose()
+    own_nesting(&class).and_then(|row| row.name).map(|name| intern_utf8(t, name)).transpose()
 }
 
 fn generic_signature(t: &mut Thread, class: ClassRef) -> Result<Option<Local>> {
     class
         .file()
         .and_then(|file| file.attributes().signature())
-        .map(|text| t.new_string_from(text))
+        .map(|text| new_string_from(t, text))
         .transpose()
 }
 
@@ -171,7 +175,7 @@ fn annotations(t: &mut Thread, class: ClassRef, sort: AnnotationSort) -> Result<
 }
 
 fn nest_members(t: &mut Thread, class: ClassRef) -> Result<Local> {
-    let members = link::nest_members(t, class)?;
+    let members = resolve::nest_members(t, class)?;
     class_array(t, &members)
 }
 
@@ -180,9 +184,9 @@ fn permitted_subclasses(t: &mut Thread, class: ClassRef) -> Result<Option<Local>
     let Some(indexes) = class.file().and_then(|file| file.permitted_subclasses()) else { return Ok(None) };
     let mut classes = Vec::new();
     for index in indexes {
-        match link::resolve_class(t, class, index) {
+        match resolve::resolve_class(t, class, index) {
             Ok(subclass) => classes.push(subclass),
-            Err(thrown) if t.pending_is(Throwable::LinkageError) => drop(t.catch(thrown)),
+            Err(thrown) if pending_is(t, Throwable::LinkageError) => drop(catch(t, thrown)),
             Err(thrown) => return Err(thrown),
         }
     }
@@ -216,16 +220,15 @@ fn wants_assertions(_: &mut Thread, class: ClassRef) -> bool {
 fn assertion_directives(t: &mut Thread) -> Result<Local> {
     let assertions = &library().options.assertions;
     let class = DIRECTIVES.initialize(t)?;
-    let result = t.new_object(class)?;
-    let set =
-        |t: &mut Thread, name, value| KnownField::new(DIRECTIVES_CLASS, name).set(t, Some(result), value);
+    let result = new_object(t, class)?;
+    let set = |t: &mut Thread, name, value| set_known(t, DIRECTIVES_CLASS, name, Some(result), value);
     for (directives, names_field, enabled_field) in [
         (&assertions.classes, "classes", "classEnabled"),
         (&assertions.packages, "packages", "packageEnabled"),
     ] {
-        let names = object_array(t, &STRING, directives, |t, (name, _)| t.new_string(name).map(Some))?;
+        let names = object_array(t, &STRING, directives, |t, (name, _)| new_string(t, name).map(Some))?;
         let enabled: Vec<u8> = directives.iter().map(|&(_, enabled)| enabled.into()).collect();
-        let enabled = t.new_array_from(Kind::Boolean, &enabled)?;
+        let enabled = new_array_from(t, Kind::Boolean, &enabled)?;
         set(t, names_field, names.into())?;
         set(t, enabled_field, enabled.into())?;
     }

@@ -2,9 +2,11 @@
 
 use std::iter::successors;
 
-use molt_vm::continuation::{self, Pinned};
-use molt_vm::known::KnownField;
-use molt_vm::{Local, Result, Thread, sync};
+use molt_vm::heap::Root;
+use molt_vm::runtime::known::KnownField;
+use molt_vm::runtime::sync;
+use molt_vm::thread::Pinned;
+use molt_vm::{Local, Result, Thread, continuation};
 
 use super::zero;
 

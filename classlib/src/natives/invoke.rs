@@ -1,10 +1,12 @@
 //! `java.lang.invoke`: the VM's side of member names and call sites.
 
 use molt_classfile::{Kind, ReferenceKind};
-use molt_vm::known::{KnownField, OBJECT};
-use molt_vm::link::member_name;
+use molt_vm::heap::{Mirrored, Root};
 use molt_vm::model::Location;
-use molt_vm::{ClassRef, FieldRef, Local, MethodRef, Result, Thread, Throwable, Value, boxing};
+use molt_vm::runtime::known::{KnownField, OBJECT};
+use molt_vm::runtime::resolve::member_name;
+use molt_vm::runtime::{boxing, catch, pending_is, throw};
+use molt_vm::{ClassRef, FieldRef, Local, MethodRef, Result, Thread, Throwable, Value};
 
 use crate::arrays::object_array;
 use crate::reflect;
@@ -40,7 +42,7 @@ static TARGET: KnownField = KnownField::new("java/lang/invoke/CallSite", "target
 fn init(t: &mut Thread, member: Local, reflected: Local) -> Result<()> {
     let reflected = reflected.get(t);
     if reflect::field::CLASS.if_loaded() == Some(reflected.class()) {
-        member_name::set_field(t, member, reflect::field_of(reflected), false);
+        member_name::name_field(t, member, reflect::field_of(reflected), false);
         return Ok(());
     }
     let method = reflect::method_of(reflected);
@@ -59,8 +61,8 @@ fn resolve(
         return Ok(None);
     }
     match member_name::resolve(t, member, caller, mode & UNCONDITIONAL != 0) {
-        Err(thrown) if speculative && t.pending_is(Throwable::LinkageError) => {
-            t.catch(thrown);
+        Err(thrown) if speculative && pending_is(t, Throwable::LinkageError) => {
+            catch(t, thrown);
             Ok(None)
         }
         outcome => outcome.map(|()| Some(member)),
@@ -69,7 +71,7 @@ fn resolve(
 
 fn resolved_field(t: &mut Thread, member: Local) -> Result<FieldRef> {
     member_name::field_of(member.get(t))
-        .ok_or_else(|| t.throw(Throwable::InternalError, "mname not resolved"))
+        .ok_or_else(|| throw(t, Throwable::InternalError, "mname not resolved"))
 }
 
 fn field_offset(t: &mut Thread, member: Local) -> Result<i64> {
@@ -110,5 +112,5 @@ fn refuse_reflective_call(t: &mut Thread, method: MethodRef) -> Result<Value> {
     let class = method.class.to_string();
     let simple_name = class.rsplit('.').next().unwrap_or_default();
     let message = format!("{simple_name}.{} cannot be invoked reflectively", method.name());
-    Err(t.throw(Throwable::UnsupportedOperationException, message))
+    Err(throw(t, Throwable::UnsupportedOperationException, message))
 }

@@ -1,9 +1,10 @@
 //! `java.lang.ClassLoader`: defining classes, and finding those that the VM already has.
 
 use molt_classfile::Utf8;
-use molt_vm::code::mapped;
-use molt_vm::known::KnownField;
-use molt_vm::link::{self, DefineFlags, Definition};
+use molt_vm::engine::code::mapped;
+use molt_vm::runtime::known::KnownField;
+use molt_vm::runtime::load::{self, DefineFlags, Definition};
+use molt_vm::runtime::{JavaString, link, throw};
 use molt_vm::{ClassRef, Local, Obj, Result, Thread, Throwable};
 
 use super::Unused;
@@ -21,7 +22,7 @@ natives! {
     }
 }
 
-static BUFFER_ADDRESS: KnownField = KnownField::new("java/nio/Buffer", "address");
+static BUFFER_ADDRESS: KnownField<usize> = KnownField::new("java/nio/Buffer", "address");
 
 /// A class's or a package's name, with slashes for its dots.
 pub(super) fn internal_name(string: Obj<'_>) -> Box<Utf8> {
@@ -40,7 +41,7 @@ fn copy_range(t: &mut Thread, array: Local, offset: i32, length: i32) -> Result<
         i64::from(offset) + i64::from(length),
         array.get(t).length()
     );
-    copy.ok_or_else(|| t.throw(Throwable::ArrayIndexOutOfBoundsException, message))
+    copy.ok_or_else(|| throw(t, Throwable::ArrayIndexOutOfBoundsException, message))
 }
 
 fn define(
@@ -50,9 +51,9 @@ fn define(
     bytes: Vec<u8>,
     how: Definition,
 ) -> Result<ClassRef> {
-    let loader = link::loader_of(t, loader.map(|loader| loader.get(t)));
+    let loader = load::loader_of(t, loader.map(|loader| loader.get(t)));
     let name = name.map(|name| internal_name(name.get(t)));
-    link::define_class(t, loader, bytes, Definition { name: name.as_deref(), ..how })
+    load::define_class(t, loader, bytes, Definition { name: name.as_deref(), ..how })
 }
 
 #[expect(clippy::too_many_arguments, reason = "the Java method has them")]
@@ -131,9 +132,9 @@ fn define_unsafely(
 
 fn find_boot_class(t: &mut Thread, name: Option<Local>) -> Result<Option<ClassRef>> {
     let Some(name) = name.map(|name| internal_name(name.get(t))) else { return Ok(None) };
-    link::find_boot_class(t, &name)
+    load::find_boot_class(t, &name)
 }
 
 fn find_loaded_class(t: &mut Thread, loader: Local, name: Option<Local>) -> Option<ClassRef> {
-    link::loader_of(t, Some(loader.get(t))).find_loaded(&internal_name(name?.get(t)))
+    load::find_loaded(&load::loader_of(t, Some(loader.get(t))), &internal_name(name?.get(t)))
 }

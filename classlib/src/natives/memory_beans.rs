@@ -5,9 +5,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use molt_classfile::Utf8;
 use molt_gc_api::Usage;
-use molt_vm::delegate::{self, CycleRecord, Spaces};
-use molt_vm::known::{KnownClass, KnownField, KnownMethod, OBJECT_ARRAY};
-use molt_vm::{Local, Obj, Result, Thread, Value, code, java_thread, link, vm};
+use molt_vm::engine::code;
+use molt_vm::heap::heap;
+use molt_vm::observe::{CycleRecord, Spaces, activity};
+use molt_vm::runtime::known::{KnownClass, KnownField, KnownMethod, OBJECT_ARRAY};
+use molt_vm::runtime::{JavaString, catch, load, new_array, new_string, require};
+use molt_vm::{Local, Obj, Result, Thread, Value, java_thread, vm};
 
 use super::runtime_beans::millis;
 use super::{Unused, zero};
@@ -28,22 +31,22 @@ natives! {
         "getUsage0" => |t: &mut Thread, this: Local| pool_usage(t, this, all_spaces()),
         "getPeakUsage0" => peak_usage,
         "getCollectionUsage0" => usage_after_collection,
-        "resetPeakUsage0" => |t: &mut Thread, this: Local| delegate::reset_peak(&pool_name(t, this)),
+        "resetPeakUsage0" => |t: &mut Thread, this: Local| activity().reset_peak(&pool_name(t, this)),
         // The pools say that they have no thresholds.
         "*" => zero,
     }
     "sun/management/GarbageCollectorImpl" {
         "getCollectionCount" => |_: &mut Thread| {
-            delegate::collector_statistics().last.map_or(0, |last| last.number as i64)
+            activity().statistics().last.map_or(0, |last| last.number as i64)
         },
-        "getCollectionTime" => |_: &mut Thread| millis(delegate::collector_statistics().paused),
+        "getCollectionTime" => |_: &mut Thread| millis(activity().statistics().paused),
     }
     "com/sun/management/internal/GarbageCollectorExtImpl" {
         "setNotificationEnabled" => set_notifying,
     }
     "com/sun/management/internal/GcInfoBuilder" {
         "getLastGcInfo0" => |t: &mut Thread, this: Local| {
-            delegate::collector_statistics().last.map(|last| new_gc_info(t, this, &last)).transpose()
+            activity().statistics().last.map(|last| new_gc_info(t, this, &last)).transpose()
         },
         // There are no attributes beyond the standard ones.
         "*" => zero,
@@ -61,7 +64,7 @@ static MANAGER: KnownClass = KnownClass::new("java/lang/management/MemoryManager
 static COLLECTOR: KnownClass = KnownClass::new("sun/management/GarbageCollectorImpl");
 static USAGE: KnownClass = KnownClass::new(USAGE_CLASS);
 static POOL_NAME: KnownField = KnownField::new(POOL_IMPL, "name");
-static POOL_IS_HEAP: KnownField = KnownField::new(POOL_IMPL, "isHeap");
+static POOL_IS_HEAP: KnownField<bool> = KnownField::new(POOL_IMPL, "isHeap");
 
 static NEW_USAGE: KnownMethod = KnownMethod::new(USAGE_CLASS, "<init>", "(JJJJ)V");
 static NEW_POOL: KnownMethod = KnownMethod::new(POOL_IMPL, "<init>", "(Ljava/lang/String;ZJJ)V");
@@ -85,13 +88,13 @@ static NOTIFY: KnownMethod = KnownMethod::new(
 
 fn heap_spaces() -> Spaces {
     let mut spaces = Vec::new();
-    vm().heap.collector.each_space(&mut |space| spaces.push((space.name.as_str().into(), space.usage)));
+    heap().collector.each_space(&mut |space| spaces.push((space.name.as_str().into(), space.usage)));
     spaces
 }
 
 /// A maximum of zero stands for no limit.
 fn native_spaces() -> Spaces {
-    let (metadata, code) = (link::statistics().metadata_bytes, code::cache_usage().used);
+    let (metadata, code) = (load::statistics().metadata_bytes, code::cache_usage().used);
     let space = |name: &str, used, max| (name.into(), Usage { used, committed: used, max });
     vec![space("Metaspace", metadata, vm().options.max_metaspace.unwrap_or(0)), space("CodeCache", code, 0)]
 }
@@ -109,13 +112,13 @@ fn new_usage(t: &mut Thread, usage: Usage) -> Result<Local> {
 
 fn total_usage(t: &mut Thread, _: Unused, of_heap: bool) -> Result<Local> {
     let native = || native_spaces().into_iter().fold(Usage::default(), |sum, (_, usage)| sum + usage);
-    new_usage(t, if of_heap { vm().heap.collector.usage() } else { Usage { max: 0, ..native() } })
+    new_usage(t, if of_heap { heap().collector.usage() } else { Usage { max: 0, ..native() } })
 }
 
 fn new_pools(t: &mut Thread) -> Result<Local> {
     let in_heap = heap_spaces().len();
     object_array(t, &POOL, all_spaces().into_iter().enumerate(), |t, (position, (name, _))| {
-        let (name, no_threshold) = (t.new_string(&name)?, UNDEFINED.into());
+        let (name, no_threshold) = (new_string(t, &name)?, UNDEFINED.into());
         NEW_POOL
             .construct(t, &[name.into(), (position < in_heap).into(), no_threshold, no_threshold])
             .map(Some)
@@ -124,11 +127,11 @@ fn new_pools(t: &mut Thread) -> Result<Local> {
 
 fn new_managers(t: &mut Thread) -> Result<Local> {
     // The module `jdk.management` may have been left out.
-    let extended = link::find_boot_class(t, Utf8::from_ascii(EXTENDED_COLLECTOR))?;
+    let extended = load::find_boot_class(t, Utf8::from_ascii(EXTENDED_COLLECTOR))?;
     let collector = extended.map_or("sun/management/GarbageCollectorImpl", |_| EXTENDED_COLLECTOR);
     let managers = [(collector, vm().collector_name), ("sun/management/MemoryManagerImpl", "Native Memory")];
     object_array(t, &MANAGER, managers, |t, (class, name)| {
-        let name = t.new_string(name)?;
+        let name = new_string(t, name)?;
         KnownMethod::new(class, "<init>", "(Ljava/lang/String;)V").construct(t, &[name.into()]).map(Some)
     })
 }
@@ -143,7 +146,7 @@ fn is_of_heap(bean: Obj<'_>) -> bool {
 
 fn beans(t: &mut Thread, list: &KnownMethod, of_heap: bool) -> Result<Vec<Local>> {
     let all = list.call(t, &[])?.reference();
-    let all = t.require(all)?.get(t);
+    let all = require(t, all)?.get(t);
     let all = (0..all.length()).filter_map(|index| all.element(index));
     Ok(all.filter(|&bean| is_of_heap(bean) == of_heap).map(Obj::local).collect())
 }
@@ -166,11 +169,11 @@ fn pool_usage(t: &mut Thread, pool: Local, spaces: Spaces) -> Result<Local> {
 }
 
 fn peak_usage(t: &mut Thread, pool: Local) -> Result<Local> {
-    pool_usage(t, pool, [delegate::collector_statistics().peaks, all_spaces()].concat())
+    pool_usage(t, pool, [activity().statistics().peaks, all_spaces()].concat())
 }
 
 fn usage_after_collection(t: &mut Thread, pool: Local) -> Result<Option<Local>> {
-    let after = delegate::collector_statistics().last.map(|last| last.after).unwrap_or_default();
+    let after = activity().statistics().last.map(|last| last.after).unwrap_or_default();
     is_of_heap(pool.get(t)).then(|| pool_usage(t, pool, after)).transpose()
 }
 
@@ -181,13 +184,13 @@ fn new_gc_info(t: &mut Thread, builder: Local, cycle: &CycleRecord) -> Result<Lo
     };
     let (before, after) = (usages(&cycle.before)?, usages(&cycle.after)?);
     let objects = OBJECT_ARRAY.load(t)?;
-    let objects = [before, after, t.new_array(objects, 0)?].map(Value::from);
+    let objects = [before, after, new_array(t, objects, 0)?].map(Value::from);
     let numbers = [cycle.number as i64, millis(cycle.start), millis(cycle.end)].map(Value::Long);
     NEW_GC_INFO.construct(t, &[&[builder.into()], &numbers[..], &objects].concat())
 }
 
 fn set_notifying(t: &mut Thread, _: Unused, _: Unused, enabled: bool) -> Result<()> {
-    delegate::announce_cycles(enabled);
+    activity().announce_cycles(enabled);
     if enabled && !library().state.has_notification_thread.swap(true, Relaxed) {
         java_thread::spawn_daemon(t, library().system_group(t), "Notification Thread", notify_for_ever)?;
     }
@@ -196,11 +199,11 @@ fn set_notifying(t: &mut Thread, _: Unused, _: Unused, enabled: bool) -> Result<
 
 fn notify_for_ever(t: &mut Thread) -> Result<()> {
     loop {
-        let cycle = t.blocking(delegate::next_finished_cycle);
+        let cycle = t.blocking(|| activity().next_finished_cycle());
         // A full heap or a listener that throws costs one notification, not all that follow.
         if let Err(thrown) = t.scope(|t| notify(t, &cycle)) {
             t.scope(|t| {
-                molt_vm::say!("molt: a collection's notification failed: {}", t.catch(thrown).get(t).class())
+                molt_vm::say!("molt: a collection's notification failed: {}", catch(t, thrown).get(t).class())
             });
         }
     }
@@ -209,13 +212,13 @@ fn notify_for_ever(t: &mut Thread) -> Result<()> {
 fn notify(t: &mut Thread, cycle: &CycleRecord) -> Result<()> {
     let collector = beans(t, &ALL_MANAGERS, true)?[0];
     let builder = INFO_BUILDER.call(t, &[collector.into()])?.reference();
-    let builder = t.require(builder)?;
+    let builder = require(t, builder)?;
     let arguments = [
         collector.into(),
         super::system::current_millis(t).into(),
-        t.new_string(vm().collector_name)?.into(),
-        t.new_string(&format!("end of {} GC", cycle.name))?.into(),
-        t.new_string(cycle.cause.name())?.into(),
+        new_string(t, vm().collector_name)?.into(),
+        new_string(t, &format!("end of {} GC", cycle.name))?.into(),
+        new_string(t, cycle.cause.name())?.into(),
         new_gc_info(t, builder, cycle)?.into(),
     ];
     NOTIFY.call(t, &arguments).map(drop)

@@ -29,7 +29,7 @@ mod thread_beans;
 mod unsupported;
 
 use molt_classfile::{Kind, Utf8};
-use molt_vm::native::NativeFn;
+use molt_vm::runtime::native::NativeFn;
 use molt_vm::{MethodRef, Thread, Value};
 
 use binding::{Binding, ClassNatives, Parameter, Unused};

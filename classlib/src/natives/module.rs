@@ -1,8 +1,10 @@
 //! `java.lang.Module`, which tells the VM about the module graph, and the boot loader's packages.
 
 use molt_classfile::Utf8;
-use molt_vm::known::KnownField;
-use molt_vm::link::{self, Audience, ModuleDeclaration};
+use molt_vm::model::Audience;
+use molt_vm::runtime::known::KnownField;
+use molt_vm::runtime::load::{self, ModuleDeclaration};
+use molt_vm::runtime::{JavaString, throw};
 use molt_vm::{Local, Result, Thread, Throwable};
 
 use super::loader::internal_name;
@@ -24,11 +26,11 @@ natives! {
     }
     "jdk/internal/loader/BootLoader" {
         "setBootLoaderUnnamedModule0" => |t: &mut Thread, module: Local| {
-            link::set_boot_unnamed_module(module.get(t))
+            load::set_boot_unnamed_module(module.get(t))
         },
         "getSystemPackageNames" => boot_package_names,
         "getSystemPackageLocation" => |_: &mut Thread, package: String| {
-            link::boot_packages().remove(&*Utf8::encode(&package))
+            load::boot_packages().remove(&*Utf8::encode(&package))
         },
     }
 }
@@ -44,29 +46,29 @@ fn define(
     packages: Option<Local>,
 ) -> Result<()> {
     let Some(name) = module.get(t).get_ref(&NAME).map(|name| name.to_rust_string()) else {
-        return Err(t.throw(Throwable::IllegalArgumentException, "Module name cannot be null"));
+        return Err(throw(t, Throwable::IllegalArgumentException, "Module name cannot be null"));
     };
     let packages = packages.map(|packages| packages.get(t)).into_iter();
     let packages =
         packages.flat_map(|array| (0..array.length()).filter_map(move |index| array.element(index)));
     let packages = packages.map(internal_name).collect();
-    link::define_module(t, module, ModuleDeclaration { name, is_open, version, location, packages })
+    load::define_module(t, module, ModuleDeclaration { name, is_open, version, location, packages })
 }
 
 fn only(t: &Thread, module: Local) -> Audience {
-    Audience::Only(link::module_of(t, module.get(t)))
+    Audience::Only(load::module_of(t, module.get(t)))
 }
 
 /// Null stands for every unnamed module.
 fn add_reads(t: &mut Thread, from: Local, to: Option<Local>) {
-    link::module_of(t, from.get(t)).add_reads(to.map_or(Audience::AllUnnamed, |to| only(t, to)));
+    load::module_of(t, from.get(t)).add_reads(to.map_or(Audience::AllUnnamed, |to| only(t, to)));
 }
 
 fn export(t: &Thread, from: Local, package: Local, to: Audience) {
-    link::module_of(t, from.get(t)).add_exports(&internal_name(package.get(t)), to);
+    load::module_of(t, from.get(t)).add_exports(&internal_name(package.get(t)), to);
 }
 
 fn boot_package_names(t: &mut Thread) -> Result<Local> {
-    let names: Vec<_> = link::boot_packages().keys().map(ToString::to_string).collect();
+    let names: Vec<_> = load::boot_packages().keys().map(ToString::to_string).collect();
     string_array(t, &names)
 }

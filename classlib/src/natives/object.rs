@@ -1,7 +1,8 @@
 //! `Object`, `String` and the bit casts of `Float` and `Double`.
 
-use molt_vm::known::KnownClass;
-use molt_vm::{ClassRef, Local, Result, Thread, Throwable, link};
+use molt_vm::runtime::known::KnownClass;
+use molt_vm::runtime::{clone_object, intern, throw};
+use molt_vm::{ClassRef, Local, Result, Thread, Throwable};
 
 natives! {
     "java/lang/Object" {
@@ -10,7 +11,7 @@ natives! {
         "clone" => clone,
     }
     "java/lang/String" {
-        "intern" => link::intern,
+        "intern" => intern,
     }
     "java/lang/Float" {
         "floatToRawIntBits" => |_: &mut Thread, value: f32| value.to_bits() as i32,
@@ -35,7 +36,7 @@ fn hash_code(t: &mut Thread, this: Local) -> i32 {
 fn clone(t: &mut Thread, this: Local) -> Result<Local> {
     let class = this.get(t).class();
     if !class.is_subtype_of(CLONEABLE.load(t)?) {
-        return Err(t.throw(Throwable::CloneNotSupportedException, class));
+        return Err(throw(t, Throwable::CloneNotSupportedException, class));
     }
-    t.clone_object(this)
+    clone_object(t, this)
 }

@@ -8,9 +8,11 @@ use std::sync::atomic::Ordering::{Acquire, SeqCst};
 use std::sync::atomic::{AtomicI32, AtomicI64, fence};
 
 use molt_gc_api::ARRAY_BASE;
-use molt_vm::code::mapped;
+use molt_vm::engine::code::mapped;
+use molt_vm::heap::{Root, Unchecked};
 use molt_vm::model::Location;
-use molt_vm::{ClassRef, Local, Obj, Result, Thread, Throwable, link};
+use molt_vm::runtime::{self, JavaString, link, throw_object, throw_plain};
+use molt_vm::{ClassRef, Local, Obj, Result, Thread, Throwable};
 
 use super::Unused;
 use crate::{jni, reflect};
@@ -167,8 +169,13 @@ fn compare_and_set<T: Word>(
     Ok(compare_and_exchange(t, Unused, base, offset, expected, value)? == expected)
 }
 
+fn place(offset: i64) -> Unchecked {
+    // SAFETY: the caller of `Unsafe` vouches for the variable.
+    unsafe { Unchecked::at(offset as usize) }
+}
+
 fn get_reference(t: &mut Thread, _: Unused, base: Local, offset: i64) -> Option<Local> {
-    base.get(t).get_ref_of_unknown_strength(offset as usize).map(Obj::local)
+    base.get(t).get_ref_of_unknown_strength(place(offset)).map(Obj::local)
 }
 
 fn put_reference<const VOLATILE: bool>(
@@ -178,7 +185,7 @@ fn put_reference<const VOLATILE: bool>(
     offset: i64,
     value: Option<Local>,
 ) {
-    base.get(t).set_ref(offset as usize, value.map(|value| value.get(t)));
+    base.get(t).set_ref(place(offset), value.map(|value| value.get(t)));
     if VOLATILE {
         fence(SeqCst);
     }
@@ -193,7 +200,7 @@ fn compare_and_exchange_reference(
     value: Option<Local>,
 ) -> Option<Local> {
     let [expected, value] = [expected, value].map(|local| local.map(|local| local.get(t)));
-    base.get(t).compare_exchange_ref(offset as usize, expected, value).map(Obj::local)
+    base.get(t).compare_exchange_ref(place(offset), expected, value).map(Obj::local)
 }
 
 fn compare_and_set_reference(
@@ -205,13 +212,13 @@ fn compare_and_set_reference(
     value: Option<Local>,
 ) -> bool {
     let [expected, value] = [expected, value].map(|local| local.map(|local| local.get(t)));
-    base.get(t).compare_exchange_ref(offset as usize, expected, value) == expected
+    base.get(t).compare_exchange_ref(place(offset), expected, value) == expected
 }
 
 fn field_offset<const STATIC: bool>(t: &mut Thread, _: Unused, field: Local) -> Result<i64> {
     let field = reflect::field_of(field.get(t));
     if field.is_static() != STATIC {
-        return Err(t.throw_plain(Throwable::IllegalArgumentException));
+        return Err(throw_plain(t, Throwable::IllegalArgumentException));
     }
     Ok(field.offset() as i64)
 }
@@ -219,13 +226,13 @@ fn field_offset<const STATIC: bool>(t: &mut Thread, _: Unused, field: Local) -> 
 fn named_field_offset(t: &mut Thread, _: Unused, class: ClassRef, name: Local) -> Result<i64> {
     let name = name.get(t).to_utf8();
     let field = class.declared_field(&name).filter(|field| field.injected.is_none());
-    field.map(|field| field.offset() as i64).ok_or_else(|| t.throw(Throwable::InternalError, name))
+    field.map(|field| field.offset() as i64).ok_or_else(|| runtime::throw(t, Throwable::InternalError, name))
 }
 
 fn static_field_base(t: &mut Thread, _: Unused, field: Local) -> Result<Option<Local>> {
     let field = reflect::field_of(field.get(t));
     match field.location {
-        Location::Instance(_) => Err(t.throw_plain(Throwable::IllegalArgumentException)),
+        Location::Instance(_) => Err(throw_plain(t, Throwable::IllegalArgumentException)),
         Location::StaticReference(_) => Ok(field.class.statics.get(t).map(Obj::local)),
         Location::StaticPrimitive(_) => Ok(None),
     }
@@ -233,13 +240,15 @@ fn static_field_base(t: &mut Thread, _: Unused, field: Local) -> Result<Option<L
 
 fn element_size(t: &mut Thread, class: ClassRef) -> Result<i32> {
     if !class.is_array() {
-        return Err(
-            t.throw(Throwable::IllegalArgumentException, format_args!("{class} is not an array class"))
-        );
+        return Err(runtime::throw(
+            t,
+            Throwable::IllegalArgumentException,
+            format_args!("{class} is not an array class"),
+        ));
     }
     Ok(1 << class.layout.element_shift)
 }
 
 fn throw(t: &mut Thread, _: Unused, exception: Local) -> Result<()> {
-    Err(t.throw_object(exception.get(t)))
+    Err(throw_object(t, exception.get(t)))
 }

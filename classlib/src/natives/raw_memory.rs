@@ -5,8 +5,9 @@
 use std::ffi::c_void;
 use std::ops::ControlFlow::{Break, Continue};
 
-use molt_vm::code::mapped;
+use molt_vm::engine::code::mapped;
 use molt_vm::model::MethodTraits;
+use molt_vm::runtime::walk_own;
 use molt_vm::{Local, Result, Thread, vm};
 
 use super::Unused;
@@ -112,19 +113,21 @@ fn reverse_each<const SIZE: usize>(bytes: &mut [u8]) {
 }
 
 fn load_average(t: &mut Thread, _: Unused, averages: Local, count: i32) -> i32 {
-    let averages = &mut averages.get(t).elements_mut::<f64>()[..count as usize];
-    // SAFETY: there is room for `count` values.
-    unsafe { libc::getloadavg(averages.as_mut_ptr(), count) }
+    let mut found = [0.0; 3];
+    // SAFETY: the library asks for at most three values.
+    let count = unsafe { libc::getloadavg(found.as_mut_ptr(), count.min(3)) };
+    averages.get(t).write_elements(0, &found[..count.max(0) as usize]);
+    count
 }
 
 /// The arena is already marked as closed, so only an access that is past its check can still touch
 /// the memory: compiled code makes the check anew each time. Waits until each thread has been seen outside such an access.
 fn wait_for_scoped_accesses(t: &mut Thread) {
     let is_accessing = |_: &Thread, other: &Thread| {
-        let mut check = |frame: molt_vm::walk::JavaFrame| {
+        let mut check = |frame: molt_vm::runtime::JavaFrame| {
             if frame.method.traits.contains(MethodTraits::SCOPED) { Break(()) } else { Continue(()) }
         };
-        other.walk_own(&mut check).is_break()
+        walk_own(other, &mut check).is_break()
     };
     for carrier in vm().threads.carriers() {
         while !std::ptr::eq(&*carrier, t.carrier())

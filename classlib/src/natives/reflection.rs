@@ -3,13 +3,17 @@
 use std::ops::ControlFlow::{Break, Continue};
 
 use molt_classfile::{AccessFlags, AnnotationSort};
-use molt_vm::known::{KnownClass, KnownMethod};
+use molt_vm::heap::loader_object;
 use molt_vm::model::{Method, MethodTraits};
-use molt_vm::{ClassRef, Local, Result, Thread, Throwable, Thrown, Value, link};
+use molt_vm::runtime::boxing::{boxed, unboxed};
+use molt_vm::runtime::known::{KnownClass, KnownMethod};
+use molt_vm::runtime::{
+    call_virtual, catch, construct, link, new_string_from, require, throw, throw_object, walk,
+};
+use molt_vm::{ClassRef, Local, Result, Thread, Throwable, Thrown, Value};
 
 use crate::arrays::{byte_array, object_array};
 use crate::reflect::{self, CONSTRUCTOR, METHOD};
-use molt_vm::boxing::{boxed, unboxed};
 
 natives! {
     "java/lang/Class" {
@@ -96,11 +100,13 @@ fn parameters(t: &mut Thread, executable: Local) -> Result<Option<Local>> {
         object_array(t, &PARAMETER, parameters.into_iter().enumerate(), |t, (position, parameter)| {
             let name = match (parameter.name, file.try_utf8(parameter.name)) {
                 (0, _) => None,
-                (_, Some(name)) => Some(t.new_string_from(name)?),
+                (_, Some(name)) => Some(new_string_from(t, name)?),
                 (_, None) => {
-                    return Err(
-                        t.throw(Throwable::IllegalArgumentException, "Wrong type at constant pool index")
-                    );
+                    return Err(throw(
+                        t,
+                        Throwable::IllegalArgumentException,
+                        "Wrong type at constant pool index",
+                    ));
                 }
             };
             let (flags, position) = (i32::from(parameter.flags), position as i32);
@@ -129,7 +135,7 @@ fn field_type_annotations(t: &mut Thread, field: Local) -> Result<Option<Local>>
 fn caller_class(t: &mut Thread) -> Result<Option<ClassRef>> {
     // The newest two frames are this native and the method that asks.
     let (mut depth, mut is_sensitive, mut caller) = (0, false, None);
-    t.walk(&mut |frame| {
+    walk(t, &mut |frame| {
         depth += 1;
         match depth {
             2 => is_sensitive = frame.method.traits.contains(MethodTraits::CALLER_SENSITIVE),
@@ -139,18 +145,18 @@ fn caller_class(t: &mut Thread) -> Result<Option<ClassRef>> {
         if caller.is_some() { Break(()) } else { Continue(()) }
     });
     if !is_sensitive {
-        return Err(t.throw(Throwable::InternalError, "CallerSensitive annotation expected at frame 1"));
+        return Err(throw(t, Throwable::InternalError, "CallerSensitive annotation expected at frame 1"));
     }
     Ok(caller)
 }
 
 fn latest_user_loader(t: &mut Thread) -> Option<Local> {
     let mut found = None;
-    t.walk(&mut |frame| {
+    walk(t, &mut |frame| {
         found = Some(frame.method.class.loader).filter(|loader| !loader.is_privileged());
         if found.is_some() { Break(()) } else { Continue(()) }
     });
-    Some(found?.object(t)?.local())
+    Some(loader_object(t, found?)?.local())
 }
 
 /// `Method.invoke` where the library cannot use a method handle, as it cannot while booting.
@@ -164,16 +170,16 @@ fn invoke(
     link::initialize(t, method.class)?;
     let mut arguments = Vec::new();
     if !method.is_static() {
-        let receiver = t.require(receiver)?;
+        let receiver = require(t, receiver)?;
         let class = receiver.get(t).class();
         if !class.is_subtype_of(method.class) {
             let message = format_args!("object of type {class} is not an instance of {}", method.class);
-            return Err(t.throw(Throwable::IllegalArgumentException, message));
+            return Err(throw(t, Throwable::IllegalArgumentException, message));
         }
         arguments.push(receiver.into());
     }
     arguments.extend(unpack(t, reflected, boxes)?);
-    let result = t.call_virtual(method, &arguments).map_err(|thrown| wrap(t, thrown))?;
+    let result = call_virtual(t, method, &arguments).map_err(|thrown| wrap(t, thrown))?;
     boxed(t, method.result, result)
 }
 
@@ -181,10 +187,10 @@ fn new_instance(t: &mut Thread, reflected: Local, boxes: Option<Local>) -> Resul
     let constructor = reflect::method_of(reflected.get(t));
     link::initialize(t, constructor.class)?;
     if constructor.class.flags.is_abstract() {
-        return Err(t.throw(Throwable::InstantiationException, constructor.class));
+        return Err(throw(t, Throwable::InstantiationException, constructor.class));
     }
     let arguments = unpack(t, reflected, boxes)?;
-    t.construct(constructor, &arguments).map_err(|thrown| wrap(t, thrown))
+    construct(t, constructor, &arguments).map_err(|thrown| wrap(t, thrown))
 }
 
 /// Checks an `Object[]` against the parameters of a `Method` or `Constructor`, and unboxes it.
@@ -193,7 +199,7 @@ fn unpack(t: &mut Thread, reflected: Local, boxes: Option<Local>) -> Result<Vec<
     let given = boxes.map_or(0, |boxes| boxes.get(t).length());
     if given != types.len() {
         let message = format_args!("wrong number of arguments: {given} expected: {}", types.len());
-        return Err(t.throw(Throwable::IllegalArgumentException, message));
+        return Err(throw(t, Throwable::IllegalArgumentException, message));
     }
     let values = types.iter().enumerate().map(|(index, &class)| match boxes?.get(t).element(index) {
         argument if class.is_primitive() => unboxed(t, argument?.local(), class.kind()),
@@ -201,13 +207,13 @@ fn unpack(t: &mut Thread, reflected: Local, boxes: Option<Local>) -> Result<Vec<
         None => Some(Value::NULL),
     });
     let values: Option<_> = values.collect();
-    values.ok_or_else(|| t.throw(Throwable::IllegalArgumentException, "argument type mismatch"))
+    values.ok_or_else(|| throw(t, Throwable::IllegalArgumentException, "argument type mismatch"))
 }
 
 fn wrap(t: &mut Thread, thrown: Thrown) -> Thrown {
-    let cause = t.catch(thrown);
+    let cause = catch(t, thrown);
     match TARGET_THREW.construct(t, &[cause.into()]) {
-        Ok(wrapper) => t.throw_object(wrapper.get(t)),
+        Ok(wrapper) => throw_object(t, wrapper.get(t)),
         Err(thrown) => thrown,
     }
 }

@@ -2,8 +2,9 @@
 
 use std::time::{Duration, SystemTime};
 
-use molt_vm::known::KnownField;
-use molt_vm::{Result, Thread, Value, delegate, java_thread, link, vm};
+use molt_vm::runtime::known::set_known;
+use molt_vm::runtime::load;
+use molt_vm::{Result, Thread, Value, clock, java_thread, vm};
 
 use super::unsupported::refuse;
 use super::{system, zero};
@@ -16,14 +17,14 @@ natives! {
         "isThreadContentionMonitoringEnabled" => zero,
         "isThreadAllocatedMemoryEnabled" => zero,
         "isThreadCpuTimeEnabled" => super::thread_beans::is_cpu_time_enabled,
-        "getTotalClassCount" => |_: &mut Thread| link::statistics().loaded as i64,
-        "getUnloadedClassCount" => |_: &mut Thread| link::statistics().unloaded as i64,
+        "getTotalClassCount" => |_: &mut Thread| load::statistics().loaded as i64,
+        "getUnloadedClassCount" => |_: &mut Thread| load::statistics().unloaded as i64,
         "getVerboseClass" => |_: &mut Thread| vm().options.log.is_verbose_class(),
         "getVerboseGC" => |_: &mut Thread| vm().options.log.is_verbose_gc(),
         "getProcessId" => |_: &mut Thread| std::process::id() as i32,
         "getVmArguments0" => system::vm_arguments,
         "getStartupTime" => start_time,
-        "getUptime0" => |_: &mut Thread| millis(delegate::now()),
+        "getUptime0" => |_: &mut Thread| millis(clock::now()),
         "getAvailableProcessors" => system::processors,
         "getTotalThreadCount" => |_: &mut Thread| java_thread::census().started as i64,
         "getLiveThreadCount" => |_: &mut Thread| java_thread::census().live as i32,
@@ -62,14 +63,14 @@ fn declare_support(t: &mut Thread) -> Result<()> {
         "synchronizerUsageSupport",
         "gcNotificationSupport",
     ] {
-        KnownField::new("sun/management/VMManagementImpl", feature).set(t, None, true.into())?;
+        set_known(t, "sun/management/VMManagementImpl", feature, None, true.into())?;
     }
     Ok(())
 }
 
 fn start_time(_: &mut Thread) -> i64 {
     static START: std::sync::LazyLock<SystemTime> =
-        std::sync::LazyLock::new(|| SystemTime::now() - Duration::from_nanos(delegate::now()));
+        std::sync::LazyLock::new(|| SystemTime::now() - Duration::from_nanos(clock::now()));
     START.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as i64
 }
 

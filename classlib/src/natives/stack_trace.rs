@@ -1,8 +1,10 @@
 //! `Throwable`'s record of the stack, and the `StackTraceElement`s made from frames.
 
 use molt_classfile::Utf8;
-use molt_vm::known::{KnownClass, KnownField};
-use molt_vm::{Local, MethodRef, Obj, Result, Thread, backtrace, link};
+use molt_vm::heap::{Mirrored, loader_object};
+use molt_vm::runtime::known::{KnownClass, KnownField};
+use molt_vm::runtime::{backtrace, intern_utf8, new_object, require};
+use molt_vm::{Local, MethodRef, Obj, Result, Thread};
 
 use super::class::java_name;
 use crate::arrays::object_array;
@@ -31,7 +33,7 @@ static MODULE_VERSION: KnownField = KnownField::new(ELEMENT_CLASS, "moduleVersio
 static CLASS_NAME: KnownField = KnownField::new(ELEMENT_CLASS, "declaringClass");
 static METHOD_NAME: KnownField = KnownField::new(ELEMENT_CLASS, "methodName");
 static FILE_NAME: KnownField = KnownField::new(ELEMENT_CLASS, "fileName");
-static LINE: KnownField = KnownField::new(ELEMENT_CLASS, "lineNumber");
+static LINE: KnownField<i32> = KnownField::new(ELEMENT_CLASS, "lineNumber");
 
 static NAME_OF_LOADER: KnownField = KnownField::new("java/lang/ClassLoader", "name");
 static MODULE_OF_CLASS: KnownField = KnownField::new("java/lang/Class", "module");
@@ -41,7 +43,7 @@ static NAME_OF_MODULE: KnownField = KnownField::new("java/lang/Module", "name");
 pub(crate) fn elements(t: &mut Thread, frames: &[(MethodRef, u16)]) -> Result<Local> {
     object_array(t, &ELEMENT, frames, |t, &(method, bci)| {
         let class = ELEMENT.initialize(t)?;
-        let element = t.new_object(class)?;
+        let element = new_object(t, class)?;
         describe(t, element, method, bci).map(|()| Some(element))
     })
 }
@@ -58,7 +60,7 @@ fn describe_recorded(t: &mut Thread, elements: Local, record: Option<Local>) -> 
     frames.into_iter().take(count).enumerate().try_for_each(|(index, (method, bci))| {
         t.scope(|t| {
             let element = elements.get(t).element(index).map(Obj::local);
-            let element = t.require(element)?;
+            let element = require(t, element)?;
             describe(t, element, method, bci)
         })
     })
@@ -68,11 +70,11 @@ fn describe_recorded(t: &mut Thread, elements: Local, record: Option<Local>) -> 
 pub(super) fn describe(t: &mut Thread, element: Local, method: MethodRef, bci: u16) -> Result<()> {
     let class = method.class;
     let class_name = java_name(t, class)?;
-    let method_name = link::intern_utf8(t, method.name())?;
+    let method_name = intern_utf8(t, method.name())?;
     let file_name = class.file().and_then(|file| file.source_file());
-    let file_name = file_name.map(|name| link::intern_utf8(t, name)).transpose()?;
+    let file_name = file_name.map(|name| intern_utf8(t, name)).transpose()?;
     let version =
-        class.module().version().map(|version| link::intern_utf8(t, &Utf8::encode(version))).transpose()?;
+        class.module().version().map(|version| intern_utf8(t, &Utf8::encode(version))).transpose()?;
     let line = match method.code() {
         Some(code) => code.line_at(bci.into()).map_or(UNKNOWN_LINE, i32::from),
         None if method.flags.is_native() => NATIVE_LINE,
@@ -81,7 +83,10 @@ pub(super) fn describe(t: &mut Thread, element: Local, method: MethodRef, bci: u
 
     let (element, mirror) = (element.get(t), class.mirror(t));
     element.set_ref(&MIRROR, Some(mirror));
-    element.set_ref(&LOADER_NAME, class.loader.object(t).and_then(|loader| loader.get_ref(&NAME_OF_LOADER)));
+    element.set_ref(
+        &LOADER_NAME,
+        loader_object(t, class.loader).and_then(|loader| loader.get_ref(&NAME_OF_LOADER)),
+    );
     element.set_ref(
         &MODULE_NAME,
         mirror.get_ref(&MODULE_OF_CLASS).and_then(|module| module.get_ref(&NAME_OF_MODULE)),

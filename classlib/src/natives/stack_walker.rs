@@ -4,10 +4,12 @@
 use std::ops::ControlFlow::Continue;
 use std::sync::atomic::Ordering;
 
-use molt_vm::known::{KnownField, KnownMethod};
+use molt_vm::heap::Mirrored;
 use molt_vm::model::MethodTraits;
-use molt_vm::walk::JavaFrame;
-use molt_vm::{Local, MethodRef, Obj, Result, Thread, Throwable, Value, continuation, link};
+use molt_vm::runtime::known::{KnownField, KnownMethod};
+use molt_vm::runtime::resolve::member_name;
+use molt_vm::runtime::{self, JavaFrame, intern_utf8, require, throw};
+use molt_vm::{Local, MethodRef, Obj, Result, Thread, Throwable, Value, continuation};
 
 use super::unsupported::refuse;
 use super::{Unused, stack_trace};
@@ -44,10 +46,10 @@ const WALKER: &str = "java/lang/StackStreamFactory$AbstractStackWalker";
 
 static CONSUME: KnownMethod = KnownMethod::new(WALKER, "doStackWalk", "(JIIII)Ljava/lang/Object;");
 static TARGET: KnownField = KnownField::new("java/lang/ClassFrameInfo", "classOrMemberName");
-static FLAGS: KnownField = KnownField::new("java/lang/ClassFrameInfo", "flags");
+static FLAGS: KnownField<i32> = KnownField::new("java/lang/ClassFrameInfo", "flags");
 static NAME: KnownField = KnownField::new("java/lang/StackFrameInfo", "name");
 static TYPE: KnownField = KnownField::new("java/lang/StackFrameInfo", "type");
-static BCI: KnownField = KnownField::new("java/lang/StackFrameInfo", "bci");
+static BCI: KnownField<i32> = KnownField::new("java/lang/StackFrameInfo", "bci");
 
 #[expect(clippy::too_many_arguments, reason = "the Java method has them")]
 fn walk(
@@ -89,7 +91,7 @@ fn list_frames(t: &Thread, parked: Option<Local>) -> Frames {
     };
     match parked {
         Some(parked) => continuation::walk_parked(parked.get(t), &mut add),
-        None => t.walk(&mut add),
+        None => runtime::walk(t, &mut add),
     }
     frames
 }
@@ -117,13 +119,13 @@ fn fetch(
     let batch: Option<Vec<_>> = library().state.walks.lock().get_mut(&anchor).map(|frames| {
         std::iter::from_fn(|| frames.pop_front()).filter(is_shown).take((size - start) as usize).collect()
     });
-    let batch = batch.ok_or_else(|| t.throw(Throwable::InternalError, "the stack walk has ended"))?;
+    let batch = batch.ok_or_else(|| throw(t, Throwable::InternalError, "the stack walk has ended"))?;
     for (index, &(method, bci)) in (start as usize..).zip(&batch) {
         let info = buffer.get(t).element(index).map(Obj::local);
-        let info = t.require(info)?;
+        let info = require(t, info)?;
         let target = if mode & CLASS_ONLY == 0 {
             info.get(t).set(&BCI, i32::from(bci));
-            link::resolved_method_name(t, method)?
+            member_name::resolved_method_name(t, method)?
         } else {
             method.class.mirror(t).local()
         };
@@ -140,14 +142,14 @@ fn fetch(
 }
 
 fn method_of(info: Obj<'_>) -> MethodRef {
-    link::method_of_resolved_name(info.get_ref(&TARGET).expect("the frame was filled in"))
+    member_name::method_of_resolved_name(info.get_ref(&TARGET).expect("the frame was filled in"))
 }
 
 fn expand(t: &mut Thread, info: Local) -> Result<()> {
     let method = method_of(info.get(t));
     for (field, text) in [(&NAME, method.name()), (&TYPE, method.descriptor())] {
         if info.get(t).get_ref(field).is_none() {
-            let text = link::intern_utf8(t, text)?;
+            let text = intern_utf8(t, text)?;
             info.get(t).set_ref(field, Some(text.get(t)));
         }
     }

@@ -3,7 +3,9 @@
 use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
-use molt_vm::known::{KnownField, KnownMethod};
+use molt_vm::heap::heap;
+use molt_vm::runtime::known::{KnownMethod, set_known};
+use molt_vm::runtime::{copy_array, halt};
 use molt_vm::{Execution, Local, Result, Thread, vm};
 
 use super::{Unused, zero};
@@ -14,7 +16,7 @@ use crate::{libjvm, signals};
 
 natives! {
     "java/lang/System" {
-        "arraycopy" => Thread::copy_array,
+        "arraycopy" => copy_array,
         "identityHashCode" => identity_hash,
         "nanoTime" => |_: &mut Thread| libjvm::nano_time(),
         "currentTimeMillis" => current_millis,
@@ -27,13 +29,13 @@ natives! {
     }
     "java/lang/Runtime" {
         "availableProcessors" => processors,
-        "maxMemory" => |_: &mut Thread| vm().heap.collector.usage().max as i64,
-        "totalMemory" => |_: &mut Thread| vm().heap.collector.usage().committed as i64,
+        "maxMemory" => |_: &mut Thread| heap().collector.usage().max as i64,
+        "totalMemory" => |_: &mut Thread| heap().collector.usage().committed as i64,
         "freeMemory" => free_memory,
     }
     "java/lang/Shutdown" {
         "beforeHalt" => zero,
-        "halt0" => |t: &mut Thread, status: i32| -> () { t.halt(status) },
+        "halt0" => |t: &mut Thread, status: i32| -> () { halt(t, status) },
     }
     "jdk/internal/misc/VM" {
         "initialize" => zero,
@@ -96,7 +98,7 @@ fn nanos_since(_: &mut Thread, epoch_second: i64) -> i64 {
 
 /// The fields are final, so only the VM can change them.
 fn set_stream(t: &mut Thread, name: &'static str, stream: Option<Local>) -> Result<()> {
-    KnownField::new("java/lang/System", name).set(t, None, stream.into())
+    set_known(t, "java/lang/System", name, None, stream.into())
 }
 
 /// Keys and values in turn. Of two equal keys, the library keeps the later.
@@ -144,7 +146,7 @@ pub(super) fn processors(_: &mut Thread) -> i32 {
 }
 
 fn free_memory(_: &mut Thread) -> i64 {
-    let usage = vm().heap.collector.usage();
+    let usage = heap().collector.usage();
     usage.committed.saturating_sub(usage.used) as i64
 }
 

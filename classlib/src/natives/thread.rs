@@ -4,15 +4,17 @@ use std::ffi::CString;
 use std::sync::atomic::AtomicI64;
 use std::time::{Duration, SystemTime};
 
-use molt_vm::known::KnownClass;
-use molt_vm::{Local, Obj, Result, Thread, Throwable, java_thread, sync};
+use molt_vm::heap::{Root, current_thread};
+use molt_vm::runtime::known::KnownClass;
+use molt_vm::runtime::{sync, throw};
+use molt_vm::{Local, Obj, Result, Thread, Throwable, java_thread};
 
 use super::{Unused, stack_trace, zero};
 use crate::arrays::object_array;
 
 natives! {
     "java/lang/Thread" {
-        "currentThread" => |t: &mut Thread| t.java_thread().map(Obj::local),
+        "currentThread" => |t: &mut Thread| current_thread(t).map(Obj::local),
         "currentCarrierThread" => |t: &mut Thread| t.carrier().java_thread.get(t).map(Obj::local),
         "setCurrentThread" => set_current,
         "scopedValueCache" => |t: &mut Thread| t.scoped_value_cache.get(t).map(Obj::local),
@@ -52,22 +54,22 @@ pub(super) static THREAD: KnownClass = KnownClass::new("java/lang/Thread");
 static STACK_TRACE: KnownClass = KnownClass::new("[Ljava/lang/StackTraceElement;");
 
 fn set_current(t: &mut Thread, _carrier: Unused, thread: Local) {
-    t.current_thread.set(Some(thread.get(t)));
+    t.current_thread.set(t, Some(thread.get(t)));
 }
 
 fn set_scoped_value_cache(t: &mut Thread, cache: Option<Local>) {
-    t.scoped_value_cache.set(cache.map(|cache| cache.get(t)));
+    t.scoped_value_cache.set(t, cache.map(|cache| cache.get(t)));
 }
 
 fn sleep(t: &mut Thread, nanos: i64) -> Result<()> {
-    let negative = |_| t.throw(Throwable::IllegalArgumentException, "nanosecond timeout value out of range");
+    let negative = |_| throw(t, Throwable::IllegalArgumentException, "nanosecond timeout value out of range");
     let nanos = u64::try_from(nanos).map_err(negative)?;
     sync::sleep(t, Duration::from_nanos(nanos))
 }
 
 fn wait(t: &mut Thread, this: Local, millis: i64) -> Result<()> {
     if millis < 0 {
-        return Err(t.throw(Throwable::IllegalArgumentException, "timeout value is negative"));
+        return Err(throw(t, Throwable::IllegalArgumentException, "timeout value is negative"));
     }
     sync::wait(t, this, millis)
 }

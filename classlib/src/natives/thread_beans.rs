@@ -3,8 +3,10 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use molt_classfile::Kind;
+use molt_vm::heap::Root;
 use molt_vm::java_thread::{self, Report, Reports};
-use molt_vm::known::{KnownClass, KnownMethod, OBJECT};
+use molt_vm::runtime::known::{KnownClass, KnownMethod, OBJECT};
+use molt_vm::runtime::{copy_array, new_array_from};
 use molt_vm::{Local, Obj, Result, Thread, Value};
 
 use super::stack_trace;
@@ -75,12 +77,12 @@ fn cpu_time<const USER: bool>(t: &mut Thread, id: i64) -> i64 {
 fn cpu_times<const USER: bool>(t: &mut Thread, ids: Local, times: Local) {
     let ids = ids.get(t).elements().to_vec();
     let found: Vec<_> = ids.into_iter().map(|id| cpu_time::<USER>(t, id)).collect();
-    times.get(t).elements_mut().copy_from_slice(&found);
+    times.get(t).write_elements(0, &found);
 }
 
 fn fill_infos(t: &mut Thread, ids: Local, depth: i32, target: Local) -> Result<()> {
     let infos = dump(t, Some(ids), false, false, depth)?;
-    t.copy_array(infos, 0, target, 0, infos.get(t).length() as i32)
+    copy_array(t, infos, 0, target, 0, infos.get(t).length() as i32)
 }
 
 /// A `ThreadInfo` for each of `ids`, or for every thread. It is null where no such thread lives.
@@ -117,7 +119,7 @@ fn new_info(t: &mut Thread, reports: &Reports, report: &Report, detail: Detail) 
         unmeasured,
         stack_trace::elements(t, &report.frames[..depth])?.into(),
         object_array(t, &OBJECT, monitors, |_, &monitor| Ok(Some(monitor)))?.into(),
-        t.new_array_from(Kind::Int, &vec![UNKNOWN; monitors.len()])?.into(),
+        new_array_from(t, Kind::Int, &vec![UNKNOWN; monitors.len()])?.into(),
         object_array(t, &OBJECT, synchronizers, |_, lock| Ok(Some(lock)))?.into(),
     ];
     NEW_INFO.construct(t, &arguments)

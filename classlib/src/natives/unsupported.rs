@@ -1,5 +1,6 @@
 //! The parts of the JDK that Molt leaves out. Each is refused with a message that names it.
 
+use molt_vm::runtime::throw;
 use molt_vm::{Result, Thread, Throwable, Value};
 
 use super::zero;
@@ -55,7 +56,7 @@ natives! {
 }
 
 pub(crate) fn refuse(t: &mut Thread, feature: &str) -> Result<Value> {
-    Err(t.throw(Throwable::UnsupportedOperationException, format_args!("Molt does not support {feature}")))
+    Err(throw(t, Throwable::UnsupportedOperationException, format_args!("Molt does not support {feature}")))
 }
 
 fn foreign_linker(t: &mut Thread) -> Result<Value> {

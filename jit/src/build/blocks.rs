@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use hashbrown::HashMap;
 use molt_classfile::{Bci, Code, Handler, Instruction};
-use molt_vm::interp::Profile;
+use molt_vm::engine::interp::Profile;
 use smallvec::SmallVec;
 
 /// The iterations that a loop without a profile is taken to make.

@@ -4,9 +4,10 @@
 use std::mem::offset_of;
 
 use molt_classfile::{InvokeKind, Kind, MethodDescriptor};
-use molt_vm::code::Loss;
-use molt_vm::link::{self, CallTarget};
-use molt_vm::model::{Body, Class};
+use molt_vm::engine::code::Loss;
+use molt_vm::heap::Root;
+use molt_vm::model::{Body, CallTarget, Class};
+use molt_vm::runtime::{link, resolve};
 use molt_vm::{ClassRef, MethodRef, Obj};
 
 use super::frame::Path;
@@ -21,8 +22,8 @@ impl Builder<'_> {
     pub(super) fn invoke(&mut self, kind: InvokeKind, index: u16) -> Step {
         let from = self.scope.method;
         let target = self.linked(match kind {
-            InvokeKind::Dynamic => link::resolved_call_site(from, self.scope.bci as u16),
-            _ => link::resolved_call(from.class, kind, index),
+            InvokeKind::Dynamic => resolve::resolved_call_site(from, self.scope.bci as u16),
+            _ => resolve::resolved_call(from.class, kind, index),
         })?;
         let (CallTarget::Direct(method)
         | CallTarget::Virtual { declared: method, .. }

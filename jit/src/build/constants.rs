@@ -1,9 +1,11 @@
 //! Constant objects, and the fields and elements of theirs that cannot change.
 
 use molt_classfile::{Constant, Kind};
-use molt_vm::code::Loss;
-use molt_vm::link::{self, Loadable};
-use molt_vm::{ClassRef, FieldRef, Local, Obj, known};
+use molt_vm::engine::code::Loss;
+use molt_vm::heap::{Mirrored, Root, get_field};
+use molt_vm::model::Loadable;
+use molt_vm::runtime::{known, load, resolve};
+use molt_vm::{ClassRef, FieldRef, Local, Obj};
 
 use super::{Builder, Step, type_of};
 use crate::mir::{Info, ObjectId, Op, RefInfo, Type, Value};
@@ -88,7 +90,7 @@ impl Builder<'_> {
 
     /// The class that a constant mirror stands for.
     pub(super) fn as_class(&mut self, mirror: Value) -> Option<ClassRef> {
-        let class = link::class_of_mirror(
+        let class = load::class_of_mirror(
             self.as_object(mirror).filter(|object| Some(object.class()) == known::CLASS.if_loaded())?,
         );
         self.keep_loaded(class);
@@ -106,7 +108,7 @@ impl Builder<'_> {
             Constant::Dynamic { descriptor, .. } => Kind::from_descriptor(descriptor),
             _ => Kind::Reference,
         };
-        Ok(match self.linked(link::resolved_constant(class, index))? {
+        Ok(match self.linked(resolve::resolved_constant(class, index))? {
             Loadable::Primitive(bits) => self.asm.graph.constant(type_of(kind), bits as i64),
             Loadable::Reference(global) => {
                 self.object(global.and_then(|global| global.get(self.t)).map(Obj::local))
@@ -120,7 +122,7 @@ impl Builder<'_> {
             Some(holder) => Some(self.as_object(holder).filter(|object| object.is_instance_of(field.class))?),
             None => None,
         };
-        Some(match self.t.get_field(instance, field) {
+        Some(match get_field(self.t, instance, field) {
             molt_vm::Value::Ref(handle) => self.object(handle),
             primitive => self.asm.graph.constant(type_of(field.kind), primitive.to_bits(self.t) as i64),
         })

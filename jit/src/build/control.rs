@@ -23,8 +23,9 @@ impl Builder<'_> {
     }
 
     fn is_well_profiled(&self) -> bool {
-        let runs =
-            |profile: molt_vm::interp::Profile| u64::from(profile.calls()) + u64::from(profile.iterations());
+        let runs = |profile: molt_vm::engine::interp::Profile| {
+            u64::from(profile.calls()) + u64::from(profile.iterations())
+        };
         self.scope.profile.is_some_and(|profile| runs(profile) >= ENOUGH_SAMPLES)
     }
 

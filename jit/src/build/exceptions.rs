@@ -2,7 +2,8 @@
 //! which is only a trap until the interpreter has seen one arrive.
 
 use molt_classfile::{Bci, Instruction, SlotKind};
-use molt_vm::{Throwable, link};
+use molt_vm::Throwable;
+use molt_vm::runtime::resolve;
 
 use super::parse::Scope;
 use super::{Builder, Ended};
@@ -75,7 +76,7 @@ impl Builder<'_> {
         let (Scope { method, map, block, .. }, thrown) =
             (&self.scope, exception_for(fault).class().if_loaded()?);
         for handler in &map.blocks[map.blocks[*block].dispatch?].handlers {
-            if !thrown.is_subtype_of(link::resolved_class(method.class, handler.catch_type?)?) {
+            if !thrown.is_subtype_of(resolve::resolved_class(method.class, handler.catch_type?)?) {
                 continue;
             }
             let is_dropped = match Instruction::decode(method.code()?.bytecode, handler.target).ok()? {
@@ -96,7 +97,7 @@ impl Builder<'_> {
         }
         for handler in self.scope.map.blocks[index].handlers.clone() {
             let Some(catch_type) = handler.catch_type else { return self.jump(handler.target) };
-            let Some(class) = link::resolved_class(self.scope.method.class, catch_type) else {
+            let Some(class) = resolve::resolved_class(self.scope.method.class, catch_type) else {
                 return self.trap_throwing(self.unresolved(), exception);
             };
             let is_caught = self.test_type(exception, class, OnNull::Impossible);

@@ -1,8 +1,8 @@
 //! The calls at the bottom of method handles: `invokeBasic` and the `linkTo*` family.
 
 use molt_vm::MethodRef;
-use molt_vm::link::member_name;
 use molt_vm::model::Polymorphic;
+use molt_vm::runtime::resolve::member_name;
 
 use super::types::argument_infos;
 use super::{Builder, Step, memory_kind, type_of};

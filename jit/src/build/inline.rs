@@ -1,7 +1,8 @@
 //! Decides what to inline, and parses it in place.
 
 use molt_vm::MethodRef;
-use molt_vm::interp::Profile;
+use molt_vm::engine::code::compilations;
+use molt_vm::engine::interp::Profile;
 use molt_vm::model::{Body, MethodTraits};
 
 use super::frame::Frame;
@@ -81,10 +82,11 @@ impl Builder<'_> {
             return nodes < FORCED_BUDGET;
         }
         let is_exception = method.is_constructor()
-            && molt_vm::known::THROWABLE
+            && molt_vm::runtime::known::THROWABLE
                 .if_loaded()
                 .is_some_and(|throwable| method.class.is_subtype_of(throwable));
-        if is_exception || Profile::of(method).is_none() || method.compilations.graph_size() > COMPILED_SIZE {
+        if is_exception || Profile::of(method).is_none() || compilations(&method).graph_size() > COMPILED_SIZE
+        {
             return false;
         }
         let frequency = self.frequency();

@@ -27,7 +27,7 @@ mod types;
 
 use hashbrown::HashMap;
 use molt_classfile::{Bci, Kind, SlotKind};
-use molt_vm::interp::Profile;
+use molt_vm::engine::interp::Profile;
 use molt_vm::{MethodRef, Thread, vm};
 
 use self::frame::Frame;

@@ -2,9 +2,11 @@
 
 use molt_classfile::Kind;
 use molt_gc_api::ARRAY_BASE;
-use molt_vm::code::Loss;
+use molt_vm::engine::code::Loss;
+use molt_vm::heap::{Root, heap};
 use molt_vm::model::{Class, ClassState, Location};
-use molt_vm::{ClassRef, FieldRef, Obj, link, vm};
+use molt_vm::runtime::{load, resolve};
+use molt_vm::{ClassRef, FieldRef, Obj};
 
 use super::constants::{is_call_site_target, is_published_by_vm, is_trusted};
 use super::speculate::RARE;
@@ -44,7 +46,7 @@ pub fn element_access(kind: Kind) -> Access {
         Kind::Char | Kind::Short => 1,
         Kind::Int | Kind::Float => 2,
         Kind::Long | Kind::Double => 3,
-        Kind::Reference | Kind::Void => vm().heap.encoding.slot_shift,
+        Kind::Reference | Kind::Void => heap().encoding.slot_shift,
     };
     let kind = if kind == Kind::Boolean { MemoryKind::I8 } else { memory_kind(kind) };
     Access { shift, ..Access::new(kind, Alias::Element(kind), ARRAY_BASE as i32) }
@@ -92,7 +94,7 @@ impl Builder<'_> {
     /// Resolves a field, and checks that it can be used: its class is initialised, or `holder` is not null.
     fn usable_field(&mut self, index: u16, holder: Option<Value>, is_write: bool) -> Step<FieldRef> {
         let field =
-            self.linked(link::resolved_field(self.scope.method, index, holder.is_none(), is_write))?;
+            self.linked(resolve::resolved_field(self.scope.method, index, holder.is_none(), is_write))?;
         match holder {
             Some(holder) => self.check_not_null(holder)?,
             None => self.initialize(field.class)?,
@@ -188,7 +190,7 @@ impl Builder<'_> {
         } else if kind == Kind::Byte {
             // The same bytecode stores booleans, which are cut to one bit.
             let (class, bit) =
-                (link::primitive_array_class(Kind::Boolean), self.narrow(Kind::Boolean, value));
+                (load::primitive_array_class(Kind::Boolean), self.narrow(Kind::Boolean, value));
             if bit != value {
                 let holds_booleans =
                     self.test(array, TypeTest { class, exact: true, null: OnNull::Impossible });
@@ -201,7 +203,7 @@ impl Builder<'_> {
     }
 
     fn resolved_class(&mut self, index: u16) -> Step<ClassRef> {
-        self.linked(link::resolved_class(self.scope.method.class, index))
+        self.linked(resolve::resolved_class(self.scope.method.class, index))
     }
 
     pub(super) fn new_instance_of(&mut self, index: u16) -> Step<Value> {
@@ -220,7 +222,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn new_primitive_array(&mut self, kind: Kind) -> Step<Value> {
-        let (length, class) = (self.pop(), self.class_pointer(link::primitive_array_class(kind)));
+        let (length, class) = (self.pop(), self.class_pointer(load::primitive_array_class(kind)));
         self.new_array(class, kind, length)
     }
 
@@ -272,7 +274,7 @@ impl Builder<'_> {
             return Ok(table);
         }
         let (ints, count) =
-            (self.class_pointer(link::primitive_array_class(Kind::Int)), self.asm.int(dimensions.into()));
+            (self.class_pointer(load::primitive_array_class(Kind::Int)), self.asm.int(dimensions.into()));
         let list = self.allocate_array(ints, Kind::Int, count);
         for (position, length) in lengths.into_iter().enumerate() {
             let position = self.asm.int(position as i32);

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use molt_classfile::{Bci, Instruction, Kind, SlotKind};
 use molt_vm::MethodRef;
-use molt_vm::interp::Profile;
+use molt_vm::engine::interp::Profile;
 
 use super::blocks::BlockMap;
 use super::frame::{Frame, Path, drop_dead};

@@ -1,8 +1,9 @@
 //! Guards and traps, and the history that says where they may be used.
 
 use molt_vm::ClassRef;
-use molt_vm::link::Assumption;
+use molt_vm::engine::code::compilations;
 use molt_vm::model::ClassState;
+use molt_vm::runtime::link::Assumption;
 
 use super::frame::Path;
 use super::{Builder, Ended, Step};
@@ -21,7 +22,7 @@ impl Builder<'_> {
     }
 
     fn has_trapped(&self, reason: Reason) -> bool {
-        self.scope.method.compilations.has_trapped(self.scope.bci as u16, reason as u8)
+        compilations(&self.scope.method).has_trapped(self.scope.bci as u16, reason as u8)
     }
 
     /// The reason for trapping at a site that is not linked. One that the interpreter failed to link never will be.

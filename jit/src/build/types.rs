@@ -4,7 +4,8 @@ use std::mem::offset_of;
 
 use molt_classfile::{Kind, MethodDescriptor, Utf8};
 use molt_vm::model::Class;
-use molt_vm::{ClassRef, MethodRef, link};
+use molt_vm::runtime::{link, load, resolve};
+use molt_vm::{ClassRef, MethodRef};
 
 use super::speculate::RARE;
 use super::{Builder, Step, type_of};
@@ -48,9 +49,9 @@ fn loaded_class(within: ClassRef, descriptor: &[u8]) -> Option<ClassRef> {
             within
                 .loader
                 .find_loaded(name)
-                .or_else(|| link::loaded_boot_class(name).filter(|_| name.starts_with("java/")))
+                .or_else(|| load::loaded_boot_class(name).filter(|_| name.starts_with("java/")))
         }
-        [b'[', letter] => Kind::from_letter(*letter).map(link::primitive_array_class),
+        [b'[', letter] => Kind::from_letter(*letter).map(load::primitive_array_class),
         [b'[', component @ ..] => loaded_class(within, component)?.array_class(),
         _ => None,
     }
@@ -87,7 +88,7 @@ impl Builder<'_> {
         let mut classes = Vec::new();
         let mut others = counts.others as f32;
         for (index, count) in counts.classes.into_iter().filter(|&(_, count)| count > 0) {
-            match link::class_by_index(self.t, index).filter(|&class| self.may_guess_at(class)) {
+            match load::class_by_index(self.t, index).filter(|&class| self.may_guess_at(class)) {
                 Some(class) if bound.is_none_or(|bound| class.is_subtype_of(bound)) => {
                     self.keep_loaded(class);
                     classes.push((class, count as f32));
@@ -141,7 +142,7 @@ impl Builder<'_> {
 
     /// The class of a `checkcast` or `instanceof`. If it is not resolved, only null gets past here.
     fn tested_class(&mut self, object: Value, index: u16) -> Step<Option<ClassRef>> {
-        let Some(class) = link::resolved_class(self.scope.method.class, index) else {
+        let Some(class) = resolve::resolved_class(self.scope.method.class, index) else {
             let is_null = self.asm.is_zero(object);
             return self.guard(is_null, self.unresolved()).map(|()| None);
         };

@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use molt_vm::MethodRef;
+use molt_vm::engine::code::compilations;
 
 use super::queue::Queue;
 use crate::mir::{Graph, Leaf, LeafEffect};
@@ -17,15 +18,15 @@ static REPORT: Leaf =
     Leaf { name: "report_heat", address: || report as *const () as usize, effect: LeafEffect::Writes };
 
 extern "C" fn report(method: MethodRef, queue: &Queue) {
-    method.compilations.countdown.store(COUNTDOWN, Relaxed);
-    if method.compilations.has_draft() && !method.compilations.is_refused(None) {
+    compilations(&method).countdown.store(COUNTDOWN, Relaxed);
+    if compilations(&method).has_draft() && !compilations(&method).is_refused(None) {
         queue.add(method, None);
     }
 }
 
 /// The queue lives as long as the process.
 pub fn count_heat(graph: &mut Graph, method: MethodRef, queue: &Queue) {
-    let countdown = &method.compilations.countdown;
+    let countdown = &compilations(&method).countdown;
     countdown.store(FIRST_COUNTDOWN, Relaxed);
     let args = [method.address(), std::ptr::from_ref(queue) as usize];
     opt::add_countdown(graph, countdown.as_ptr() as usize, &REPORT, &args);

@@ -13,8 +13,9 @@ mod queue;
 
 use std::sync::{Arc, OnceLock};
 
-use molt_vm::code::Compiler;
-use molt_vm::interp::{CALLS_PER_REPORT, Profile};
+use molt_vm::engine::code::{Compiler, compilations};
+use molt_vm::engine::interp::{CALLS_PER_REPORT, Profile};
+use molt_vm::heap::heap;
 use molt_vm::{Execution, MethodRef, Options, Thread, vm};
 
 use self::queue::Queue;
@@ -56,11 +57,11 @@ impl Jit {
 
     /// Counts a report, and says whether the method is hot.
     fn warm(&self, method: MethodRef) -> bool {
-        method.compilations.warm() >= self.threshold
+        compilations(&method).warm() >= self.threshold
     }
 
     fn request(&self, t: &mut Thread, method: MethodRef, osr_bci: Option<u16>) {
-        if method.compilations.is_refused(osr_bci) {
+        if compilations(&method).is_refused(osr_bci) {
             return;
         }
         let queue = self.queue.get_or_init(|| {
@@ -78,7 +79,7 @@ impl Jit {
 }
 
 fn start(waits: bool) -> Result<Arc<Queue>, String> {
-    let (target, queue) = (Arc::new(Target::new(&vm().heap)?), Arc::new(Queue::default()));
+    let (target, queue) = (Arc::new(Target::new(heap())?), Arc::new(Queue::default()));
     let first_effort = if waits { Effort::Full } else { Effort::Quick };
     for index in 0..(molt_host::processors() / 2).clamp(1, MOST_COMPILER_THREADS) {
         let (target, queue) = (target.clone(), queue.clone());
@@ -100,9 +101,9 @@ impl Compiler for Jit {
 
     fn loop_iterated(&self, t: &mut Thread, method: MethodRef, bci: u16) -> Option<usize> {
         let calls = Profile::of(method).map_or(0, |profile| profile.calls());
-        let is_long = i32::from(method.compilations.count_loop_report(calls))
+        let is_long = i32::from(compilations(&method).count_loop_report(calls))
             >= REPORTS_FOR_REPLACEMENT.min(self.threshold);
-        let installed = || method.compilations.installed(Some(bci));
+        let installed = || compilations(&method).installed(Some(bci));
         if installed().is_none() && self.warm(method) {
             if is_long {
                 self.request(t, method, Some(bci));

@@ -4,11 +4,14 @@
 //! nothing held, and its work is thrown away if they were unloaded meanwhile.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use cranelift_codegen::Context;
-use molt_vm::code::{self, Code};
-use molt_vm::delegate::{self, Cause};
+use molt_gc_api::Cause;
+use molt_vm::engine::code::{self, Code, compilations};
+use molt_vm::heap::Mirrored;
+use molt_vm::runtime::collect;
 use molt_vm::{MethodRef, Thread, vm};
 
 use super::draft;
@@ -51,9 +54,9 @@ impl Worker<'_> {
         let prepared = t.scope(|t| {
             let method = request.method(t)?;
             // It may have been asked for while the compilation that failed was under way.
-            (!method.compilations.is_refused(osr_bci)).then_some(())?;
+            (!compilations(&method).is_refused(osr_bci)).then_some(())?;
             let budget = Budget::of(method, osr_bci);
-            let effort = match method.compilations.installed(osr_bci) {
+            let effort = match compilations(&method).installed(osr_bci) {
                 Some(code) => code.is_draft.then_some(Effort::Full)?,
                 None if osr_bci.is_some() || budget.is_settling() => Effort::Full,
                 None => self.first_effort,
@@ -106,7 +109,7 @@ impl Worker<'_> {
             (cfg, liveness)
         });
         let size: usize = cfg.order.iter().map(|&block| graph[block].nodes.len()).sum();
-        method.compilations.record_compilation(size as u32);
+        compilations(&method).record_compilation(size as u32);
 
         let objects = liveness.objects().iter().map(|&object| graph[object]);
         let constants: Vec<_> =
@@ -132,9 +135,9 @@ impl Worker<'_> {
         }
         match (method, failure) {
             (None, _) | (_, Failure::Cancelled) => {}
-            (Some(method), Failure::CacheFull) => method.compilations.postpone(),
-            (Some(method), Failure::Fault(_)) => method.compilations.refuse_everywhere(),
-            (Some(method), _) => method.compilations.refuse(osr_bci),
+            (Some(method), Failure::CacheFull) => compilations(&method).postpone(),
+            (Some(method), Failure::Fault(_)) => compilations(&method).refuse_everywhere(),
+            (Some(method), _) => compilations(&method).refuse(osr_bci),
         }
     }
 }
@@ -146,6 +149,6 @@ fn collect_if_cache_grew(t: &mut Thread) {
     let step = vm().options.code_cache_size / COLLECTIONS_PER_CACHE;
     let is_due = |last| (requested >= last + step).then_some(requested);
     if REQUESTED_AT_COLLECTION.fetch_update(Relaxed, Relaxed, is_due).is_ok() {
-        delegate::collect(t, Cause::CodeGrowth);
+        collect(t, Cause::CodeGrowth);
     }
 }

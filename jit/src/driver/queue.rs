@@ -3,7 +3,8 @@
 //! A request does not keep its class loaded.
 
 use hashbrown::HashMap;
-use molt_vm::link::WeakMethod;
+use molt_vm::model::WeakMethod;
+use molt_vm::runtime::load::live_method;
 use molt_vm::{MethodRef, Thread};
 use parking_lot::{Condvar, Mutex};
 
@@ -28,7 +29,7 @@ pub struct Request {
 impl Request {
     /// `None` if the method has been unloaded. It stays in the caller's scope of handles.
     pub fn method(&self, t: &Thread) -> Option<MethodRef> {
-        self.ticket.method.upgrade(t)
+        live_method(t, self.ticket.method)
     }
 }
 
@@ -42,7 +43,7 @@ pub struct Queue {
 impl Queue {
     /// Adds a request, or warms it if it is there.
     pub fn add(&self, method: MethodRef, osr_bci: Option<u16>) -> Ticket {
-        let ticket = Ticket { method: WeakMethod::new(method), is_loop: osr_bci.is_some() };
+        let ticket = Ticket { method: method.downgrade(), is_loop: osr_bci.is_some() };
         let mut requests = self.requests.lock();
         let request = requests.entry(ticket).or_insert_with(|| {
             self.added.notify_one();

@@ -6,7 +6,7 @@
 
 use std::mem::offset_of;
 
-use molt_vm::thread::Thread;
+use molt_vm::Thread;
 
 use super::{Form, Lowering};
 use crate::mir::{Op, Value};

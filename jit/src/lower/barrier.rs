@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, InstBuilder, types};
 use molt_gc_api::fast_path::{BinaryOp, Condition, Op, Program, Register, Width};
-use molt_vm::thread::Thread;
+use molt_vm::Thread;
 use smallvec::SmallVec;
 
 use super::control::Test;

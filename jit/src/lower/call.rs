@@ -14,9 +14,9 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, InstBuilder};
 use cranelift_codegen::isa::CallConv;
 use hashbrown::HashMap;
-use molt_vm::code::{self, Activation};
+use molt_vm::engine::code::{self, Activation};
 use molt_vm::model::{Class, Method};
-use molt_vm::thread::Thread;
+use molt_vm::{Thread, thread};
 use smallvec::SmallVec;
 
 use super::roots::Arrival;
@@ -151,7 +151,9 @@ impl Lowering<'_> {
     /// Whether a call here is rare, and is one that the stub can pass on.
     fn is_rare_call(&self, args: &[ir::Value], result: Option<ir::Type>) -> bool {
         let mut types = args.iter().map(|&arg| self.type_of(arg)).chain(result);
-        self.share(self.block) < RARE && args.len() <= code::ARGUMENT_REGISTERS && types.all(ir::Type::is_int)
+        self.share(self.block) < RARE
+            && args.len() <= thread::ARGUMENT_REGISTERS
+            && types.all(ir::Type::is_int)
     }
 
     fn call_through_stub(&mut self, function: ir::Value, args: &[ir::Value]) -> ir::Inst {

@@ -7,7 +7,8 @@ use std::mem::offset_of;
 
 use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
 use cranelift_codegen::ir::{self, InstBuilder, types};
-use molt_vm::thread::{STOP, Thread};
+use molt_vm::Thread;
+use molt_vm::thread::STOP;
 
 use super::{Form, Lowering, RETURN_LOCATION, WORD};
 use crate::mir::{Block, Condition, Node, Op, Terminator, TypeTest, Value};

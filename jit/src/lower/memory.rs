@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use cranelift_codegen::ir::{self, AtomicRmwOp, InstBuilder, MemFlagsData, types};
 use molt_gc_api::fast_path::LoadShape;
 use molt_gc_api::{ARRAY_LENGTH_OFFSET, Capabilities};
-use molt_vm::thread::Thread;
+use molt_vm::Thread;
 
 use super::{Lowering, TRUSTED, WORD, machine_type};
 use crate::mir::{Access, AtomicOp, MemoryKind, Node, Order, Referent, Value};

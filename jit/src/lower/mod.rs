@@ -23,9 +23,7 @@ use std::ops::Range;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{self, Function, InstBuilder, MemFlagsData, types};
 use cranelift_codegen::isa::CallConv;
-use molt_vm::code::{Activation, Code};
-
-pub use liveness::Liveness;
+use molt_vm::engine::code::{Activation, Code};
 
 use self::call::Imports;
 use self::control::Test;
@@ -34,6 +32,8 @@ use self::roots::{Arrival, Junction, Roots};
 use crate::mir::{Block, Cfg, Graph, Lane, Op, Order, Type, Value};
 use crate::runtime::Exits;
 use crate::target::Target;
+
+pub use liveness::Liveness;
 
 /// The source location of every return. Safepoints use their indices.
 pub const RETURN_LOCATION: u32 = u32::MAX - 1;

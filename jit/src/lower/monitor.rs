@@ -8,8 +8,8 @@ use std::mem::offset_of;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, InstBuilder};
 use molt_gc_api::{Header, LockState};
-use molt_vm::sync::LockStack;
-use molt_vm::thread::Thread;
+use molt_vm::Thread;
+use molt_vm::thread::LockStack;
 
 use super::control::Test;
 use super::{Lowering, TRUSTED, WORD};

@@ -5,7 +5,8 @@ use std::mem::offset_of;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, InstBuilder, types};
 use molt_gc_api::{ARRAY_BASE, ARRAY_LENGTH_OFFSET, Header, OBJECT_ALIGNMENT};
-use molt_vm::model::{Class, ClassRef, DISPLAY_DEPTH, Display};
+use molt_vm::ClassRef;
+use molt_vm::model::{Class, DISPLAY_DEPTH, Display};
 
 use super::control::Test;
 use super::{Lowering, TRUSTED, WORD};
@@ -75,7 +76,7 @@ impl Lowering<'_> {
 
     pub(super) fn class_of(&mut self, object: ir::Value) -> ir::Value {
         let index = self.class_index_of(object);
-        let (table, index) = (self.word(molt_vm::class_table_address()), self.resize(index, WORD));
+        let (table, index) = (self.word(molt_vm::model::class_table_address()), self.resize(index, WORD));
         let offset = self.cursor.ins().ishl_imm_u(index, 3);
         let entry = self.cursor.ins().iadd(table, offset);
         self.read(WORD, entry, 0)

@@ -5,9 +5,11 @@
 //! for a loop instead hands them back to the interpreter that entered it.
 
 use molt_gc_api::Object;
-use molt_vm::code::{CompiledFrame, ServiceCall};
-use molt_vm::interp::{self, ResumedFrame, Resumption};
-use molt_vm::{ClassRef, Local, MethodRef, Obj, Result, Thread, sync};
+use molt_vm::engine::code::{CompiledFrame, ServiceCall, compilations};
+use molt_vm::engine::interp::{self, ResumedFrame, Resumption};
+use molt_vm::heap::{Mirrored, Root, Unchecked};
+use molt_vm::runtime::{new_array, new_object, sync};
+use molt_vm::{ClassRef, Local, MethodRef, Obj, Result, Thread};
 
 use super::{Exit, Exits, Source};
 use crate::mir::{MemoryKind, Resume};
@@ -53,7 +55,7 @@ pub(super) unsafe fn deoptimize(t: &mut Thread, call: &mut ServiceCall) -> Resul
     let exit = &exits.exits[call.arguments[0] as u32 as usize];
     t.met_bad_mapping.set(false);
     if exit.reason.recompiles() {
-        exit.method.compilations.record_trap(exit.bci, exit.reason as u8);
+        compilations(&exit.method).record_trap(exit.bci, exit.reason as u8);
         if !exits.tolerate_one() && code.retire(exit.reason.into()) {
             report::retired(t, code, exit.reason, exit.method, exit.bci);
         }
@@ -74,7 +76,7 @@ impl Snapshot {
         let save = |source: Source| unsafe {
             let word = |index: u16| frame.area().add(index.into());
             let object =
-                |object| t.adopt(object).map_or(Saved::Bits(0), |object| Saved::Object(object.local()));
+                |object| Obj::adopt(t, object).map_or(Saved::Bits(0), |object| Saved::Object(object.local()));
             match source {
                 Source::Small(value) => Saved::Bits(i64::from(value) as u64),
                 Source::Narrow(index) => Saved::Bits(word(index).cast::<u32>().read().into()),
@@ -129,7 +131,7 @@ impl Snapshot {
         let throws = self.resume == Resume::Throw;
         if throws {
             let exception = self.frames.last_mut().and_then(|frame| frame.stack.pop());
-            t.pending.set(exception.and_then(|exception| exception.object(t, &objects)));
+            t.pending.set(t, exception.and_then(|exception| exception.object(t, &objects)));
         }
         let words = |values: &[Saved]| values.iter().map(|value| value.bits(t, &objects)).collect::<Vec<_>>();
         let slots: Vec<_> =
@@ -151,13 +153,15 @@ impl Snapshot {
     /// Allocates, fills and locks the virtual objects.
     fn materialize(&self, t: &mut Thread) -> Result<Vec<Local>> {
         let allocate = |object: &SavedObject| match object.length {
-            Some(length) => t.new_array(object.class, length as i32),
-            None => t.new_object(object.class),
+            Some(length) => new_array(t, object.class, length as i32),
+            None => new_object(t, object.class),
         };
         let objects = self.objects.iter().map(allocate).collect::<Result<Vec<_>>>()?;
         for (saved, object) in self.objects.iter().zip(&objects) {
             for &(offset, kind, value) in &saved.fields {
-                let (object, offset, bits) = (object.get(t), offset as usize, value.bits(t, &objects));
+                let (object, bits) = (object.get(t), value.bits(t, &objects));
+                // SAFETY: escape analysis took the offset and the kind from an access to this object.
+                let offset = unsafe { Unchecked::at(offset as usize) };
                 match kind {
                     MemoryKind::I8 | MemoryKind::U8 => object.set(offset, bits as i8),
                     MemoryKind::I16 | MemoryKind::U16 => object.set(offset, bits as i16),

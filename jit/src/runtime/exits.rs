@@ -1,6 +1,7 @@
 //! The record of how to rebuild interpreter frames at each of a compilation's exits.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use molt_vm::{ClassRef, MethodRef};
 

@@ -1,8 +1,13 @@
 //! The services, each with the arguments that it takes.
 
 use molt_gc_api::{Access, GlobalSlot, HeapSlot, Object};
-use molt_vm::code::{ServiceCall, ServiceFn};
-use molt_vm::{ClassRef, Local, Obj, Thread, Throwable, Thrown, delegate, interp, link, sync};
+use molt_vm::engine::code::{ServiceCall, ServiceFn};
+use molt_vm::engine::interp;
+use molt_vm::heap::heap;
+use molt_vm::runtime::{
+    allocate_array, allocate_object, catch, link, register, sync, throw, throw_null_pointer, throw_object,
+};
+use molt_vm::{ClassRef, Local, Obj, Thread, Throwable, Thrown};
 
 use super::deoptimize::deoptimize;
 use crate::mir::{Fault, Runtime};
@@ -33,7 +38,7 @@ arguments! { t, word;
     HeapSlot => HeapSlot::from_address(word as usize),
     GlobalSlot => GlobalSlot::from_address(word as usize),
     ClassRef => ClassRef::from_address(word as usize),
-    Local => t.adopt(Object::from_address(word as usize)).unwrap_unchecked().local(),
+    Local => Obj::adopt(t, Object::from_address(word as usize)).unwrap_unchecked().local(),
 }
 
 /// What a service can return.
@@ -93,37 +98,37 @@ macro_rules! services {
 
 services! { t;
     Poll() => t.safepoint();
-    Throw(exception: Local) => Err::<(), _>(t.throw_object(exception.get(t)))?;
-    New(class: ClassRef) => t.allocate_object(class)?.raw();
-    NewArray(class: ClassRef, length: i32) => t.allocate_array(class, length)?.raw();
+    Throw(exception: Local) => Err::<(), _>(throw_object(t, exception.get(t)))?;
+    New(class: ClassRef) => allocate_object(t, class)?.raw();
+    NewArray(class: ClassRef, length: i32) => allocate_array(t, class, length)?.raw();
     NewMultiArray(class: ClassRef, lengths: Local) => {
         let lengths = lengths.get(t).elements::<i32>().to_vec();
         interp::new_multi_array(t, class, &lengths)?.get(t).raw()
     };
     Initialize(class: ClassRef) => link::initialize(t, class)?;
-    RegisterFinalizer(object: Local) => delegate::register(t, object)?;
+    RegisterFinalizer(object: Local) => register(t, object)?;
     MonitorEnter(object: Local) => sync::enter(t, object);
 
     // These return an exception, without throwing it.
-    NullPointer() => made(t, Thread::throw_null_pointer);
+    NullPointer() => made(t, throw_null_pointer);
     IndexOutOfBounds(index: i32, length: i32) => made(t, |t| interp::throw_out_of_bounds(t, index, length));
-    DivisionByZero() => made(t, |t| t.throw(Throwable::ArithmeticException, "/ by zero"));
+    DivisionByZero() => made(t, |t| throw(t, Throwable::ArithmeticException, "/ by zero"));
     ClassCast(object: Local, to: ClassRef) => made(t, |t| interp::throw_failed_cast(t, object.get(t).class(), to));
     ArrayStore(value: Local) => made(t, |t| interp::throw_array_store(t, value.get(t).class()));
-    NegativeArraySize(length: i32) => made(t, |t| t.throw(Throwable::NegativeArraySizeException, length));
+    NegativeArraySize(length: i32) => made(t, |t| throw(t, Throwable::NegativeArraySizeException, length));
 
     // The rest reach no safepoint.
     MonitorExit(object: Local) => _ = sync::exit(t, object.get(t));
     IsSubtype(class: ClassRef, of: ClassRef) => u64::from(class.is_subtype_of(of));
-    Load(holder: Object, slot: HeapSlot) => t.heap().collector.load(t.mutator(), holder, slot, Access::STRONG);
-    LoadWeak(holder: Object, slot: HeapSlot) => t.heap().collector.load(t.mutator(), holder, slot, Access::WEAK);
-    LoadGlobal(slot: GlobalSlot) => t.heap().collector.load_global(t.mutator(), slot, Access::STRONG);
-    Store(holder: Object, slot: HeapSlot, value: Object) => t.heap().collector.store(t.mutator(), holder, slot, value);
-    Swap(holder: Object, slot: HeapSlot, value: Object) => t.heap().collector.swap(t.mutator(), holder, slot, value);
+    Load(holder: Object, slot: HeapSlot) => heap().collector.load(t.mutator(), holder, slot, Access::STRONG);
+    LoadWeak(holder: Object, slot: HeapSlot) => heap().collector.load(t.mutator(), holder, slot, Access::WEAK);
+    LoadGlobal(slot: GlobalSlot) => heap().collector.load_global(t.mutator(), slot, Access::STRONG);
+    Store(holder: Object, slot: HeapSlot, value: Object) => heap().collector.store(t.mutator(), holder, slot, value);
+    Swap(holder: Object, slot: HeapSlot, value: Object) => heap().collector.swap(t.mutator(), holder, slot, value);
     CompareExchange(holder: Object, slot: HeapSlot, value: Object, expected: Object) =>
-        t.heap().collector.compare_exchange(t.mutator(), holder, slot, expected, value);
+        heap().collector.compare_exchange(t.mutator(), holder, slot, expected, value);
     BarrierCall(routine: i32, first: u64, second: u64) =>
-        t.heap().collector.barrier_call(t.mutator(), routine as u8, first, second);
+        heap().collector.barrier_call(t.mutator(), routine as u8, first, second);
 }
 
 impl Service {
@@ -145,5 +150,5 @@ impl Service {
 /// The exception that `throw` would leave pending.
 fn made(t: &mut Thread, throw: impl FnOnce(&mut Thread) -> Thrown) -> Object {
     let thrown = throw(t);
-    Obj::raw(t.catch(thrown).get(t))
+    Obj::raw(catch(t, thrown).get(t))
 }

@@ -1,8 +1,7 @@
 //! A method's body: its bytecode, exception handlers and debugging tables.
 
 use crate::reader::{Reader, Truncated, counted_rows, rows};
-use crate::subroutines::Inlined;
-use crate::{Attributes, Bci, ClassFile, Instructions, Utf8};
+use crate::{Attributes, Bci, Instructions, Pool, Utf8};
 
 #[derive(Clone, Copy)]
 pub struct Code<'a> {
@@ -12,6 +11,17 @@ pub struct Code<'a> {
     handlers: &'a [u8],
     pub(crate) attributes: Attributes<'a>,
     pub(crate) inlined: Option<&'a Inlined>,
+}
+
+/// A method's code with its subroutines inlined.
+pub(crate) struct Inlined {
+    pub bytecode: Vec<u8>,
+    /// The exception table, in the class file's format.
+    pub handlers: Vec<u8>,
+    /// For each byte, the index of the original instruction.
+    pub origins: Vec<u16>,
+    /// The instructions that push null for a return address, in order.
+    pub return_addresses: Vec<Bci>,
 }
 
 /// A row of the exception table: what is thrown in `start..end` continues at `target`.
@@ -44,10 +54,10 @@ impl<'a> Code<'a> {
     pub(crate) const MAX_LENGTH: Bci = 65535;
 
     /// Reads the body of a `Code` attribute, up to its own attributes.
-    pub(crate) fn read(class: &'a ClassFile, reader: &mut Reader<'a>) -> Result<Self, Truncated> {
+    pub(crate) fn read(pool: &'a Pool, reader: &mut Reader<'a>) -> Result<Self, Truncated> {
         let (max_stack, max_locals, length) = (reader.u16()?, reader.u16()?, reader.u32()?);
         let (bytecode, handlers) = (reader.take(length as usize)?, reader.table(8)?);
-        let attributes = Attributes::new(class, reader.rest);
+        let attributes = Attributes::new(pool, reader.rest);
         Ok(Code { max_stack, max_locals, bytecode, handlers, attributes, inlined: None })
     }
 
@@ -114,13 +124,13 @@ impl<'a> Code<'a> {
     }
 
     pub(crate) fn local_variables(&self) -> impl Iterator<Item = LocalVariable<'a>> + use<'a> {
-        let class = self.attributes.class;
+        let pool = self.attributes.pool;
         let rows = self.attributes.all("LocalVariableTable").flat_map(counted_rows);
         rows.map(|[start, length, name, _descriptor, slot]| LocalVariable {
             start: start.into(),
             end: Bci::from(start) + Bci::from(length),
             slot,
-            name: class.utf8(name),
+            name: pool.utf8(name),
         })
     }
 

@@ -1,5 +1,8 @@
 //! Why a class file was refused.
 
+use crate::Bci;
+use crate::reader::Truncated;
+
 /// A refusal to load a class, with the message of the Java error that reports it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum FormatError {
@@ -12,14 +15,9 @@ pub enum FormatError {
     NoClassDefFound(String),
 }
 
-impl FormatError {
-    /// The internal name of the Java error to throw.
-    pub fn java_class(&self) -> &'static str {
-        match self {
-            Self::ClassFormat(_) => "java/lang/ClassFormatError",
-            Self::UnsupportedVersion(_) => "java/lang/UnsupportedClassVersionError",
-            Self::NoClassDefFound(_) => "java/lang/NoClassDefFoundError",
-        }
+impl From<Truncated> for FormatError {
+    fn from(_: Truncated) -> Self {
+        FormatError::ClassFormat("Truncated class file".into())
     }
 }
 
@@ -32,3 +30,46 @@ macro_rules! require {
     };
 }
 pub(crate) use require;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum VerifyFailure {
+    /// The message of a `VerifyError`.
+    #[error("{0}")]
+    Rejected(String),
+    /// The message of a `ClassFormatError`, for the tables that only the verifier reads.
+    #[error("{0}")]
+    Malformed(String),
+    #[error("a class could not be loaded")]
+    AlreadyThrown,
+}
+
+impl VerifyFailure {
+    pub(crate) fn at(self, bci: Bci) -> Self {
+        self.followed_by(format_args!(" at bci {bci}"))
+    }
+
+    pub(crate) fn followed_by(self, place: std::fmt::Arguments) -> Self {
+        match self {
+            Self::Rejected(message) => Self::Rejected(format!("{message}{place}")),
+            Self::Malformed(message) => Self::Malformed(format!("{message}{place}")),
+            Self::AlreadyThrown => Self::AlreadyThrown,
+        }
+    }
+}
+
+pub(crate) type Verdict<T = ()> = Result<T, VerifyFailure>;
+
+/// Returns a `VerifyError` with the formatted message.
+macro_rules! reject {
+    ($($message:tt)+) => { return Err($crate::VerifyFailure::Rejected(format!($($message)+))) };
+}
+
+/// Rejects the code unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {
+        if !$condition {
+            $crate::error::reject!($($message)+)
+        }
+    };
+}
+pub(crate) use {ensure, reject};

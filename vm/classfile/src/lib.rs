@@ -4,32 +4,32 @@
 //! the one view of bytecode that the verifier, the interpreter and the JIT share, and [`Flow`] says which
 //! slots of a frame hold references.
 
-mod annotations;
 mod attributes;
 mod class;
 mod code;
 mod descriptor;
+mod effect;
 mod error;
 mod flags;
 mod flow;
 mod format;
 mod instruction;
 mod null_pointer;
+mod outline;
 mod pool;
 mod print;
 mod reader;
+mod structure;
 mod subroutines;
 mod utf8;
 mod verify;
+mod version;
 
-pub use annotations::AnnotationSort;
-pub use attributes::{
-    Attributes, BootstrapMethod, EnclosingMethod, Indexes, InnerClass, MethodParameter, RecordComponent,
-};
-pub use class::{Checks, ClassFile, FieldInfo, LATEST_MAJOR_VERSION, MethodInfo};
+pub use attributes::{AnnotationSort, Attributes, Indexes};
+pub use class::{Checks, ClassFile};
 pub use code::{Code, Handler};
 pub use descriptor::{Kind, MethodDescriptor};
-pub use error::FormatError;
+pub use error::{FormatError, VerifyFailure};
 pub use flags::AccessFlags;
 pub use flow::{Flow, SlotKind, Slots, StackDepths};
 pub use format::names::{is_class_name, is_method_descriptor};
@@ -38,7 +38,12 @@ pub use instruction::{
     Switch,
 };
 pub use null_pointer::null_pointer_message;
-pub use pool::{Constant, Member, ReferenceKind};
+pub use outline::{
+    BootstrapMethod, EnclosingMethod, FieldInfo, InnerClass, MethodInfo, MethodParameter, Outline,
+    RecordComponent,
+};
+pub use pool::{Constant, Member, Pool, ReferenceKind};
 pub use print::print_method;
 pub use utf8::Utf8;
-pub use verify::{AlreadyThrown, Hierarchy, Loaded, VerifyFailure, verify};
+pub use verify::{AlreadyThrown, Hierarchy, Loaded, verify};
+pub use version::LATEST_MAJOR_VERSION;

@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 
-use crate::flow::StackEffect;
+use crate::effect::StackEffect;
 use crate::{Bci, ClassFile, Code, Instruction, InvokeKind, Kind, MethodDescriptor, MethodInfo, StackDepths};
 
 /// How many fields and array elements deep an expression is spelled out.

@@ -1,11 +1,13 @@
 //! The constant pool. Parsing only notes where each entry starts; entries are decoded when asked for.
 //!
-//! [`ClassFile::constant`] takes any index. The other accessors expect an entry of their sort, which the
+//! [`Pool::constant`] takes any index. The other accessors expect an entry of their sort, which the
 //! format checks guarantee for indexes in the file's structures and the verifier for those in bytecode.
+
+use std::borrow::Cow;
 
 use crate::error::require;
 use crate::reader::{Reader, u16_at, u32_at};
-use crate::{ClassFile, FormatError, InvokeKind, Kind, Utf8};
+use crate::{FormatError, InvokeKind, Kind, Utf8};
 
 mod tag {
     pub const UTF8: u8 = 1;
@@ -53,7 +55,7 @@ pub enum Constant<'a> {
         member: u16,
     },
     MethodType(&'a Utf8),
-    /// `bootstrap` is an argument for [`ClassFile::bootstrap_method`].
+    /// `bootstrap` is an argument for `Outline::bootstrap_method`.
     Dynamic {
         bootstrap: u16,
         name: &'a Utf8,
@@ -170,10 +172,27 @@ pub(crate) fn locate_entries(reader: &mut Reader, file_length: usize) -> Result<
     Ok(offsets)
 }
 
-impl ClassFile {
+/// A class file's bytes, with what it takes to read any part of them: its constants and its version.
+pub struct Pool {
+    pub major_version: u16,
+    pub(crate) bytes: Cow<'static, [u8]>,
+    /// Of each entry.
+    pub(crate) offsets: Box<[u32]>,
+}
+
+impl Pool {
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// The size of the copy of the file that this value holds, if it does not borrow one.
+    pub fn owned_bytes(&self) -> usize {
+        if matches!(self.bytes, Cow::Owned(_)) { self.bytes.len() } else { 0 }
+    }
+
     /// One more than the highest pool index.
     pub fn pool_len(&self) -> u16 {
-        self.pool.len() as u16
+        self.offsets.len() as u16
     }
 
     pub fn constant(&self, index: u16) -> Constant<'_> {
@@ -246,7 +265,7 @@ impl ClassFile {
     /// An entry's tag, and the rest of the file after it.
     #[inline]
     fn entry(&self, index: u16) -> Option<(u8, &[u8])> {
-        let offset = *self.pool.get(usize::from(index)).filter(|&&offset| offset != 0)?;
+        let offset = *self.offsets.get(usize::from(index)).filter(|&&offset| offset != 0)?;
         self.bytes[offset as usize..].split_first().map(|(&tag, body)| (tag, body))
     }
 

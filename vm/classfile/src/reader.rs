@@ -1,16 +1,8 @@
 //! Big-endian reading: a cursor for bytes of unknown length, and plain loads for those already measured.
 
-use crate::FormatError;
-
 /// The input ended too soon.
 #[derive(Debug)]
 pub(crate) struct Truncated;
-
-impl From<Truncated> for FormatError {
-    fn from(_: Truncated) -> Self {
-        FormatError::ClassFormat("Truncated class file".into())
-    }
-}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Reader<'a> {

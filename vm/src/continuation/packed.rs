@@ -6,10 +6,11 @@
 use molt_gc_api::Object;
 use smallvec::SmallVec;
 
-use crate::code::CompiledFrame;
+use crate::engine::code::CompiledFrame;
+use crate::engine::interp::first_free_slot;
+use crate::engine::{StackVisitor, visit_stack};
 use crate::model::ClassRef;
 use crate::thread::Thread;
-use crate::walk::StackVisitor;
 
 const WORD: usize = size_of::<usize>();
 
@@ -62,12 +63,12 @@ impl Packed {
     /// # Safety
     /// `context` must be that of a parked continuation, which no other thread uses.
     pub unsafe fn new(context: &Thread) -> Self {
-        let used = context.owner.stack_pointer.get()..context.first_free_slot() as usize;
+        let used = context.owner.stack_pointer.get()..first_free_slot(context) as usize;
         let frame_words = used.len() / WORD;
         let mut roots = Roots::default();
         // SAFETY: the continuation is parked, and the range is what it uses of its stack.
         let frames = unsafe {
-            context.visit_roots(&mut roots);
+            visit_stack(context, &mut roots);
             std::slice::from_raw_parts(used.start as *const usize, frame_words)
         };
         let mut words = [frames, &roots.slots].concat().into_boxed_slice();

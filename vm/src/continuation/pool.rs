@@ -10,13 +10,12 @@ use std::ops::Range;
 use molt_gc_api::Cause;
 use parking_lot::Mutex;
 
-use super::StackOwner;
 use super::stack::{Held, Mounted, Stack, Ticket, stride};
-use crate::exception::Result;
-use crate::heap::{Global, Local};
-use crate::thread::{Reservation, Thread};
-use crate::vm;
-use crate::walk::StackVisitor;
+use crate::engine::StackVisitor;
+use crate::heap::{Local, heap};
+use crate::model::Global;
+use crate::runtime::{Result, collect, throw_out_of_memory, vm};
+use crate::thread::{Reservation, StackOwner, Thread};
 
 /// How many stacks are reserved at once, unless `ulimit` makes address space scarce.
 const STACKS_PER_BLOCK: usize = 1024;
@@ -89,14 +88,14 @@ pub(super) fn acquire(t: &mut Thread, owner: Local, kind: StackOwner) -> Result<
     if pool.in_use >= pool.next_collection {
         pool.next_collection = usize::MAX;
         drop(pool);
-        vm().heap.collector.collect(t.mutator(), Cause::StackGrowth);
+        collect(t, Cause::StackGrowth);
         pool = POOL.lock();
         pool.next_collection = FIRST_COLLECTION.max(4 * pool.in_use);
     }
     let mut free = pool.take_free();
     drop(pool);
     if free.is_none() {
-        vm().heap.collector.collect(t.mutator(), Cause::LastResort);
+        collect(t, Cause::LastResort);
         free = POOL.lock().take_free();
     }
     if free.is_none() && kind.is_virtual_thread() {
@@ -107,8 +106,8 @@ pub(super) fn acquire(t: &mut Thread, owner: Local, kind: StackOwner) -> Result<
              lower -Xss or -Xmx, or raise ulimit -v and -d"
         ));
     }
-    let free = free.ok_or_else(|| t.throw_out_of_memory("no address space for a continuation's stack"))?;
-    let stack = free.occupy(vm().globals.weak.insert(owner.get(t)), kind);
+    let free = free.ok_or_else(|| throw_out_of_memory(t, "no address space for a continuation's stack"))?;
+    let stack = free.occupy(heap().globals.weak.insert(owner.get(t)), kind);
     let due = POOL.lock().add_candidate(stack.ticket(), STARTING_LIMIT);
     pack(due);
     Ok(stack)

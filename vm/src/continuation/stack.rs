@@ -13,14 +13,15 @@
 use std::cell::UnsafeCell;
 use std::ops::Range;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicU32, Ordering::*};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::*;
 
-use super::StackOwner;
 use super::packed::Packed;
-use crate::heap::Global;
-use crate::thread::{NATIVE_RESERVE, SMALLEST_STACK, StackBounds, Thread, native_room};
-use crate::vm;
-use crate::walk::StackVisitor;
+use crate::engine::{StackVisitor, visit_stack};
+use crate::heap::heap;
+use crate::model::Global;
+use crate::runtime::vm;
+use crate::thread::{NATIVE_RESERVE, SMALLEST_STACK, StackBounds, StackOwner, Thread, native_room};
 
 const PAGE: usize = 4096;
 /// How much of the first page is for native frames.
@@ -188,7 +189,7 @@ impl Held {
         match &mut self.contents().packed {
             Some(packed) => packed.visit_roots(visitor),
             // SAFETY: a held stack is not running.
-            None => unsafe { self.context().visit_roots(visitor) },
+            None => unsafe { visit_stack(self.context(), visitor) },
         }
     }
 
@@ -213,7 +214,7 @@ impl Held {
             // SAFETY: the context is valid, and is not used again.
             None => unsafe { self.context.drop_in_place() },
         }
-        owner.into_iter().for_each(|owner| vm().globals.weak.release(owner));
+        owner.into_iter().for_each(|owner| heap().globals.weak.release(owner));
         self.stack.set_state(FREE);
         self.stack
     }

@@ -5,84 +5,35 @@
 //! pause, many in parallel, a concurrent thread, and a collector that yields every millisecond.
 
 mod claims;
-mod cpu;
-mod lists;
-mod log;
+mod handles;
 mod references;
 mod roots;
 mod trace;
 mod unloading;
-mod verify;
 mod weak;
 
-use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::time::Duration;
 
 use molt_gc_api::{
-    Budget, ConfigError, Delegate, Event, HeapDescription, Mutator, Nanos, Object, Progress, RootKind,
-    RootMode, RootVisitor, RootWalk, Step, Trace, TraceSpec, Tracer,
+    Budget, Cause, Delegate, Event, HeapDescription, Mutator, Nanos, Object, Progress, RootKind, RootMode,
+    RootVisitor, RootWalk, Step, Trace, TraceSpec, Tracer,
 };
+use parking_lot::Mutex;
 
-pub use lists::{ownable_synchronizers, register};
-pub use log::LogConfig;
-pub(crate) use log::class_loaded;
-pub use log::statistics::{
-    CollectorStatistics, CycleRecord, Spaces, announce_cycles, collector_activity, collector_statistics,
-    next_finished_cycle, reset_peak,
-};
-pub use molt_gc_api::Cause;
-pub use references::{has_pending_references, take_pending_references, wait_for_pending_references};
-pub(crate) use unloading::free_deferred_units;
-
-use crate::dump::{self, Occasion};
+use crate::clock::now;
+use crate::continuation;
+use crate::model::Class;
+use crate::runtime::load::DeadUnit;
+use crate::runtime::vm;
 use crate::thread::Thread;
-use crate::{Options, code, continuation, vm};
-use roots::{Batches, Walk};
+use handles::Open;
 use trace::OpenTrace;
+use unloading::UnloadingCounts;
 
-static STARTED: OnceLock<Instant> = OnceLock::new();
-
-/// The time since the VM started.
-pub fn now() -> Nanos {
-    STARTED.get_or_init(Instant::now).elapsed().as_nanos() as Nanos
-}
-
-pub(crate) fn create(options: &Options, collector: &str) -> Result<Arc<dyn Delegate>, ConfigError> {
-    now();
-    cpu::note_vm_thread();
-    log::open(options, collector)?;
-    Ok(Arc::new(VmDelegate))
-}
-
-/// Called while no safepoint can begin, before the thread is listed.
-pub(crate) fn thread_attached(t: &Thread) {
-    cpu::note_vm_thread();
-    t.heap().collector.attach(t.mutator());
-}
-
-/// Called while no safepoint can begin, before the thread is unlisted.
-pub(crate) fn thread_detached(t: &Thread) {
-    t.heap().collector.detach(t.mutator());
-    cpu::note_vm_thread_ending();
-}
-
-/// Called by a thread whose repair was due, as it leaves the safe state.
-pub(crate) fn repair_thread(t: &Thread) {
-    t.heap().collector.repair_thread(t.mutator());
-}
-
-/// Asks for a collection. After [`Cause::LastResort`], the metadata of all dead classes has been freed.
-pub fn collect(t: &mut Thread, cause: Cause) {
-    t.heap().collector.collect(t.mutator(), cause);
-    if cause == Cause::LastResort {
-        free_deferred_units(t);
-    }
-}
-
-/// The VM is about to exit.
-pub fn shut_down() {
-    log::close();
-}
+pub(crate) use references::ReferenceCounts;
+pub(crate) use roots::{Batches, Walk};
 
 fn thread_of(mutator: &Mutator) -> &Thread {
     // SAFETY: every mutator that a collector is given is the first field of a thread.
@@ -97,12 +48,44 @@ fn while_safe(requester: Option<&Mutator>, wait: impl FnOnce()) {
     thread.inspect(|t| t.carrier().leave_safe(t));
 }
 
-struct VmDelegate;
+/// How the delegate tells the observers above it what the collector does.
+pub(crate) trait Observer: Send + Sync {
+    fn report(&self, event: &Event<'_>);
+    fn record(&self, cycle: u64, findings: Findings);
+    fn class_unloaded(&self, cycle: u64, class: &Class);
+    fn verify(&self, phase: &str, heap: &HeapDescription<'_>);
+    fn wants_breakpoint(&self, name: &str) -> bool;
+    fn breakpoint(&self, name: &str);
+}
+
+/// What the delegate's steps found in one trace.
+#[derive(Default)]
+pub(crate) struct Findings {
+    pub references: ReferenceCounts,
+    pub unloading: UnloadingCounts,
+}
+
+pub(crate) struct VmDelegate {
+    observer: Arc<dyn Observer>,
+    walks: Open<Walk>,
+    traces: Open<OpenTrace>,
+    /// How many units had been created when classes were last unloaded.
+    units_at_last_unloading: AtomicUsize,
+    /// Dead units that wait until no walk of the heap can meet their objects.
+    unlinked: Mutex<Vec<DeadUnit>>,
+}
+
+impl VmDelegate {
+    pub fn new(observer: Arc<dyn Observer>) -> Self {
+        let (walks, traces, units_at_last_unloading, unlinked) = Default::default();
+        Self { observer, walks, traces, units_at_last_unloading, unlinked }
+    }
+}
 
 impl Delegate for VmDelegate {
     fn stop_world(&self, requester: Option<&Mutator>) {
         requester.inspect(|mutator| thread_of(mutator).carrier().enter_safe());
-        requester.inspect(|_| cpu::note_leading_pause());
+        requester.inspect(|_| vm().threads.cpu.note_leading_pause());
         vm().threads.stop_all();
     }
 
@@ -113,7 +96,7 @@ impl Delegate for VmDelegate {
     fn resume_world(&self, requester: Option<&Mutator>) {
         // SAFETY: the collector pairs this with `stop_world`.
         unsafe { vm().threads.resume_all() };
-        requester.inspect(|_| cpu::note_pause_led());
+        requester.inspect(|_| vm().threads.cpu.note_pause_led());
         requester.map(thread_of).inspect(|t| t.carrier().leave_safe(t));
     }
 
@@ -141,21 +124,19 @@ impl Delegate for VmDelegate {
     }
 
     fn arm_code_barriers(&self) {
-        code::arm_entry_barriers();
+        vm().threads.arm_entry_barriers();
     }
 
     fn begin_roots(&self, kind: RootKind, mode: RootMode) -> RootWalk {
-        RootWalk(Box::into_raw(Box::new(Walk::new(kind, mode))) as u64)
+        RootWalk(self.walks.begin(Walk::new(kind, mode)))
     }
 
     fn walk_roots(&self, walk: RootWalk, visitor: &mut dyn RootVisitor, budget: &mut Budget) -> Progress {
-        // SAFETY: the handle comes from `begin_roots`, and has not been ended.
-        unsafe { &*(walk.0 as *const Walk) }.advance(visitor, budget)
+        self.walks.get(walk.0).advance(visitor, budget)
     }
 
     fn end_roots(&self, walk: RootWalk) {
-        // SAFETY: the handle comes from `begin_roots`, and this is its last use.
-        drop(unsafe { Box::from_raw(walk.0 as *mut Walk) });
+        self.walks.end(walk.0);
     }
 
     fn scan_mutator(&self, mutator: &Mutator, mode: RootMode, visitor: &mut dyn RootVisitor) {
@@ -168,46 +149,36 @@ impl Delegate for VmDelegate {
     }
 
     fn wants_unloading(&self, cause: Cause) -> bool {
-        unloading::is_wanted(cause)
+        unloading::is_wanted(self, cause)
     }
 
     fn begin_trace(&self, spec: &TraceSpec) -> Trace {
-        Trace(Box::into_raw(Box::new(OpenTrace::new(*spec))) as u64)
+        Trace(self.traces.begin(OpenTrace::new(self, *spec)))
     }
 
     unsafe fn discover(&self, trace: Trace, worker: u32, reference: Object) -> bool {
-        // SAFETY: the handle is of an open trace, and the caller vouches for the reference.
+        // SAFETY: the caller vouches for the reference, and that the trace is open.
         unsafe { (*(trace.0 as *const OpenTrace)).references.discover(worker, reference) }
     }
 
     fn run_step(&self, trace: Trace, step: Step, tracer: &mut dyn Tracer, budget: &mut Budget) -> Progress {
-        // SAFETY: the handle comes from `begin_trace`, and has not been ended.
-        unsafe { &*(trace.0 as *const OpenTrace) }.run(step, tracer, budget)
+        self.traces.get(trace.0).run(self, step, tracer, budget)
     }
 
     fn end_trace(&self, trace: Trace) {
-        // SAFETY: the handle comes from `begin_trace`, and this is its last use.
-        unsafe { Box::from_raw(trace.0 as *mut OpenTrace) }.close();
+        self.traces.end(trace.0).close(&*self.observer);
     }
 
     fn verify(&self, phase: &str, heap: &HeapDescription<'_>) {
-        if let Err(fault) = verify::check(heap) {
-            log::flush();
-            crate::say!("molt: heap verification failed {phase}: {fault}");
-            dump::take_after_failed_verification(heap);
-            std::process::abort();
-        }
+        self.observer.verify(phase, heap);
     }
 
     fn wants_breakpoint(&self, name: &str) -> bool {
-        dump::is_wanted(Occasion::Breakpoint(name))
+        self.observer.wants_breakpoint(name)
     }
 
     fn breakpoint(&self, name: &str) {
-        // A Java thread that comes here is inside a barrier, where it cannot be stopped.
-        if self.wants_breakpoint(name) && Thread::current().is_none() {
-            std::thread::scope(|scope| _ = scope.spawn(|| dump::take(Occasion::Breakpoint(name))));
-        }
+        self.observer.breakpoint(name);
     }
 
     fn now(&self) -> Nanos {
@@ -215,6 +186,6 @@ impl Delegate for VmDelegate {
     }
 
     fn report(&self, event: &Event<'_>) {
-        log::report(event);
+        self.observer.report(event);
     }
 }

@@ -5,17 +5,18 @@
 //! list, from which the class library's Reference Handler thread moves them to their queues.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::*};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::*;
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
 
 use molt_gc_api::{Budget, Cause, Fate, HeapSlot, Kind, Object, Progress, TraceSpec, Tracer};
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 use serde::Serialize;
 
-use crate::heap::{Global, Local, Offset};
-use crate::known::{KnownClass, KnownField};
-use crate::thread::Thread;
-use crate::vm;
+use crate::clock::now;
+use crate::heap::heap;
+use crate::runtime::known::{KnownClass, KnownField};
+use crate::runtime::vm;
 
 /// How long a soft reference may go unused for each free megabyte, as in HotSpot.
 const SOFT_MILLIS_PER_FREE_MIB: u64 = 1000;
@@ -24,38 +25,17 @@ const BATCH: usize = 128;
 static NEXT: KnownField = KnownField::new("java/lang/ref/Reference", "next");
 static DISCOVERED: KnownField = KnownField::new("java/lang/ref/Reference", "discovered");
 static SOFT_REFERENCE: KnownClass = KnownClass::new("java/lang/ref/SoftReference");
-static SOFT_CLOCK: KnownField = KnownField::new("java/lang/ref/SoftReference", "clock");
-static SOFT_TIMESTAMP: KnownField = KnownField::new("java/lang/ref/SoftReference", "timestamp");
-
-static PENDING_HEAD: LazyLock<Global> = LazyLock::new(|| vm().globals.strong.reserve());
-/// Whether the pending list has anything. Guards its head, and is never held across a safepoint.
-static HAS_PENDING: Mutex<bool> = Mutex::new(false);
-static PENDING_ADDED: Condvar = Condvar::new();
-
-pub fn has_pending_references() -> bool {
-    *HAS_PENDING.lock()
-}
-
-pub fn wait_for_pending_references(t: &mut Thread) {
-    t.blocking(|| PENDING_ADDED.wait_while(&mut HAS_PENDING.lock(), |has_pending| !*has_pending));
-}
-
-pub fn take_pending_references(t: &Thread) -> Option<Local> {
-    let mut has_pending = HAS_PENDING.lock();
-    *has_pending = false;
-    let head = PENDING_HEAD.get(t)?.local();
-    PENDING_HEAD.set(t, None);
-    Some(head)
-}
+static SOFT_CLOCK: KnownField<i64> = KnownField::new("java/lang/ref/SoftReference", "clock");
+static SOFT_TIMESTAMP: KnownField<i64> = KnownField::new("java/lang/ref/SoftReference", "timestamp");
 
 /// `SoftReference.clock`, which `get` copies into a reference's timestamp.
 fn soft_clock() -> Option<&'static AtomicI64> {
     // SAFETY: a boot class's primitive static is an aligned cell that is never freed.
-    SOFT_REFERENCE.if_loaded().map(|_| unsafe { AtomicI64::from_ptr((&SOFT_CLOCK).bytes() as *mut i64) })
+    SOFT_REFERENCE.if_loaded().map(|_| unsafe { AtomicI64::from_ptr(SOFT_CLOCK.offset() as *mut i64) })
 }
 
 #[derive(Clone, Copy, Default, Serialize)]
-pub(super) struct ReferenceCounts {
+pub(crate) struct ReferenceCounts {
     pub soft_cleared: u64,
     pub weak_cleared: u64,
     pub phantom_cleared: u64,
@@ -142,14 +122,14 @@ impl References {
         if self.steps_began.load(Relaxed) {
             return false;
         }
-        let heap = &vm().heap;
+        let heap = heap();
         // SAFETY: the object is a live reference of its layout's kind, which has these fields.
         let lists = unsafe {
             match heap.classes.layout_of(reference).kind {
                 Kind::SoftReference if self.was_used_recently(reference) => return false,
                 Kind::SoftReference => &self.soft,
                 Kind::WeakReference => &self.weak,
-                Kind::FinalReference if reference.slot((&NEXT).bytes()).read(heap.encoding).is_null() => {
+                Kind::FinalReference if reference.slot(NEXT.offset()).read(heap.encoding).is_null() => {
                     &self.finalizers
                 }
                 Kind::PhantomReference => &self.phantom,
@@ -165,8 +145,7 @@ impl References {
     unsafe fn was_used_recently(&self, soft: Object) -> bool {
         let now = *self.soft_now.get_or_init(|| soft_clock().map_or(0, |clock| clock.load(Relaxed)));
         // SAFETY: the field is a long of this object.
-        let last_use =
-            unsafe { AtomicI64::from_ptr((soft.address() + (&SOFT_TIMESTAMP).bytes()) as *mut i64) };
+        let last_use = unsafe { AtomicI64::from_ptr((soft.address() + SOFT_TIMESTAMP.offset()) as *mut i64) };
         self.soft_age.is_some_and(|age| now - last_use.load(Relaxed) <= age as i64)
     }
 
@@ -196,7 +175,7 @@ impl References {
                 // SAFETY: each is a live reference, with both fields.
                 unsafe {
                     tracer.keep_field(reference, referent(reference));
-                    tracer.store_field(reference, reference.slot((&NEXT).bytes()), reference);
+                    tracer.store_field(reference, reference.slot(NEXT.offset()), reference);
                 }
             }
             self.retire(&batch, &self.counts[3]);
@@ -214,7 +193,7 @@ impl References {
         tracer: &mut dyn Tracer,
         budget: &mut Budget,
     ) -> Progress {
-        let encoding = vm().heap.encoding;
+        let encoding = heap().encoding;
         lists.drain(budget, |mut batch| {
             // SAFETY: each is a live reference.
             batch.retain(|&reference| unsafe {
@@ -233,22 +212,19 @@ impl References {
 
     pub fn enqueue(&self, tracer: &mut dyn Tracer, budget: &mut Budget) -> Progress {
         self.retired.drain(budget, |batch| {
-            let mut has_pending = HAS_PENDING.lock();
             // SAFETY: each is a live reference, and so is the head of the list.
-            unsafe {
-                let rest = tracer.swap_global(PENDING_HEAD.slot_to_write(), batch[0]);
+            vm().objects.pending.add(|head| unsafe {
+                let rest = tracer.swap_global(head, batch[0]);
                 for (&reference, next) in batch.iter().zip(batch[1..].iter().copied().chain([rest])) {
-                    tracer.store_field(reference, reference.slot((&DISCOVERED).bytes()), next);
+                    tracer.store_field(reference, reference.slot(DISCOVERED.offset()), next);
                 }
-            }
-            *has_pending = true;
-            PENDING_ADDED.notify_all();
+            });
         })
     }
 
     /// Ends the trace, which makes every soft reference older.
     pub fn close(self) -> ReferenceCounts {
-        soft_clock().inspect(|clock| clock.store((super::now() / 1_000_000) as i64, Relaxed));
+        soft_clock().inspect(|clock| clock.store((now() / 1_000_000) as i64, Relaxed));
         let [soft_cleared, weak_cleared, phantom_cleared, finalizers_queued] =
             self.counts.map(AtomicU64::into_inner);
         ReferenceCounts {
@@ -265,5 +241,5 @@ impl References {
 /// The object must be a live reference.
 unsafe fn referent(reference: Object) -> HeapSlot {
     // SAFETY: a live object has a layout.
-    reference.slot(unsafe { vm().heap.classes.layout_of(reference) }.referent_offset as usize)
+    reference.slot(unsafe { heap().classes.layout_of(reference) }.referent_offset as usize)
 }

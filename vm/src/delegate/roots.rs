@@ -7,12 +7,12 @@ use molt_gc_api::{Budget, GlobalSlot, Object, PlainSlot, Progress, RootKind, Roo
 use smallvec::SmallVec;
 
 use super::claims::{Claims, progress};
-use crate::code::{self, Code, CompiledFrame};
-use crate::heap::Chunk;
+use crate::engine::code::{self, Code, CompiledFrame};
+use crate::engine::{StackVisitor, visit_stack};
+use crate::heap::{Chunk, heap};
 use crate::model::ClassRef;
+use crate::runtime::vm;
 use crate::thread::Carrier;
-use crate::vm;
-use crate::walk::StackVisitor;
 
 const BATCH: usize = 64;
 /// Compiled methods in one piece of work.
@@ -26,7 +26,7 @@ pub(super) fn code_block(block: usize) -> std::ops::Range<usize> {
     block * CODE_BLOCK..(block + 1) * CODE_BLOCK
 }
 
-pub(super) struct Walk {
+pub(crate) struct Walk {
     kind: RootKind,
     mode: RootMode,
     carriers: Vec<Arc<Carrier>>,
@@ -40,7 +40,7 @@ impl Walk {
     }
 
     pub fn advance(&self, visitor: &mut dyn RootVisitor, budget: &mut Budget) -> Progress {
-        let globals = &vm().globals;
+        let globals = &heap().globals;
         let pool = match (self.kind, self.mode) {
             (RootKind::Classes | RootKind::Code, RootMode::Unloading) => return Progress::Done,
             (RootKind::Threads, mode) => {
@@ -96,7 +96,7 @@ fn visit_code(block: usize, mode: RootMode, visitor: &mut dyn RootVisitor) -> us
 }
 
 /// Gathers a stack's slots for a collector.
-pub(super) struct Batches<'v> {
+pub(crate) struct Batches<'v> {
     visitor: &'v mut dyn RootVisitor,
     mode: RootMode,
     slots: SmallVec<[PlainSlot; BATCH]>,
@@ -117,7 +117,7 @@ impl<'v> Batches<'v> {
     pub fn carrier(&mut self, carrier: &Carrier) {
         self.slot(carrier.java_thread.as_ptr());
         // SAFETY: the carrier is stopped, so its contexts stay mounted and do not run.
-        unsafe { carrier.mounted().as_ref().contexts().for_each(|context| context.visit_roots(self)) };
+        unsafe { carrier.mounted().as_ref().contexts().for_each(|context| visit_stack(context, self)) };
     }
 }
 

@@ -3,10 +3,10 @@
 use molt_gc_api::{Budget, Progress, Step, TraceSpec, Tracer};
 
 use super::claims::progress;
-use super::log::{self, Findings};
 use super::references::References;
 use super::unloading::Unloading;
 use super::weak::WeakSweep;
+use super::{Findings, Observer, VmDelegate};
 
 pub(super) struct OpenTrace {
     spec: TraceSpec,
@@ -16,16 +16,22 @@ pub(super) struct OpenTrace {
 }
 
 impl OpenTrace {
-    pub fn new(spec: TraceSpec) -> Self {
+    pub fn new(delegate: &VmDelegate, spec: TraceSpec) -> Self {
         Self {
             spec,
             references: References::new(&spec),
             weak: WeakSweep::default(),
-            unloading: Unloading::new(&spec),
+            unloading: Unloading::new(delegate, &spec),
         }
     }
 
-    pub fn run(&self, step: Step, tracer: &mut dyn Tracer, budget: &mut Budget) -> Progress {
+    pub fn run(
+        &self,
+        delegate: &VmDelegate,
+        step: Step,
+        tracer: &mut dyn Tracer,
+        budget: &mut Budget,
+    ) -> Progress {
         match step {
             Step::SoftReferences => self.references.clear_soft(tracer, budget),
             Step::WeakReferences => self.references.clear_weak(tracer, budget),
@@ -33,13 +39,13 @@ impl OpenTrace {
             Step::PhantomReferences => self.references.clear_phantom(tracer, budget),
             Step::EnqueueReferences => self.references.enqueue(tracer, budget),
             Step::WeakTables => progress(self.weak.run(self.spec.mode, tracer, budget)),
-            Step::UnlinkClasses => progress(self.unloading.unlink(tracer, budget)),
-            Step::FreeClasses => self.unloading.free(budget),
+            Step::UnlinkClasses => progress(self.unloading.unlink(delegate, tracer, budget)),
+            Step::FreeClasses => self.unloading.free(delegate, budget),
         }
     }
 
-    pub fn close(self) {
+    pub fn close(self, observer: &dyn Observer) {
         let findings = Findings { references: self.references.close(), unloading: self.unloading.close() };
-        log::record(self.spec.cycle, findings);
+        observer.record(self.spec.cycle, findings);
     }
 }

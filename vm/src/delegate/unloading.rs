@@ -5,45 +5,42 @@
 //! that no heap walk can meet its objects. The compiler is never waited for: a compilation in flight is
 //! listed like finished code, and is cancelled by being condemned.
 
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Once, OnceLock};
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use molt_gc_api::{Budget, Cause, Progress, RootMode, TraceSpec, Tracer};
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 use serde::Serialize;
 
+use super::VmDelegate;
 use super::claims::{Claims, Stage, progress};
 use super::roots::{code_block, code_blocks};
-use super::{log, now};
-use crate::link::{self, DeadUnit, UnitRef};
-use crate::model::ClassRef;
-use crate::thread::Thread;
-use crate::{UnloadPolicy, code, vm};
+use crate::clock::now;
+use crate::engine::code;
+use crate::model::{ClassRef, UnitRef};
+use crate::options::UnloadPolicy;
+use crate::runtime::load::{self, DeadUnit, defer_freeing};
+use crate::runtime::vm;
 
 /// What unlinking or freeing one class is reckoned to cost, in slots.
 const CLASS_COST: usize = 256;
 
-/// How many units had been created when classes were last unloaded.
-static UNITS_AT_LAST_UNLOADING: AtomicUsize = AtomicUsize::new(0);
-static UNLINKED: Mutex<Vec<DeadUnit>> = Mutex::new(Vec::new());
-/// Units that are ready to be freed, off the collector's path.
-static DEFERRED: Mutex<Vec<DeadUnit>> = Mutex::new(Vec::new());
-static DEFERRED_ADDED: Condvar = Condvar::new();
-
-pub(super) fn is_wanted(cause: Cause) -> bool {
+pub(super) fn is_wanted(delegate: &VmDelegate, cause: Cause) -> bool {
     match vm().options.unload_policy {
         UnloadPolicy::Never => false,
         UnloadPolicy::Always => true,
         UnloadPolicy::OnChange { threshold } => {
             matches!(cause, Cause::Explicit | Cause::LastResort | Cause::MetadataGrowth | Cause::CodeGrowth)
-                || link::statistics().units_created - UNITS_AT_LAST_UNLOADING.load(Relaxed) >= threshold
+                || load::statistics().units_created - delegate.units_at_last_unloading.load(Relaxed)
+                    >= threshold
         }
     }
 }
 
 /// Times are sums over workers.
 #[derive(Default, Serialize)]
-pub(super) struct UnloadingCounts {
+pub(crate) struct UnloadingCounts {
     loaders: AtomicU64,
     /// Hidden classes included.
     classes: AtomicU64,
@@ -77,12 +74,12 @@ pub(super) struct Unloading {
 }
 
 impl Unloading {
-    pub fn new(spec: &TraceSpec) -> Self {
+    pub fn new(delegate: &VmDelegate, spec: &TraceSpec) -> Self {
         if spec.mode != RootMode::Young {
             code::begin_cycle();
         }
         if spec.mode == RootMode::Unloading {
-            UNITS_AT_LAST_UNLOADING.store(link::statistics().units_created, Relaxed);
+            delegate.units_at_last_unloading.store(load::statistics().units_created, Relaxed);
         }
         Self {
             spec: *spec,
@@ -97,7 +94,7 @@ impl Unloading {
         }
     }
 
-    pub fn unlink(&self, tracer: &mut dyn Tracer, budget: &mut Budget) -> Stage {
+    pub fn unlink(&self, delegate: &VmDelegate, tracer: &mut dyn Tracer, budget: &mut Budget) -> Stage {
         if self.spec.mode != RootMode::Unloading {
             return Ok(());
         }
@@ -105,37 +102,45 @@ impl Unloading {
         timed(&counts.compiler_ns, || {
             self.code_claims.run(budget, code_blocks, |block| refresh_code(block, tracer))
         })?;
-        let units = self.units.get_or_init(|| timed(&counts.setup_ns, link::unloadable_units));
+        let units = self.units.get_or_init(|| timed(&counts.setup_ns, load::unloadable_units));
         timed(&counts.scan_ns, || {
-            self.unit_claims.run(budget, || units.len(), |index| self.unlink_if_dead(units[index]))?;
+            self.unit_claims.run(
+                budget,
+                || units.len(),
+                |index| self.unlink_if_dead(delegate, units[index]),
+            )?;
             let classes = self.dead_classes.get_or_init(|| std::mem::take(&mut self.found_dead.lock()));
-            self.class_claims.run(budget, || classes.len(), |index| self.unlink_class(classes[index]))
+            self.class_claims.run(
+                budget,
+                || classes.len(),
+                |index| self.unlink_class(delegate, classes[index]),
+            )
         })
     }
 
-    fn unlink_if_dead(&self, unit: UnitRef) -> usize {
+    fn unlink_if_dead(&self, delegate: &VmDelegate, unit: UnitRef) -> usize {
         if !unit.anchor().is_some_and(|anchor| anchor.is_cleared()) {
             return 1;
         }
         self.found_dead.lock().extend(unit.classes());
         self.counts.loaders.fetch_add(unit.is_loader().into(), Relaxed);
         // SAFETY: nothing reaches the unit, since its anchor is dead.
-        let dead = unsafe { link::unlink(unit) };
-        UNLINKED.lock().push(dead);
+        let dead = unsafe { load::unlink(unit) };
+        delegate.unlinked.lock().push(dead);
         CLASS_COST
     }
 
-    fn unlink_class(&self, class: ClassRef) -> usize {
+    fn unlink_class(&self, delegate: &VmDelegate, class: ClassRef) -> usize {
         if !class.is_array() {
             self.counts.classes.fetch_add(1, Relaxed);
             self.counts.hidden_classes.fetch_add(class.hidden.into(), Relaxed);
-            log::class_unloaded(self.spec.cycle, &class);
+            delegate.observer.class_unloaded(self.spec.cycle, &class);
         }
-        link::unlink_class(class);
+        load::unlink_class(class);
         CLASS_COST
     }
 
-    pub fn free(&self, budget: &mut Budget) -> Progress {
+    pub fn free(&self, delegate: &VmDelegate, budget: &mut Budget) -> Progress {
         if self.spec.mode == RootMode::Young {
             return Progress::Done;
         }
@@ -147,7 +152,7 @@ impl Unloading {
                 code_block(block).len() + bytes / 16
             };
             match self.sweep_claims.run(budget, code_blocks, sweep) {
-                Ok(()) => free_unlinked(budget),
+                Ok(()) => free_unlinked(&delegate.unlinked, budget),
                 interrupted => progress(interrupted),
             }
         })
@@ -179,43 +184,19 @@ fn refresh_code(block: usize, tracer: &mut dyn Tracer) -> usize {
     slots
 }
 
-fn free_unlinked(budget: &mut Budget) -> Progress {
+fn free_unlinked(unlinked: &Mutex<Vec<DeadUnit>>, budget: &mut Budget) -> Progress {
     while !budget.is_spent() {
-        let Some(unit) = UNLINKED.lock().pop() else { return Progress::Done };
-        if unit.has_native_library() || vm().options.defer_all_unloading {
-            defer(unit);
-        } else {
-            budget.spend(CLASS_COST);
-            // SAFETY: the collector runs this step only when no walk can meet the unit's objects.
-            let rest = unsafe { unit.free_part() };
-            UNLINKED.lock().extend(rest);
+        let Some(unit) = unlinked.lock().pop() else { return Progress::Done };
+        // SAFETY: the collector runs this step only when no walk can meet the unit's objects.
+        unsafe {
+            if unit.has_native_library() || vm().options.defer_all_unloading {
+                defer_freeing(unit);
+            } else {
+                budget.spend(CLASS_COST);
+                let rest = unit.free_part();
+                unlinked.lock().extend(rest);
+            }
         }
     }
     Progress::More
-}
-
-fn defer(unit: DeadUnit) {
-    static UNLOADER: Once = Once::new();
-    DEFERRED.lock().push(unit);
-    DEFERRED_ADDED.notify_one();
-    UNLOADER.call_once(|| {
-        let unloader = |t: &mut Thread| {
-            loop {
-                t.blocking(|| DEFERRED_ADDED.wait_while(&mut DEFERRED.lock(), |units| units.is_empty()));
-                free_deferred_units(t);
-            }
-        };
-        // Without the thread, the units wait for the last collection before an `OutOfMemoryError`.
-        let _detached = vm().threads.spawn("Class Unloader".into(), 0, unloader);
-    });
-}
-
-/// Frees the dead units that wait for the unloader thread.
-pub fn free_deferred_units(t: &mut Thread) {
-    while let Some(unit) = { DEFERRED.lock().pop() } {
-        // SAFETY: a unit is deferred at the point where it could have been freed.
-        let rest = unsafe { unit.free_part() };
-        DEFERRED.lock().extend(rest);
-        t.safepoint();
-    }
 }

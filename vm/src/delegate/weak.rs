@@ -1,14 +1,15 @@
 //! Sweeping weak handles, and then the tables that are built on them.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
+use std::sync::atomic::Ordering::*;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use molt_gc_api::{Budget, Fate, GlobalSlot, RootMode, Tracer};
 
 use super::claims::{Claims, Stage};
-use super::lists;
-use crate::heap::Pool;
-use crate::{continuation, link, vm};
+use crate::continuation;
+use crate::heap::{Pool, heap};
+use crate::runtime::{self, SYNCHRONIZER_SHARDS, sweep_synchronizers};
 
 /// What a piece of a table is reckoned to cost, in slots.
 const TABLE_PIECE_COST: usize = 1024;
@@ -27,7 +28,7 @@ pub(super) struct WeakSweep {
 
 impl WeakSweep {
     pub fn run(&self, mode: RootMode, tracer: &mut dyn Tracer, budget: &mut Budget) -> Stage {
-        let globals = &vm().globals;
+        let globals = &heap().globals;
         if mode == RootMode::Unloading {
             self.sweep_pool(&self.class_handles, &globals.class, mode, tracer, budget)?;
         }
@@ -42,12 +43,12 @@ impl WeakSweep {
             };
             claims.run(budget, || pieces, piece)
         };
-        let pieces = *self.string_pieces.get_or_init(link::intern_pieces);
-        sweep_table(&self.strings, pieces, &|piece| link::sweep_interned(piece, pieces))?;
+        let pieces = *self.string_pieces.get_or_init(runtime::intern_pieces);
+        sweep_table(&self.strings, pieces, &|piece| runtime::sweep_interned(piece, pieces))?;
         sweep_table(&self.stacks, continuation::batches(), &|batch| {
             _ = continuation::release_abandoned(batch)
         })?;
-        sweep_table(&self.synchronizers, lists::SHARDS, &lists::sweep)
+        sweep_table(&self.synchronizers, SYNCHRONIZER_SHARDS, &sweep_synchronizers)
     }
 
     fn sweep_pool(

@@ -4,13 +4,13 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use super::all;
 use super::trace::{inspect, visible_frames};
-use super::{STATUS, Status, all, holder};
-use crate::delegate;
 use crate::heap::{Local, Obj};
-use crate::known::{KnownClass, KnownField};
 use crate::model::MethodRef;
-use crate::sync::Signals;
+use crate::runtime;
+use crate::runtime::known::{KnownClass, KnownField};
+use crate::runtime::sync::{Status, signals_of};
 use crate::thread::Thread;
 
 const SYNCHRONIZER_CLASS: &str = "java/util/concurrent/locks/AbstractOwnableSynchronizer";
@@ -38,11 +38,13 @@ pub struct Reports(pub Vec<Report>);
 impl Report {
     fn take(t: &mut Thread, thread: Local) -> Option<Self> {
         inspect(t, thread, |t, context| {
-            let signals = Signals::of(thread.get(t))?;
-            let status = Status::from_bits(holder(thread.get(t)).get(&STATUS));
+            let signals = signals_of(thread.get(t))?;
+            let status = Status::of(thread.get(t));
             // SAFETY: the other thread is stopped, and its roots are current.
-            let adopt = |object| unsafe { t.adopt(object) };
-            let monitor = context.and_then(|context| Some(context.awaited_monitor.get()?.get(context).raw()));
+            let adopt = |object| unsafe { Obj::adopt(t, object) };
+            let monitor = context.and_then(|context| {
+                Some(Local::from_index(context.awaited_monitor.get())?.get(context).raw())
+            });
             let held = context.into_iter().flat_map(Thread::contexts_of_java_thread);
             // A monitor that is waited on stays on the lock stack, though it is not owned.
             let held =
@@ -66,7 +68,7 @@ impl Report {
 
     /// The `java.util.concurrent` locks that the thread owns.
     pub fn synchronizers(&self, t: &Thread) -> Vec<Local> {
-        let mut all = delegate::ownable_synchronizers(t);
+        let mut all = runtime::ownable_synchronizers(t);
         all.retain(|lock| lock.get(t).get_ref(&OWNER) == Some(self.thread.get(t)));
         all
     }
@@ -128,7 +130,7 @@ fn cycles(next: &[Option<usize>]) -> Vec<Vec<usize>> {
 
 /// The kernel's id of a live platform thread.
 pub fn os_id(java_thread: Obj<'_>) -> Option<i32> {
-    Signals::of(java_thread).map(|signals| signals.os_id.load(Relaxed))
+    signals_of(java_thread).map(|signals| signals.os_id.load(Relaxed))
 }
 
 /// The processor time that a live platform thread has used, in all or outside the kernel.

@@ -3,19 +3,19 @@
 use std::ops::ControlFlow::{Break, Continue};
 use std::ptr;
 
-use crate::backtrace::DEEPEST;
-use crate::heap::{Local, Obj};
-use crate::known::KnownField;
+use crate::heap::{Local, Mirrored, Obj};
 use crate::model::{MethodRef, MethodTraits};
-use crate::sync::{self, Signals};
-use crate::thread::Thread;
-use crate::vm;
+use crate::runtime::backtrace::DEEPEST;
+use crate::runtime::known::KnownField;
+use crate::runtime::sync::{self, signals_of};
+use crate::runtime::{vm, walk};
+use crate::thread::{Signals, Thread};
 
 static CARRIER: KnownField = KnownField::new("java/lang/VirtualThread", "carrierThread");
 
 /// The signals of the OS thread that runs a platform thread, or a mounted virtual thread.
 fn signals(java_thread: Obj<'_>) -> Option<&'static Signals> {
-    Signals::of(if sync::is_virtual(java_thread) { java_thread.get_ref(&CARRIER)? } else { java_thread })
+    signals_of(if sync::is_virtual(java_thread) { java_thread.get_ref(&CARRIER)? } else { java_thread })
 }
 
 /// A thread's visible frames, newest first, or `None` if it is not alive or not mounted. Handles in the
@@ -53,7 +53,7 @@ pub(super) fn inspect<R>(
 
 pub(super) fn visible_frames(t: &Thread, context: &Thread) -> Vec<(MethodRef, u16)> {
     let mut frames = Vec::new();
-    context.walk(&mut |frame| {
+    walk(context, &mut |frame| {
         if !frame.method.traits.contains(MethodTraits::HIDDEN) {
             frame.method.class.mirror(t).local();
             frames.push((frame.method, frame.bci));

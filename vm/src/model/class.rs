@@ -7,14 +7,22 @@ use std::sync::atomic::{AtomicPtr, AtomicU8, Ordering};
 
 use hashbrown::HashTable;
 use molt_classfile::{AccessFlags, ClassFile, Kind, Utf8};
-use molt_gc_api::Layout;
+use molt_gc_api::{ClassTable, Layout};
 
-use super::{DISPLAY_DEPTH, Display, Field, FieldRef, Meta, Method, MethodRef, Signature};
-use crate::heap::{Global, Obj};
-use crate::link::{Linkage, LoaderRef};
-use crate::thread::Thread;
+use super::{
+    DISPLAY_DEPTH, Display, Field, FieldRef, Global, Linkage, LoaderRef, Meta, Method, MethodRef, Signature,
+};
 
 pub type ClassRef = Meta<Class>;
+
+/// Layouts by class index. Pages that no class has reached take no memory.
+pub(crate) static CLASS_TABLE: [AtomicPtr<Layout>; ClassTable::CAPACITY] =
+    [const { AtomicPtr::new(std::ptr::null_mut()) }; ClassTable::CAPACITY];
+
+/// Where compiled code finds a class by its index.
+pub fn class_table_address() -> usize {
+    CLASS_TABLE.as_ptr() as usize
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(u8)]
@@ -178,8 +186,20 @@ impl Class {
         self.state.load(Ordering::Acquire) == ClassState::Initialized as u8
     }
 
-    pub fn mirror<'t>(&self, t: &'t Thread) -> Obj<'t> {
-        self.mirror.get(t).expect("a reachable class has a mirror")
+    /// The flags that the source declared, as `Class.getModifiers` gives them.
+    pub fn modifiers(&self) -> AccessFlags {
+        match &self.shape {
+            Shape::Declared(file) => {
+                let mut nested = file.inner_classes();
+                let own = nested.find(|entry| file.try_class_name(entry.inner) == Some(file.name()));
+                own.map_or(self.flags, |entry| entry.flags) - AccessFlags::SUPER
+            }
+            Shape::Array { component, .. } => {
+                let visibility = AccessFlags::PUBLIC | AccessFlags::PROTECTED | AccessFlags::PRIVATE;
+                component.modifiers() & visibility | AccessFlags::ABSTRACT | AccessFlags::FINAL
+            }
+            Shape::Primitive(_) => self.flags,
+        }
     }
 
     /// This class, then each superclass.

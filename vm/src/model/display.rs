@@ -5,7 +5,8 @@
 //! other places in turn. Where a type has two supertypes with one place, that place is *crowded*, and a
 //! miss there must be confirmed by a search.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::ClassRef;
 
@@ -22,14 +23,13 @@ pub struct Display {
 }
 
 impl Display {
-    /// The place for a new type at this depth.
-    pub(crate) fn place_for(depth: u32) -> u32 {
-        static DEALT: AtomicU32 = AtomicU32::new(0);
+    /// The place for a new type at this depth. `dealt` counts the secondary types so far.
+    pub(crate) fn place_for(depth: u32, dealt: &AtomicU32) -> u32 {
         let first_secondary = DISPLAY_DEPTH as u32;
         if depth < first_secondary {
             depth
         } else {
-            first_secondary + DEALT.fetch_add(1, Relaxed) % u32::BITS
+            first_secondary + dealt.fetch_add(1, Relaxed) % u32::BITS
         }
     }
 

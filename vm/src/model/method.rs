@@ -1,5 +1,6 @@
 //! A method of a loaded class, with the state that the interpreter and the compiler keep for it.
 
+use std::any::Any;
 use std::fmt;
 use std::ptr::NonNull;
 use std::sync::OnceLock;
@@ -8,11 +9,6 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
 use molt_classfile::{AccessFlags, ClassFile, Code, Flow, Kind, MethodDescriptor, MethodInfo, Utf8};
 
 use super::{ClassRef, Meta, Signature};
-use crate::code::{self, Compilations};
-use crate::exception::Throwable;
-use crate::interp::Interpreted;
-use crate::known::KnownClass;
-use crate::native::NativeFn;
 
 pub type MethodRef = Meta<Method>;
 
@@ -31,8 +27,24 @@ pub enum Body {
     Bytecode,
     Native,
     /// An abstract method, or a dispatch-table entry for which selection fails.
-    Throws(Throwable),
+    Throws(Unselectable),
     Polymorphic(Polymorphic),
+}
+
+/// Why a call has no method to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unselectable {
+    Abstract,
+    NotPublic,
+    ConflictingDefaults,
+}
+
+/// What an engine keeps with a method, and the method frees without knowing its type.
+///
+/// # Safety
+/// No other type may have the same place.
+pub(crate) unsafe trait Annex: Any + Send + Sync {
+    const PLACE: usize;
 }
 
 bitflags::bitflags! {
@@ -48,6 +60,8 @@ bitflags::bitflags! {
         const CHANGES_CURRENT_THREAD = 1 << 5;
         /// `@Scoped`: accesses memory that another thread may close.
         const SCOPED = 1 << 6;
+        /// `Method.invoke`, or a method of one of its accessors.
+        const REFLECTION = 1 << 7;
     }
 }
 
@@ -57,7 +71,7 @@ const NOT_DISPATCHED: u32 = u32::MAX;
 pub struct Method {
     /// Where compiled callers go: the compiled code, or the stub that enters the interpreter.
     pub entry: AtomicUsize,
-    compiled: AtomicBool,
+    pub(crate) compiled: AtomicBool,
     pub body: Body,
     /// Slots that the arguments take, the receiver included.
     pub argument_slots: u16,
@@ -76,14 +90,15 @@ pub struct Method {
     dispatch_index: AtomicU32,
     signature_hash: u64,
     pub class: ClassRef,
-    pub(crate) interpreted: Interpreted,
+    /// How often the interpreter has called it.
+    pub(crate) calls: AtomicU32,
+    annexes: [OnceLock<Box<dyn Any + Send + Sync>>; 3],
     name: NonNull<Utf8>,
     descriptor: NonNull<Utf8>,
     flow: OnceLock<Box<Flow>>,
     pub(crate) native: AtomicUsize,
     /// For the binding of a native method to use, such as the address of its C function.
     pub native_data: AtomicUsize,
-    pub compilations: Compilations,
 }
 
 // SAFETY: the name and descriptor are text that never changes.
@@ -101,6 +116,7 @@ impl Method {
         descriptor: &Utf8,
         flags: AccessFlags,
         body: Body,
+        entry: usize,
     ) -> Self {
         let receiver = u16::from(!flags.contains(AccessFlags::STATIC));
         let signature = MethodDescriptor::new(descriptor);
@@ -111,7 +127,7 @@ impl Method {
             argument_slots += slots;
         }
         Self {
-            entry: AtomicUsize::new(code::interpreter_entry()),
+            entry: AtomicUsize::new(entry),
             compiled: AtomicBool::new(false),
             body,
             argument_slots,
@@ -126,13 +142,13 @@ impl Method {
             dispatch_index: AtomicU32::new(NOT_DISPATCHED),
             signature_hash: Signature::new(name, descriptor).hash,
             class,
-            interpreted: Interpreted::default(),
+            calls: AtomicU32::new(0),
+            annexes: Default::default(),
             name: name.into(),
             descriptor: descriptor.into(),
             flow: OnceLock::new(),
             native: AtomicUsize::new(0),
             native_data: AtomicUsize::new(0),
-            compilations: Compilations::default(),
         }
     }
 
@@ -197,13 +213,18 @@ impl Method {
 
     /// Whether the method is part of the machinery of reflective or method-handle calls, and so is nobody's caller.
     pub fn only_forwards(&self) -> bool {
-        static ACCESSOR: KnownClass = KnownClass::new("jdk/internal/reflect/MethodAccessorImpl");
+        self.traits.intersects(MethodTraits::LAMBDA_FORM | MethodTraits::REFLECTION)
+    }
 
-        let class = self.class;
-        self.traits.contains(MethodTraits::LAMBDA_FORM)
-            || class.loader.is_boot()
-                && (self.name() == "invoke" && &*class.name == "java/lang/reflect/Method"
-                    || ACCESSOR.if_loaded().is_some_and(|accessor| class.is_subtype_of(accessor)))
+    #[inline(always)]
+    pub(crate) fn annex<T: Annex>(&self) -> Option<&T> {
+        // SAFETY: only `add_annex` fills a place, and only with the one type that has it.
+        self.annexes[T::PLACE].get().map(|value| unsafe { &*std::ptr::from_ref(&**value).cast() })
+    }
+
+    /// The annex, which `make` makes if there is none.
+    pub(crate) fn add_annex<T: Annex>(&self, make: impl FnOnce() -> T) -> &T {
+        self.annexes[T::PLACE].get_or_init(|| Box::new(make())).downcast_ref().expect("a place has one type")
     }
 
     /// Whether a command line's `name`, `Class.name` or `Class::name` means this method.
@@ -249,22 +270,6 @@ impl Method {
     #[inline]
     pub fn is_compiled(&self) -> bool {
         self.compiled.load(Ordering::Relaxed)
-    }
-
-    /// Sends later calls to compiled code, or with `None` back to the interpreter.
-    pub fn set_compiled_entry(&self, entry: Option<usize>) {
-        self.entry.store(entry.unwrap_or_else(code::interpreter_entry), Ordering::Release);
-        self.compiled.store(entry.is_some(), Ordering::Release);
-    }
-
-    /// Replaces a native method's binding. After `None` the next call binds it again.
-    pub fn bind_native(&self, function: Option<NativeFn>) {
-        self.native.store(function.map_or(0, |f| f as usize), Ordering::Release);
-    }
-
-    pub(crate) fn bound_native(&self) -> Option<NativeFn> {
-        // SAFETY: `bind_native` stores only a `NativeFn` or zero, which is `None`.
-        unsafe { std::mem::transmute::<usize, Option<NativeFn>>(self.native.load(Ordering::Acquire)) }
     }
 }
 

@@ -6,15 +6,14 @@
 
 use std::cell::Cell;
 use std::ptr::{self, NonNull};
-use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering::*};
+use std::sync::atomic::Ordering::*;
+use std::sync::atomic::{AtomicPtr, AtomicU32};
 use std::time::Duration;
 
+use molt_gc_api::Collector;
 use parking_lot::Mutex;
 
-use super::{STOP, Thread, futex};
-use crate::delegate;
-use crate::heap::PlainSlot;
-use crate::sync::Signals;
+use super::{PlainSlot, STOP, Signals, Thread, futex};
 
 const SAFE: u32 = 1;
 /// The collector must repair the thread's roots before it runs again.
@@ -38,6 +37,7 @@ pub struct Carrier {
     /// `Thread.currentCarrierThread()`.
     pub java_thread: PlainSlot,
     pub(crate) signals: &'static Signals,
+    collector: &'static dyn Collector,
 }
 
 // SAFETY: other threads touch the plain slot only while the carrier is suspended.
@@ -45,13 +45,14 @@ unsafe impl Sync for Carrier {}
 
 impl Carrier {
     /// A carrier in the safe state.
-    pub(super) fn new(signals: &'static Signals) -> Self {
+    pub(super) fn new(signals: &'static Signals, collector: &'static dyn Collector) -> Self {
         Self {
             state: AtomicU32::new(SAFE),
             mounted: AtomicPtr::default(),
             handshake: Mutex::new(()),
             java_thread: PlainSlot::default(),
             signals,
+            collector,
         }
     }
 
@@ -110,7 +111,7 @@ impl Carrier {
                 }
             } else if self.state.compare_exchange(state, 0, SeqCst, Relaxed).is_ok() {
                 if state & NEEDS_REPAIR != 0 {
-                    delegate::repair_thread(thread);
+                    self.collector.repair_thread(thread.mutator());
                 }
                 return;
             }
@@ -166,8 +167,10 @@ impl Carrier {
         self.state.fetch_or(NEEDS_REPAIR, SeqCst);
     }
 
-    /// Takes over a stopped thread's repair, if it is still due.
-    pub(crate) fn claim_repair(&self) -> bool {
-        self.state.fetch_and(!NEEDS_REPAIR, SeqCst) & NEEDS_REPAIR != 0
+    /// Makes a stopped thread's repair for it, if that is still due.
+    pub(super) fn repair_if_due(&self, stopped: &Thread) {
+        if self.state.fetch_and(!NEEDS_REPAIR, SeqCst) & NEEDS_REPAIR != 0 {
+            self.collector.repair_thread(stopped.mutator());
+        }
     }
 }

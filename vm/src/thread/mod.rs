@@ -5,9 +5,14 @@
 //! `&mut Thread`, and raw references borrow `&Thread`, so none of them survives a collection.
 
 mod carrier;
+mod cpu;
 pub(crate) mod futex;
+mod lock_stack;
+mod owner;
 mod registry;
+mod signals;
 mod stack;
+mod switch;
 
 use std::cell::{Cell, UnsafeCell};
 use std::marker::PhantomPinned;
@@ -17,19 +22,32 @@ use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use molt_gc_api::{Mutator, Object};
 
 pub use carrier::Carrier;
+pub use lock_stack::LockStack;
+pub use owner::{Pinned, StackOwner};
 pub use registry::{Attachment, Threads};
-pub use stack::{NATIVE_RESERVE, StackBounds};
-pub(crate) use stack::{Reservation, SMALLEST_STACK, native_room};
-
-use crate::code::ARGUMENT_REGISTERS;
-use crate::continuation::StackOwner;
-use crate::exception::Result;
-use crate::heap::{Local, Obj, PlainSlot};
-use crate::interp::{Frame, RESERVED_SLOTS};
-use crate::sync::LockStack;
+pub(crate) use signals::{Signals, has_passed};
+pub(crate) use stack::Reservation;
+pub use stack::{NATIVE_RESERVE, SMALLEST_STACK, StackBounds, native_room, stack_pointer};
+pub(crate) use switch::prepare_stack;
 
 /// Above every stack pointer.
 pub const STOP: usize = usize::MAX;
+
+/// How many words [`Thread::service_arguments`] has, and how many registers carry arguments.
+pub const ARGUMENT_REGISTERS: usize = 6;
+/// Slots beyond a thread's limit, so that a compiled frame can still be deoptimised there.
+pub(crate) const RESERVED_SLOTS: usize = 512;
+
+/// A root in a thread's own record, which holds a plain address.
+#[derive(Default)]
+#[repr(transparent)]
+pub struct PlainSlot(pub(crate) Cell<Object>);
+
+impl PlainSlot {
+    pub fn as_ptr(&self) -> *mut Object {
+        self.0.as_ptr()
+    }
+}
 
 /// Compiled code holds this in a register and reads the public fields by offset.
 #[repr(C)]
@@ -49,7 +67,7 @@ pub struct Thread {
     pub service_arguments: [u64; ARGUMENT_REGISTERS],
     /// What the runtime's last service to compiled code returned.
     pub service_result: u64,
-    /// Set when an access by compiled code was [skipped](crate::code::mapped).
+    /// Set when an access by compiled code was skipped, as its mapped file was cut short.
     pub met_bad_mapping: Cell<bool>,
     /// The exception being thrown.
     pub pending: PlainSlot,
@@ -58,15 +76,15 @@ pub struct Thread {
     pub scoped_value_cache: PlainSlot,
     pub lock_stack: LockStack,
 
-    /// The newest interpreter frame.
-    pub(crate) frame: Cell<*mut Frame>,
+    /// The interpreter's newest frame.
+    pub(crate) frame: Cell<*mut ()>,
     pub(crate) slots_base: *mut u64,
     pub(crate) slots_limit: *mut u64,
     pub(crate) handles: UnsafeCell<Vec<Object>>,
     pub(crate) carrier: Cell<*const Carrier>,
     pub(crate) owner: StackOwner,
-    /// The monitor that the thread is queued on, for thread dumps.
-    pub(crate) awaited_monitor: Cell<Option<Local>>,
+    /// The index of a handle to the monitor that the thread is queued on, or zero. For thread dumps.
+    pub(crate) awaited_monitor: Cell<u32>,
     /// Set while an `OutOfMemoryError` is being made, so that a second one is the spare.
     pub(crate) out_of_memory: Cell<bool>,
     /// Other threads write to a stopped thread, so `&mut Thread` must not claim to be unique.
@@ -97,7 +115,7 @@ impl Thread {
             handles: UnsafeCell::default(),
             carrier: Cell::new(ptr::null()),
             owner: StackOwner::default(),
-            awaited_monitor: Cell::new(None),
+            awaited_monitor: Cell::new(0),
             out_of_memory: Cell::new(false),
             _shared: PhantomPinned,
         }
@@ -120,11 +138,6 @@ impl Thread {
     #[inline(always)]
     pub fn mutator(&self) -> &Mutator {
         &self.mutator
-    }
-
-    /// `Thread.currentThread()`; `None` early in boot and on the VM's own threads.
-    pub fn java_thread(&self) -> Option<Obj<'_>> {
-        self.current_thread.get(self)
     }
 
     #[inline(always)]
@@ -173,17 +186,30 @@ impl Thread {
         result
     }
 
-    /// Throws `StackOverflowError` if the native stack is nearly full. Recursive Rust code calls it.
-    #[inline]
-    pub fn check_stack(&mut self) -> Result<()> {
-        if stack::pointer() < self.stack_limit { Err(self.throw_stack_overflow()) } else { Ok(()) }
+    #[inline(always)]
+    pub(crate) fn with_handles<R>(&self, work: impl FnOnce(&mut Vec<Object>) -> R) -> R {
+        // SAFETY: only the running thread comes here, and `work` is never code that comes here again.
+        work(unsafe { &mut *self.handles.get() })
     }
 
-    /// Throws `StackOverflowError` unless both native and interpreter frames have `bytes` to grow into.
-    pub(crate) fn check_headroom(&mut self, bytes: usize) -> Result<()> {
-        let fits = stack::pointer() >= self.stack_limit + bytes
-            && self.first_free_slot().wrapping_byte_add(bytes) <= self.slots_limit;
-        if fits { Ok(()) } else { Err(self.throw_stack_overflow()) }
+    /// How many handles there are: a mark for [`Thread::release_handles`].
+    #[inline]
+    pub fn handle_mark(&self) -> usize {
+        self.with_handles(|handles| handles.len())
+    }
+
+    #[inline]
+    pub fn release_handles(&self, mark: usize) {
+        self.with_handles(|handles| handles.truncate(mark));
+    }
+
+    /// Releases the handles that `work` makes.
+    #[inline(always)]
+    pub fn scope<R>(&mut self, work: impl FnOnce(&mut Thread) -> R) -> R {
+        let mark = self.handle_mark();
+        let result = work(self);
+        self.release_handles(mark);
+        result
     }
 
     /// Visits the roots that are outside frames.

@@ -3,18 +3,21 @@
 use std::io;
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::*;
 use std::time::{Duration, Instant};
 
-use molt_gc_api::Nanos;
+use molt_gc_api::{Collector, Nanos};
 use parking_lot::lock_api::RawRwLock as _;
 use parking_lot::{Mutex, RawRwLock};
 
-use super::stack::{
-    NATIVE_RESERVE, Reservation, SMALLEST_STACK, StackBounds, has_smallest_reserve, native_room,
+use super::cpu::CpuShares;
+use super::signals::SignalsPool;
+use super::stack::has_smallest_reserve;
+use super::{
+    Carrier, NATIVE_RESERVE, Reservation, SMALLEST_STACK, Signals, StackBounds, Thread, native_room,
 };
-use super::{Carrier, Thread};
-use crate::sync::Signals;
-use crate::{code, delegate, vm};
+use crate::clock;
 
 pub struct Threads {
     /// Held exclusively while the world is stopped, and shared by handshakes and by threads that join
@@ -23,11 +26,28 @@ pub struct Threads {
     carriers: Mutex<Vec<Arc<Carrier>>>,
     /// Two threads that had stopped each other could neither go on to inspect the other.
     inspecting: Mutex<()>,
+    collector: &'static dyn Collector,
+    /// For threads that C code made.
+    stack_size: usize,
+    /// Counts the times that compiled code's entry barriers were armed. Each running context has a copy.
+    code_epoch: AtomicU32,
+    pub(crate) signals: SignalsPool,
+    pub(crate) cpu: CpuShares,
 }
 
 impl Threads {
-    pub(crate) fn new() -> Self {
-        Self { world: RawRwLock::INIT, carriers: Mutex::default(), inspecting: Mutex::default() }
+    pub(crate) fn new(collector: &'static dyn Collector, stack_size: usize) -> Self {
+        let (carriers, inspecting, code_epoch, signals, cpu) = Default::default();
+        Self { world: RawRwLock::INIT, carriers, inspecting, collector, stack_size, code_epoch, signals, cpu }
+    }
+
+    /// Starts a new epoch. The world is stopped.
+    pub(crate) fn arm_entry_barriers(&self) {
+        let epoch = self.code_epoch.fetch_add(1, SeqCst).wrapping_add(1);
+        for carrier in self.carriers() {
+            // SAFETY: the carrier is stopped, so its context stays mounted.
+            unsafe { carrier.mounted().as_ref() }.code_epoch.store(epoch, Relaxed);
+        }
     }
 
     /// The carriers attached now. They stay attached while the world is stopped.
@@ -51,8 +71,8 @@ impl Threads {
         stack_size: usize,
         body: impl FnOnce(&mut Thread) + Send + 'static,
     ) -> io::Result<std::thread::JoinHandle<()>> {
-        let signals = Signals::lease();
-        self.spawn_with(signals, name, stack_size, body).inspect_err(|_| signals.give_back())
+        let signals = self.signals.lease();
+        self.spawn_with(signals, name, stack_size, body).inspect_err(|_| self.signals.give_back(signals))
     }
 
     /// As [`Threads::spawn`], for a thread that must be wakeable before it runs. It gives the signals
@@ -78,20 +98,21 @@ impl Threads {
         if !has_smallest_reserve() {
             return Err(io::Error::other("the thread's stack is too small"));
         }
-        let slots = Reservation::new(vm().options.stack_size.max(SMALLEST_STACK))?;
-        Ok(self.attach_with(Signals::lease(), slots))
+        let slots = Reservation::new(self.stack_size.max(SMALLEST_STACK))?;
+        Ok(self.attach_with(self.signals.lease(), slots))
     }
 
     fn attach_with(&'static self, signals: &'static Signals, slots: Reservation) -> Attachment {
         // SAFETY: `gettid` has no precondition.
-        signals.os_id.store(unsafe { libc::gettid() }, std::sync::atomic::Ordering::Relaxed);
-        let carrier = Arc::new(Carrier::new(signals));
+        signals.os_id.store(unsafe { libc::gettid() }, Relaxed);
+        let carrier = Arc::new(Carrier::new(signals, self.collector));
         let thread = Box::leak(Box::new(Thread::new(StackBounds::of_os_thread(&slots))));
         carrier.mount(thread);
         Carrier::set_current(Some(&carrier));
         self.between_safepoints(|| {
-            thread.code_epoch = code::epoch().into();
-            delegate::thread_attached(thread);
+            thread.code_epoch = self.code_epoch.load(SeqCst).into();
+            self.cpu.note_vm_thread();
+            self.collector.attach(thread.mutator());
             self.carriers.lock().push(carrier.clone());
         });
         Attachment { threads: self, carrier, thread: thread.into(), _slots: slots }
@@ -111,7 +132,7 @@ impl Threads {
             while !carrier.wait_for_stop(Some(patience)) {
                 // Several late threads may only be waiting for a processor, which the rest would take.
                 if start.elapsed() >= patience && carriers[index + 1..].iter().all(|other| other.is_safe()) {
-                    let gave_up = delegate::now();
+                    let gave_up = clock::now();
                     carriers
                         .iter()
                         .filter(|&other| !Arc::ptr_eq(other, carrier))
@@ -168,9 +189,7 @@ impl Threads {
         t.carrier().enter_safe();
         let alone = self.inspecting.lock();
         let result = self.handshake(carrier, |other| {
-            if carrier.claim_repair() {
-                delegate::repair_thread(other);
-            }
+            carrier.repair_if_due(other);
             t.unblocked(|t| work(t, other))
         });
         drop(alone);
@@ -197,11 +216,13 @@ impl Attachment {
 impl Drop for Attachment {
     fn drop(&mut self) {
         self.threads.handshake(&self.carrier, |thread| {
-            delegate::thread_detached(thread);
+            self.carrier.repair_if_due(thread);
+            self.threads.collector.detach(thread.mutator());
+            self.threads.cpu.note_vm_thread_ending();
             self.threads.carriers.lock().retain(|other| !Arc::ptr_eq(other, &self.carrier));
         });
         Carrier::set_current(None);
-        self.carrier.signals.give_back();
+        self.threads.signals.give_back(self.carrier.signals);
         // SAFETY: leaked in `attach_with`; a safe carrier's context is not touched once it left the list.
         drop(unsafe { Box::from_raw(self.thread.as_ptr()) });
     }

@@ -1,9 +1,8 @@
 //! The two areas of a Java stack: native frames, which grow down, and interpreter frames, which grow up.
 
-use std::io;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ops::Range;
-use std::ptr;
+use std::{io, ptr};
 
 /// Native stack kept below the limit, for the runtime, a collection and the JDK's C code.
 pub const NATIVE_RESERVE: usize = 128 << 10;
@@ -31,7 +30,7 @@ pub struct StackBounds {
 }
 
 #[inline(always)]
-pub fn pointer() -> usize {
+pub fn stack_pointer() -> usize {
     let pointer;
     // SAFETY: only reads a register.
     unsafe { std::arch::asm!("mov {}, rsp", out(reg) pointer, options(nomem, nostack, preserves_flags)) };
@@ -99,7 +98,7 @@ impl StackBounds {
 
 /// Whether the calling OS thread, which C code made, has the stack to throw a `StackOverflowError`.
 pub(super) fn has_smallest_reserve() -> bool {
-    pointer().saturating_sub(native_stack().start) > SMALLEST_RESERVE
+    stack_pointer().saturating_sub(native_stack().start) > SMALLEST_RESERVE
 }
 
 fn native_stack() -> Range<usize> {

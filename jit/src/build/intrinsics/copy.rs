@@ -1,7 +1,7 @@
 //! `System.arraycopy` and `Object.clone`. Short copies of a known length become loads and stores.
 
 use molt_classfile::Kind;
-use molt_vm::known::KnownClass;
+use molt_vm::runtime::known::KnownClass;
 use molt_vm::{ClassRef, Obj};
 
 use super::leaf::{MAX_ELEMENTS, call as call_leaf, expand as expand_leaf, leaf};
@@ -144,9 +144,9 @@ leaf!(COPY, Writes, |source: ref, from: index, target: ref, to: index, count: in
     for offset in 0..count {
         // SAFETY: the bounds were just checked, and the type is here.
         unsafe {
-            let element = source.element_unchecked(from + offset);
+            let element = source.get_ref(source.element_place(from + offset));
             element.is_none_or(|element| element.is_instance_of(wanted)).then_some(())?;
-            target.set_element_unchecked(to + offset, element);
+            target.set_ref(target.element_place(to + offset), element);
         }
     }
     Some(0)

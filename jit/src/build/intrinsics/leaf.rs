@@ -43,7 +43,7 @@ macro_rules! leaf {
     (@value $t:ident, $param:ident, ref) => { leaf!(@value $t, $param, nullable)? };
     (@value $t:ident, $param:ident, nullable) => {
         // SAFETY: compiled code passes current addresses, and a leaf reaches no safepoint.
-        unsafe { $t.adopt($param) }
+        unsafe { molt_vm::Obj::adopt($t, $param) }
     };
     (@value $t:ident, $param:ident, index) => { usize::try_from($param).ok()? };
     (@value $t:ident, $param:ident, $type:ty) => { $param };

@@ -1,6 +1,7 @@
 //! Arithmetic and bit operations that are single instructions, or calls of a pure function.
 
-use molt_vm::{MethodRef, math};
+use molt_vm::MethodRef;
+use molt_vm::runtime::math;
 
 use super::Expansion;
 use crate::build::type_of;

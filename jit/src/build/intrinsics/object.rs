@@ -5,8 +5,9 @@ use std::mem::offset_of;
 use molt_classfile::Kind;
 use molt_gc_api::Header;
 use molt_gc_api::fast_path::LoadShape;
+use molt_vm::heap::heap;
 use molt_vm::model::{Class, MethodTraits};
-use molt_vm::{known, link, vm};
+use molt_vm::runtime::{known, load};
 
 use super::leaf::{call as call_leaf, expand as expand_leaf, leaf};
 use super::{Expanded, Expansion, copy};
@@ -90,7 +91,7 @@ impl Builder<'_> {
 
     fn class_of_mirror(&mut self, mirror: Value) -> Value {
         self.known_class_of_mirror(mirror)
-            .unwrap_or_else(|| self.load_metadata(mirror, MemoryKind::I64, link::mirror_class_offset()))
+            .unwrap_or_else(|| self.load_metadata(mirror, MemoryKind::I64, load::mirror_class_offset()))
     }
 }
 
@@ -115,7 +116,7 @@ leaf!(ARRAY_LENGTH, Reads, |array: ref| array.class().is_array().then(|| array.l
 leaf!(REFERS_TO, Reads, |reference: ref, object: nullable| Some(reference.refers_to(object).into()));
 
 fn refers_to(call: &mut Expansion) -> Expanded {
-    let (b, shapes) = (&mut *call.b, &vm().heap.shapes);
+    let (b, shapes) = (&mut *call.b, &heap().shapes);
     let referent = instance_fields(call.method.class).find(|field| field.is_referent);
     let Some(referent) = referent.filter(|_| shapes.load == LoadShape::Plain) else {
         return expand_leaf(call, &REFERS_TO);

@@ -127,7 +127,7 @@ pub fn expand(call: &mut Expansion, Operation { action, kind, order }: Operation
 }
 
 impl Builder<'_> {
-    /// Goes back to `before` if the access just made was [skipped](molt_vm::code::mapped).
+    /// Goes back to `before` if the access just made was [skipped](molt_vm::engine::code::mapped).
     fn check_mapping(&mut self, before: StateId) {
         // To Cranelift a load sets no flag, and a store sets only its own variable.
         self.asm.op(Op::Fence(Order::Release), Type::Void, &[]);
@@ -156,7 +156,7 @@ fn allocate_instance(call: &mut Expansion) -> Step<Option<Value>> {
     let is_ordinary = |class: &molt_vm::ClassRef| {
         class.file().is_some()
             && !class.flags.is_abstract()
-            && Some(*class) != molt_vm::known::CLASS.if_loaded()
+            && Some(*class) != molt_vm::runtime::known::CLASS.if_loaded()
     };
     let Some(class) =
         call.b.as_class(call.args[1]).filter(|class| class.is_initialized()).filter(is_ordinary)

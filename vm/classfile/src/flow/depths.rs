@@ -6,6 +6,7 @@ use super::StackEffect;
 use crate::{Bci, ClassFile, Instruction, MethodInfo};
 
 /// Stack depths and jump targets of a verified or trusted method.
+#[derive(Default)]
 pub struct StackDepths {
     points: Box<[Point]>,
 }
@@ -19,7 +20,7 @@ struct Point {
 
 impl StackDepths {
     pub fn of(class: &ClassFile, method: &MethodInfo) -> StackDepths {
-        let Some(code) = class.code(method) else { return StackDepths { points: Box::default() } };
+        let Some(code) = class.code(method) else { return StackDepths::default() };
         let mut points = vec![Point::default(); code.bytecode.len()].into_boxed_slice();
         let mut pending: SmallVec<[(Bci, u16); 16]> = smallvec![(0, 0)];
         while !pending.is_empty() {

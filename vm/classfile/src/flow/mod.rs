@@ -7,14 +7,13 @@
 //! States are kept at the edges of basic blocks and replayed within one.
 
 mod depths;
-mod effect;
 
 use std::ops::{Deref, Range};
 
 pub use depths::StackDepths;
-pub(crate) use effect::StackEffect;
 use smallvec::SmallVec;
 
+use crate::effect::StackEffect;
 use crate::{Bci, ClassFile, Code, Instruction, Kind, MethodInfo};
 
 /// Bounds the instructions that one answer replays.
@@ -76,6 +75,7 @@ impl Deref for Slots {
 }
 
 /// The analysis of one verified or trusted method. Each answer describes the state before an instruction.
+#[derive(Default)]
 pub struct Flow {
     depths: StackDepths,
     max_locals: usize,
@@ -97,6 +97,7 @@ struct Step {
 }
 
 /// Instructions that run in sequence and have the same handlers.
+#[derive(Default)]
 struct Block {
     start: Bci,
     steps: Range<usize>,
@@ -109,15 +110,7 @@ struct Block {
 
 impl Flow {
     pub fn analyse(class: &ClassFile, method: &MethodInfo) -> Flow {
-        let depths = StackDepths::of(class, method);
-        let mut flow = Flow {
-            depths,
-            max_locals: 0,
-            used_locals: 0,
-            steps: Vec::new(),
-            blocks: Vec::new(),
-            entry_locals: Vec::new(),
-        };
+        let mut flow = Flow { depths: StackDepths::of(class, method), ..Flow::default() };
         if let Some(code) = class.code(method) {
             flow.max_locals = code.max_locals.into();
             let exits = flow.split_into_blocks(class, &code);
@@ -179,7 +172,7 @@ impl Flow {
                     *exit = instruction;
                 }
                 _ => {
-                    self.blocks.push(Block::new(bci, at));
+                    self.blocks.push(Block { start: bci, steps: at..at + 1, ..Block::default() });
                     exits.push(instruction);
                 }
             }
@@ -269,11 +262,6 @@ impl Flow {
 }
 
 impl Block {
-    fn new(start: Bci, step: usize) -> Block {
-        let (successors, handlers) = Default::default();
-        Block { start, steps: step..step + 1, is_loop_header: false, successors, handlers, entry_stack: None }
-    }
-
     /// Returns whether the entry stack changed. A stack map may let paths disagree about a slot, at the
     /// price of never reading it.
     fn merge_stack(&mut self, incoming: &[SlotKind]) -> bool {

@@ -7,10 +7,11 @@ use smallvec::SmallVec;
 use super::constants::{self, class_at, text_at};
 use super::{first_repeat, modifiers, names};
 use crate::attributes::{introduced_in, skip_attributes};
-use crate::class::version;
 use crate::error::require;
 use crate::reader::{Reader, counted_rows, rows};
-use crate::{Attributes, Bci, ClassFile, Code, Constant, FieldInfo, FormatError, Indexes, Kind, MethodInfo};
+use crate::{
+    Attributes, Bci, Code, Constant, FieldInfo, FormatError, Indexes, Kind, MethodInfo, Outline, version,
+};
 
 type Outcome = Result<(), FormatError>;
 
@@ -27,8 +28,8 @@ fn check_each<'a>(
 ) -> Outcome {
     let mut seen = SmallVec::<[_; 8]>::new();
     for (index, body) in attributes.entries() {
-        let name = text_at(attributes.class, index)?;
-        if attributes.class.major_version < introduced_in(name.as_bytes()) {
+        let name = text_at(attributes.pool, index)?;
+        if attributes.pool.major_version < introduced_in(name.as_bytes()) {
             continue;
         }
         let mut body = Reader::new(body);
@@ -43,7 +44,7 @@ fn check_each<'a>(
 }
 
 /// The attributes that classes, fields, methods and record components share.
-fn check_common(class: &ClassFile, name: &[u8], body: &mut Reader) -> Result<Option<Occurs>, FormatError> {
+fn check_common(class: &Outline, name: &[u8], body: &mut Reader) -> Result<Option<Occurs>, FormatError> {
     match name {
         b"Synthetic" | b"Deprecated" => return Ok(Some(Occurs::Freely)),
         b"Signature" => _ = text_at(class, body.u16()?)?,
@@ -56,11 +57,11 @@ fn check_common(class: &ClassFile, name: &[u8], body: &mut Reader) -> Result<Opt
     Ok(Some(Occurs::Once))
 }
 
-fn check_class_list(class: &ClassFile, body: &mut Reader) -> Outcome {
+fn check_class_list(class: &Outline, body: &mut Reader) -> Outcome {
     Indexes(body.table(2)?).try_for_each(|index| class_at(class, index).map(drop))
 }
 
-pub(super) fn check_field(class: &ClassFile, field: &FieldInfo) -> Outcome {
+pub(super) fn check_field(class: &Outline, field: &FieldInfo) -> Outcome {
     check_each(class.field_attributes(field), |name, body| {
         if name != b"ConstantValue" || !field.flags.is_static() {
             return check_common(class, name, body);
@@ -77,7 +78,7 @@ pub(super) fn check_field(class: &ClassFile, field: &FieldInfo) -> Outcome {
     })
 }
 
-pub(super) fn check_method(class: &ClassFile, method: &MethodInfo) -> Outcome {
+pub(super) fn check_method(class: &Outline, method: &MethodInfo) -> Outcome {
     let mut has_code = false;
     check_each(class.method_attributes(method), |name, body| {
         match name {
@@ -105,7 +106,7 @@ pub(super) fn check_method(class: &ClassFile, method: &MethodInfo) -> Outcome {
     Ok(())
 }
 
-fn check_code<'a>(class: &'a ClassFile, method: &MethodInfo, body: &mut Reader<'a>) -> Outcome {
+fn check_code<'a>(class: &'a Outline, method: &MethodInfo, body: &mut Reader<'a>) -> Outcome {
     let code = Code::read(class, body)?;
     skip_attributes(body)?;
     let length = code.bytecode.len() as Bci;
@@ -148,7 +149,7 @@ fn check_variables_match(code: &Code) -> Outcome {
         rows.map(|[start, length, name, _type, slot]| [start, length, name, slot])
     };
     let mut listed = HashSet::new();
-    let is_lenient = code.attributes.class.major_version < version::JAVA_5;
+    let is_lenient = code.attributes.pool.major_version < version::JAVA_5;
     require!(
         is_lenient || variables("LocalVariableTable").all(|variable| listed.insert(variable)),
         "Duplicated LocalVariableTable attribute entry"
@@ -162,7 +163,7 @@ fn check_variables_match(code: &Code) -> Outcome {
 
 /// Checks a row whose type is a descriptor, or else a generic signature, which is for reflection to judge.
 fn check_variable(code: &Code, [start, length, name, ty, slot]: [u16; 5], has_descriptor: bool) -> Outcome {
-    let class = code.attributes.class;
+    let class = code.attributes.pool;
     let (name, ty) = (text_at(class, name)?, text_at(class, ty)?);
     let (start, end) = (usize::from(start), usize::from(start) + usize::from(length));
     require!(
@@ -180,7 +181,7 @@ fn check_variable(code: &Code, [start, length, name, ty, slot]: [u16; 5], has_de
     Ok(())
 }
 
-pub(super) fn check_class(class: &ClassFile) -> Outcome {
+pub(super) fn check_class(class: &Outline) -> Outcome {
     check_each(class.attributes(), |name, body| {
         match name {
             b"SourceFile" => _ = text_at(class, body.u16()?)?,
@@ -222,7 +223,7 @@ pub(super) fn check_class(class: &ClassFile) -> Outcome {
     Ok(())
 }
 
-fn check_inner_classes(class: &ClassFile, body: &mut Reader) -> Outcome {
+fn check_inner_classes(class: &Outline, body: &mut Reader) -> Outcome {
     let table = rows(body.table(8)?);
     for [inner, outer, name, _flags] in table.clone() {
         class_at(class, inner)?;
@@ -240,7 +241,7 @@ fn check_inner_classes(class: &ClassFile, body: &mut Reader) -> Outcome {
     Ok(())
 }
 
-fn check_bootstrap_method(class: &ClassFile, body: &mut Reader) -> Outcome {
+fn check_bootstrap_method(class: &Outline, body: &mut Reader) -> Outcome {
     let handle = body.u16()?;
     require!(
         matches!(class.constant(handle), Constant::MethodHandle { .. }),
@@ -255,7 +256,7 @@ fn check_bootstrap_method(class: &ClassFile, body: &mut Reader) -> Outcome {
     Ok(())
 }
 
-fn check_record_component<'a>(class: &'a ClassFile, body: &mut Reader<'a>) -> Outcome {
+fn check_record_component<'a>(class: &'a Outline, body: &mut Reader<'a>) -> Outcome {
     constants::check_field(text_at(class, body.u16()?)?, text_at(class, body.u16()?)?)?;
     let attributes = Attributes::new(class, body.rest);
     skip_attributes(body)?;

@@ -1,16 +1,15 @@
 //! Checks on the constant pool. The other checks, and every later user, rely on them.
 
 use super::names;
-use crate::class::version;
 use crate::error::require;
-use crate::{ClassFile, Constant, FormatError, MethodDescriptor, ReferenceKind, Utf8};
+use crate::{Constant, FormatError, MethodDescriptor, Pool, ReferenceKind, Utf8, version};
 
-pub(super) fn check_entries(class: &ClassFile) -> Result<(), FormatError> {
-    let mut entries = (1..class.pool_len()).filter(|&index| class.pool[usize::from(index)] != 0);
+pub(super) fn check_entries(class: &Pool) -> Result<(), FormatError> {
+    let mut entries = (1..class.pool_len()).filter(|&index| class.offsets[usize::from(index)] != 0);
     entries.try_for_each(|index| check_entry(class, index))
 }
 
-fn check_entry(class: &ClassFile, index: u16) -> Result<(), FormatError> {
+fn check_entry(class: &Pool, index: u16) -> Result<(), FormatError> {
     let constant = class.constant(index);
     let introduced = match constant {
         Constant::MethodHandle { .. } | Constant::MethodType(_) | Constant::InvokeDynamic { .. } => {
@@ -63,7 +62,7 @@ fn check_entry(class: &ClassFile, index: u16) -> Result<(), FormatError> {
     Ok(())
 }
 
-fn is_handle_target(class: &ClassFile, kind: ReferenceKind, target: Constant) -> bool {
+fn is_handle_target(class: &Pool, kind: ReferenceKind, target: Constant) -> bool {
     use ReferenceKind::*;
     match (kind, target) {
         (_, Constant::Field(_)) => kind.is_field_access(),
@@ -95,13 +94,13 @@ pub(super) fn check_method(name: &Utf8, descriptor: &Utf8) -> Result<(), FormatE
     Ok(())
 }
 
-pub(super) fn text_at(class: &ClassFile, index: u16) -> Result<&Utf8, FormatError> {
+pub(super) fn text_at(class: &Pool, index: u16) -> Result<&Utf8, FormatError> {
     class
         .try_utf8(index)
         .ok_or_else(|| FormatError::ClassFormat(format!("Constant pool index {index} is not text")))
 }
 
-pub(super) fn class_at(class: &ClassFile, index: u16) -> Result<&Utf8, FormatError> {
+pub(super) fn class_at(class: &Pool, index: u16) -> Result<&Utf8, FormatError> {
     let refusal = || FormatError::ClassFormat(format!("Constant pool index {index} is not a class"));
     class.try_class_name(index).ok_or_else(refusal)
 }

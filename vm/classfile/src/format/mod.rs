@@ -10,18 +10,17 @@ use std::hash::Hash;
 use constants::{class_at, text_at};
 use hashbrown::HashSet;
 
-use crate::class::version;
 use crate::error::require;
-use crate::{ClassFile, FieldInfo, FormatError, MethodInfo};
+use crate::{FieldInfo, FormatError, MethodInfo, Outline, version};
 
-pub(crate) fn check(class: &ClassFile) -> Result<(), FormatError> {
+pub(crate) fn check(class: &Outline) -> Result<(), FormatError> {
     check_parts(class).map_err(|error| match class.try_class_name(class.this_class) {
         Some(name) => FormatError::ClassFormat(format!("{error} in class file {name}")),
         None => error,
     })
 }
 
-fn check_parts(class: &ClassFile) -> Result<(), FormatError> {
+fn check_parts(class: &Outline) -> Result<(), FormatError> {
     constants::check_entries(class)?;
     require!(modifiers::suit_class(class, class.flags), "Illegal class modifiers {:#X}", class.flags);
     check_supertypes(class)?;
@@ -39,7 +38,7 @@ fn check_parts(class: &ClassFile) -> Result<(), FormatError> {
     attributes::check_class(class)
 }
 
-fn check_supertypes(class: &ClassFile) -> Result<(), FormatError> {
+fn check_supertypes(class: &Outline) -> Result<(), FormatError> {
     let superclass = (class.super_class != 0).then_some(class.super_class);
     for index in class.interface_indexes().chain(superclass).chain([class.this_class]) {
         let name = class_at(class, index)?;
@@ -58,7 +57,7 @@ fn check_supertypes(class: &ClassFile) -> Result<(), FormatError> {
     }
 }
 
-fn check_field(class: &ClassFile, field: &FieldInfo) -> Result<(), FormatError> {
+fn check_field(class: &Outline, field: &FieldInfo) -> Result<(), FormatError> {
     let name = text_at(class, field.name)?;
     constants::check_field(name, text_at(class, field.descriptor)?)?;
     require!(
@@ -69,7 +68,7 @@ fn check_field(class: &ClassFile, field: &FieldInfo) -> Result<(), FormatError> 
     attributes::check_field(class, field)
 }
 
-fn check_method(class: &ClassFile, method: &MethodInfo) -> Result<(), FormatError> {
+fn check_method(class: &Outline, method: &MethodInfo) -> Result<(), FormatError> {
     let (name, descriptor) = (text_at(class, method.name)?, text_at(class, method.descriptor)?);
     constants::check_method(name, descriptor)?;
     let flags_suit = match name.as_bytes() {

@@ -1,20 +1,19 @@
 //! Which access flags may be combined (JVMS 4.1, 4.5 and 4.6). Files from before Java 5 get the latitude
 //! that HotSpot gives them.
 
-use crate::class::version;
-use crate::{AccessFlags as Flags, ClassFile};
+use crate::{AccessFlags as Flags, Outline, version};
 
 fn has_one_visibility(flags: Flags) -> bool {
     (flags & (Flags::PUBLIC | Flags::PROTECTED | Flags::PRIVATE)).bits().count_ones() <= 1
 }
 
 /// The flags that came with Java 5, if the class is recent enough to mean them.
-fn since_java_5(class: &ClassFile, flags: Flags) -> Flags {
+fn since_java_5(class: &Outline, flags: Flags) -> Flags {
     if class.major_version >= version::JAVA_5 { flags } else { Flags::empty() }
 }
 
 /// `flags` are those of `class` or of one of its inner classes.
-pub(super) fn suit_class(class: &ClassFile, flags: Flags) -> bool {
+pub(super) fn suit_class(class: &Outline, flags: Flags) -> bool {
     if flags.is_interface() {
         flags.is_abstract()
             && !flags.intersects(Flags::FINAL | since_java_5(class, Flags::SUPER | Flags::ENUM))
@@ -24,7 +23,7 @@ pub(super) fn suit_class(class: &ClassFile, flags: Flags) -> bool {
     }
 }
 
-pub(super) fn suit_field(class: &ClassFile, flags: Flags) -> bool {
+pub(super) fn suit_field(class: &Outline, flags: Flags) -> bool {
     let fits_holder = if class.flags.is_interface() {
         flags.contains(Flags::PUBLIC | Flags::STATIC | Flags::FINAL)
             && !flags.intersects(Flags::TRANSIENT | since_java_5(class, Flags::ENUM))
@@ -34,7 +33,7 @@ pub(super) fn suit_field(class: &ClassFile, flags: Flags) -> bool {
     fits_holder && has_one_visibility(flags) && !flags.contains(Flags::FINAL | Flags::VOLATILE)
 }
 
-pub(super) fn suit_method(class: &ClassFile, flags: Flags) -> bool {
+pub(super) fn suit_method(class: &Outline, flags: Flags) -> bool {
     let strict = if class.major_version < version::JAVA_17 { Flags::STRICT } else { Flags::empty() };
     let needs_body = Flags::FINAL
         | Flags::NATIVE
@@ -52,7 +51,7 @@ pub(super) fn suit_method(class: &ClassFile, flags: Flags) -> bool {
     fits_holder && has_one_visibility(flags) && !(flags.is_abstract() && flags.intersects(needs_body))
 }
 
-pub(super) fn suit_constructor(class: &ClassFile, flags: Flags) -> bool {
+pub(super) fn suit_constructor(class: &Outline, flags: Flags) -> bool {
     let forbidden = Flags::STATIC | Flags::FINAL | Flags::SYNCHRONIZED | Flags::NATIVE | Flags::ABSTRACT;
     !class.flags.is_interface()
         && has_one_visibility(flags)

@@ -1,8 +1,8 @@
 //! Lays out the copied instructions as bytecode again.
 
 use super::{Inlined, InstructionCopy, too_large};
+use crate::error::Verdict;
 use crate::instruction::opcode;
-use crate::verify::Verdict;
 use crate::{Bci, Code, Instruction, Switch};
 
 /// Emits the copies in `order`, which starts with the method's entry.

@@ -11,27 +11,17 @@ use std::collections::BTreeMap;
 
 use hashbrown::{HashMap, HashSet};
 
-use crate::flow::StackEffect;
-use crate::verify::{Verdict, ensure, structure};
-use crate::{Bci, ClassFile, Code, Instruction, Kind, VerifyFailure};
-
-/// A method's code with its subroutines inlined.
-pub(crate) struct Inlined {
-    pub bytecode: Vec<u8>,
-    /// The exception table, in the class file's format.
-    pub handlers: Vec<u8>,
-    /// For each byte, the index of the original instruction.
-    pub origins: Vec<u16>,
-    /// The instructions that push null for a return address, in order.
-    pub return_addresses: Vec<Bci>,
-}
+use crate::code::Inlined;
+use crate::effect::StackEffect;
+use crate::error::{Verdict, ensure, reject};
+use crate::{Bci, Code, Instruction, Kind, Pool, VerifyFailure, structure};
 
 pub(crate) fn occur_in(code: &Code) -> bool {
     code.instructions()
         .any(|(_, instruction)| matches!(instruction, Instruction::Jsr(_) | Instruction::Ret(_)))
 }
 
-pub(crate) fn inline(class: &ClassFile, code: &Code) -> Verdict<Inlined> {
+pub(crate) fn inline(class: &Pool, code: &Code) -> Verdict<Inlined> {
     structure::check(class, code)?;
     let mut expansion = Expansion {
         class,
@@ -81,7 +71,7 @@ impl Addresses {
     }
 
     /// Follows an instruction other than `jsr` or `ret`. Misuse of an address is left for the verifier.
-    fn execute(&mut self, class: &ClassFile, instruction: &Instruction) {
+    fn execute(&mut self, class: &Pool, instruction: &Instruction) {
         if let Instruction::Store(kind, local) = *instruction {
             self.locals.retain(|slot, _| !(local..local + kind.slots()).contains(slot));
             if let (Kind::Reference, Some(&Some(address))) = (kind, self.stack.last()) {
@@ -108,7 +98,7 @@ struct InstructionCopy {
 }
 
 struct Expansion<'a> {
-    class: &'a ClassFile,
+    class: &'a Pool,
     code: &'a Code<'a>,
     awaited: HashSet<(Bci, u16)>,
     /// The state of each copy, by number.
@@ -120,7 +110,7 @@ struct Expansion<'a> {
 impl Expansion<'_> {
     fn copy(&mut self, bci: Bci, mut addresses: Addresses) -> Verdict<InstructionCopy> {
         let Ok((instruction, next)) = Instruction::decode(self.code.bytecode, bci) else {
-            return Err(VerifyFailure::Rejected("Falling off the end of the code".into()));
+            reject!("Falling off the end of the code")
         };
         let mut handlers = Vec::new();
         for (row, handler) in self.code.handlers().enumerate().filter(|(_, handler)| handler.covers(bci)) {
@@ -138,9 +128,7 @@ impl Expansion<'_> {
             }
             Instruction::Ret(local) => {
                 let Some(address) = addresses.locals.get(&local).copied() else {
-                    return Err(VerifyFailure::Rejected(format!(
-                        "Local {local} does not contain a return address"
-                    )));
+                    reject!("Local {local} does not contain a return address")
                 };
                 addresses.locals.retain(|_, held| *held != address);
                 targets.push(address.to);

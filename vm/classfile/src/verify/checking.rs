@@ -3,7 +3,7 @@
 
 use super::frame::Frame;
 use super::types::Type;
-use super::{MethodVerifier, Verdict, VerifyFailure, ensure};
+use super::{MethodVerifier, Verdict, VerifyFailure, ensure, reject};
 use crate::{Bci, Instruction};
 
 type Declared = [(Bci, Frame)];
@@ -53,9 +53,7 @@ impl MethodVerifier<'_, '_> {
     ) -> Verdict {
         self.step(frame, bci, instruction, |verifier, frame, stack, target| {
             let Ok(at) = declared.binary_search_by_key(&target, |(bci, _)| *bci) else {
-                return Err(VerifyFailure::Rejected(format!(
-                    "Expecting a stackmap frame at branch target {target}"
-                )));
+                reject!("Expecting a stackmap frame at branch target {target}")
             };
             verifier.check_fits(frame, stack, &declared[at].1)
         })

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::frame::Frame;
 use super::types::Type;
-use super::{MethodVerifier, Verdict, VerifyFailure, ensure};
+use super::{MethodVerifier, Verdict, ensure};
 use crate::{Bci, Instruction};
 
 #[derive(Default)]
@@ -83,9 +83,7 @@ impl MethodVerifier<'_, '_> {
             let joined = self.types.join(*slot, incoming)?;
             changed |= std::mem::replace(slot, joined) != joined;
         }
-        if known.stack.contains(&Type::Top) {
-            return Err(VerifyFailure::Rejected("Mismatched stack types".into()));
-        }
+        ensure!(!known.stack.contains(&Type::Top), "Mismatched stack types");
         if changed {
             inferred.changed.insert(target);
         }

@@ -1,6 +1,6 @@
 //! The bytecode verifier (JVMS 4.10).
 //!
-//! `structure` checks each instruction's operands. `rules` says what an instruction does to a frame of
+//! [`structure`] checks each instruction's operands. `rules` says what an instruction does to a frame of
 //! types, and two drivers apply those rules: `checking` against the compiler's stack maps, and `inference`
 //! for old class files that have none.
 
@@ -9,30 +9,17 @@ mod frame;
 mod inference;
 mod rules;
 mod stack_map;
-pub(crate) mod structure;
 mod types;
 
 use frame::Frame;
-use structure::Boundaries;
 use types::{Name, Type, Types};
 
-use crate::class::version;
-use crate::{Bci, ClassFile, Code, Handler, Instruction, InvokeKind, MethodInfo, Utf8};
+use crate::error::{Verdict, VerifyFailure, ensure, reject};
+use crate::structure::{self, Boundaries};
+use crate::{Bci, ClassFile, Code, Handler, Instruction, InvokeKind, MethodInfo, Utf8, version};
 
 /// The most slots that the frames kept for one method may have in all. It bounds memory at 256 MB.
 const MAX_KEPT_SLOTS: usize = 1 << 25;
-
-pub(crate) type Verdict<T = ()> = Result<T, VerifyFailure>;
-
-/// Returns a `VerifyError` with the formatted message unless the condition holds.
-macro_rules! ensure {
-    ($condition:expr, $($message:tt)+) => {
-        if !$condition {
-            return Err($crate::VerifyFailure::Rejected(format!($($message)+)));
-        }
-    };
-}
-pub(crate) use ensure;
 
 /// The VM failed to answer, and has a Java exception pending that says why.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,35 +53,9 @@ pub trait Hierarchy {
     ) -> Result<bool, AlreadyThrown>;
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum VerifyFailure {
-    /// The message of a `VerifyError`.
-    #[error("{0}")]
-    Rejected(String),
-    /// The message of a `ClassFormatError`, for the tables that only the verifier reads.
-    #[error("{0}")]
-    Malformed(String),
-    #[error("a class could not be loaded")]
-    AlreadyThrown,
-}
-
 impl From<AlreadyThrown> for VerifyFailure {
     fn from(_: AlreadyThrown) -> Self {
         VerifyFailure::AlreadyThrown
-    }
-}
-
-impl VerifyFailure {
-    pub(crate) fn at(self, bci: Bci) -> Self {
-        self.followed_by(format_args!(" at bci {bci}"))
-    }
-
-    fn followed_by(self, place: std::fmt::Arguments) -> Self {
-        match self {
-            Self::Rejected(message) => Self::Rejected(format!("{message}{place}")),
-            Self::Malformed(message) => Self::Malformed(format!("{message}{place}")),
-            Self::AlreadyThrown => Self::AlreadyThrown,
-        }
     }
 }
 

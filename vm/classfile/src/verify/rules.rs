@@ -2,7 +2,7 @@
 
 use super::frame::Frame;
 use super::types::{Name, Type};
-use super::{MethodVerifier, Verdict, VerifyFailure, ensure};
+use super::{MethodVerifier, Verdict, ensure, reject};
 use crate::{Bci, Constant, Instruction, InvokeKind, Kind, Member, MethodDescriptor, Utf8};
 
 impl<'a> MethodVerifier<'a, '_> {
@@ -123,7 +123,7 @@ impl<'a> MethodVerifier<'a, '_> {
             }
             Throw => _ = self.pop_as(frame, Type::THROWABLE)?,
             MonitorEnter | MonitorExit => _ = self.pop_kind(frame, Kind::Reference)?,
-            _ => return Err(VerifyFailure::Rejected("Bad instruction".into())),
+            _ => reject!("Bad instruction"),
         }
         Ok(())
     }

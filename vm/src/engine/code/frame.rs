@@ -1,0 +1,193 @@
+//! Compiled frames: walking them, finding their references, and unwinding them.
+//!
+//! Every frame starts with a *link*: the caller's frame pointer, then the return address. That address
+//! finds the caller's code, and in it the record of the call. References are never in registers across a
+//! call that may safepoint, so only unwinding has to care about registers.
+
+use std::ops::Range;
+
+use molt_gc_api::Object;
+
+use super::x64::{self, CALLEE_SAVED};
+use super::{Code, cache};
+use crate::model::MethodRef;
+use crate::runtime::Result;
+use crate::thread::{ARGUMENT_REGISTERS, Thread};
+
+/// A position in a method, which may have been inlined.
+#[derive(Clone, Copy)]
+pub struct Activation {
+    pub method: MethodRef,
+    pub bci: u16,
+    /// An index in [`FrameTables::activations`].
+    pub caller: Option<u32>,
+}
+
+/// A call that may safepoint. Offsets count from the start of the code's block.
+pub struct CallSite {
+    pub return_offset: u32,
+    /// Where an exception from the call goes, or zero if it leaves the frame.
+    pub handler_offset: u32,
+    pub activation: u32,
+    /// A part of [`FrameTables::roots`].
+    pub roots: Range<u32>,
+}
+
+/// What the frames of one piece of code look like.
+pub struct FrameTables {
+    /// In the order of their offsets.
+    pub calls: Box<[CallSite]>,
+    pub activations: Box<[Activation]>,
+    /// Indices of words in the area.
+    pub roots: Box<[u16]>,
+    /// How many bytes below the frame pointer the area starts. It holds references and deoptimised values.
+    pub area_depth: u32,
+    /// The same for the caller's value of each of [`CALLEE_SAVED`], or zero if the code leaves it alone.
+    pub saved_depths: [u32; CALLEE_SAVED.len()],
+}
+
+#[derive(Clone, Copy)]
+pub struct CompiledFrame {
+    fp: usize,
+    pc: usize,
+}
+
+impl CompiledFrame {
+    /// The frame that a link leads back to, unless that is a stub's.
+    ///
+    /// # Safety
+    /// The link must be on a stack that stays as it is while the frame is used.
+    #[inline]
+    unsafe fn behind(link: usize) -> Option<Self> {
+        // SAFETY: as the caller promises; code is not freed while it has a frame.
+        unsafe {
+            let [fp, pc] = *(link as *const [usize; 2]);
+            cache::owner_of(pc).map(|_| Self { fp, pc })
+        }
+    }
+
+    #[inline]
+    pub fn code<'a>(&self) -> &'a Code {
+        // SAFETY: code is not freed while it has a frame.
+        unsafe { cache::owner_of(self.pc) }.expect("a compiled frame has code")
+    }
+
+    /// The frame's tables, and the call that it is in if that has a record.
+    #[inline]
+    fn call<'a>(&self) -> (&'a FrameTables, Option<&'a CallSite>) {
+        let body = self.code().body();
+        let (offset, calls) = ((self.pc - body.block.range().start) as u32, &body.frames.calls);
+        (
+            &body.frames,
+            calls.binary_search_by_key(&offset, |call| call.return_offset).ok().map(|at| &calls[at]),
+        )
+    }
+
+    /// The frame's methods and positions, innermost first.
+    pub fn activations(&self) -> impl Iterator<Item = (MethodRef, u16)> {
+        let (tables, call) = self.call();
+        let at = |index: u32| &tables.activations[index as usize];
+        std::iter::successors(call.map(|call| at(call.activation)), move |inner| inner.caller.map(at))
+            .map(|activation| (activation.method, activation.bci))
+    }
+
+    pub fn area(&self) -> *mut u64 {
+        (self.fp - self.code().body().frames.area_depth as usize) as *mut u64
+    }
+
+    pub fn visit_slots(&self, visit: &mut dyn FnMut(*mut Object)) {
+        let (tables, call) = self.call();
+        let roots = &call.expect("a frame stops only at a safepoint").roots;
+        let area = (self.fp - tables.area_depth as usize) as *mut Object;
+        for &word in &tables.roots[roots.start as usize..roots.end as usize] {
+            visit(area.wrapping_add(word.into()));
+        }
+    }
+}
+
+/// The run of compiled frames that recorded `exit_fp`, newest first.
+///
+/// # Safety
+/// Those frames must still be on their stack.
+pub unsafe fn frames_from(exit_fp: usize) -> impl Iterator<Item = CompiledFrame> {
+    // SAFETY: each frame pointer is the address of a link.
+    let older = |link: usize| unsafe {
+        let [fp, pc] = *(link as *const [usize; 2]);
+        CompiledFrame::behind(if x64::is_in_preserving_call(pc) { fp } else { link })
+    };
+    std::iter::successors(older(exit_fp), move |frame| older(frame.fp))
+}
+
+/// Something that compiled code asks of the runtime. Its result is left in [`Thread::service_result`].
+///
+/// # Safety
+/// The call must come from compiled code, with the arguments that the service expects.
+pub type ServiceFn = unsafe fn(&mut Thread, &mut ServiceCall) -> Result<u64>;
+
+/// The registers with which compiled code called a service. The stub reloads them from here.
+#[repr(C)]
+pub struct ServiceCall {
+    /// The link to return by.
+    link: usize,
+    /// The register in which a method returns its result.
+    result: u64,
+    /// The argument registers. Most services use [`Thread::service_arguments`] instead.
+    pub arguments: [u64; ARGUMENT_REGISTERS],
+    callee_saved: [u64; CALLEE_SAVED.len()],
+}
+
+impl ServiceCall {
+    /// # Panics
+    /// If the frame has been left, and Rust had called it.
+    pub fn caller(&self) -> CompiledFrame {
+        // SAFETY: the caller waits for the service.
+        unsafe { CompiledFrame::behind(self.link) }.expect("compiled code called the service")
+    }
+
+    /// Ends the calling frame, and has `rest` produce the result that its method would have.
+    pub fn finish_caller(
+        &mut self,
+        t: &mut Thread,
+        rest: impl FnOnce(&mut Thread) -> Result<u64>,
+    ) -> Result<u64> {
+        self.pop(self.caller());
+        t.exit_fp.set(self.link);
+        self.result = rest(t)?;
+        Ok(self.result)
+    }
+
+    fn pop(&mut self, frame: CompiledFrame) {
+        for (register, depth) in self.callee_saved.iter_mut().zip(frame.code().body().frames.saved_depths) {
+            if depth != 0 {
+                // SAFETY: the frame's prologue saved the register there.
+                *register = unsafe { *((frame.fp - depth as usize) as *const u64) };
+            }
+        }
+        self.link = frame.fp;
+    }
+
+    /// Arranges to return to the nearest handler, or else to the stub that entered these frames.
+    fn unwind(&mut self) {
+        // SAFETY: the frames wait for the service.
+        while let Some(frame) = unsafe { CompiledFrame::behind(self.link) } {
+            if let Some(call) = frame.call().1.filter(|call| call.handler_offset != 0) {
+                let handler = frame.code().body().block.range().start + call.handler_offset as usize;
+                // SAFETY: the link's own frame has ended, so nothing else returns by it.
+                return unsafe { *(self.link as *mut usize).add(1) = handler };
+            }
+            self.pop(frame);
+        }
+    }
+}
+
+/// The Rust half of the stub that calls services.
+#[expect(improper_ctypes_definitions, reason = "the stub only passes the function along")]
+pub(super) unsafe extern "C" fn serve(t: &mut Thread, call: &mut ServiceCall, service: ServiceFn) {
+    t.exit_fp.set(call.link);
+    // SAFETY: the veneer that compiled code called named this service.
+    match unsafe { service(t, call) } {
+        Ok(result) => t.service_result = result,
+        Err(_pending) => call.unwind(),
+    }
+    t.exit_fp.set(0);
+}

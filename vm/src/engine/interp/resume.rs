@@ -1,0 +1,90 @@
+//! Finishing in the interpreter what compiled code began.
+
+use molt_gc_api::Object;
+
+use super::call::decoded;
+use super::decode::Variant;
+use super::first_free_slot;
+use super::frame::{ENTRY_SLOTS, push_frame, set_newest_frame, top_frame, with_entry_frame};
+use super::instr::exact;
+use super::run::run;
+use super::unwind::unwind;
+use crate::model::MethodRef;
+use crate::runtime::{Result, Thrown, throw_stack_overflow};
+use crate::thread::{RESERVED_SLOTS, Thread};
+
+/// One activation of a deoptimised frame. Slots that are dead may hold anything.
+pub struct ResumedFrame<'a> {
+    pub method: MethodRef,
+    pub bci: u16,
+    pub locals: &'a [u64],
+    /// Of a frame that is in a call, the slots below the arguments.
+    pub stack: &'a [u64],
+    /// The monitor that a synchronized method releases when it ends, or null.
+    pub lock: Object,
+}
+
+/// The activations of one deoptimised frame.
+pub struct Resumption<'a> {
+    /// Outermost first.
+    pub frames: &'a [ResumedFrame<'a>],
+    /// Whether the innermost throws the pending exception, and does not execute its bytecode.
+    pub throws: bool,
+}
+
+impl Resumption<'_> {
+    /// Runs the activations to the outermost one's end.
+    ///
+    /// # Safety
+    /// Each must be in a state that its bytecode allows, and [`make_room_to_resume`] must have succeeded. They
+    /// are all copied before the first safepoint.
+    pub unsafe fn run(self, t: &mut Thread) -> Result<u64> {
+        // SAFETY: as the caller promises.
+        with_entry_frame(t, self.frames[0].method, 0, RESERVED_SLOTS, |t, locals| unsafe {
+            if let Err(thrown) = self.push(t, locals, Object::NULL) {
+                unwind(t, thrown)?;
+            }
+            run(t)
+        })
+    }
+
+    /// Puts the activations in place of the frame that on-stack replacement took over. The interpreter goes
+    /// on with them when the compiled code returns, so a loop can leave and enter its code without end.
+    ///
+    /// # Safety
+    /// As for [`Resumption::run`]. The newest frame must be the replaced one.
+    pub unsafe fn restore(self, t: &mut Thread) -> Result<()> {
+        // SAFETY: as the caller promises.
+        unsafe {
+            let (locals, lock) = (top_frame(t).locals, Object::from_address(top_frame(t).extra));
+            set_newest_frame(t, top_frame(t).caller);
+            self.push(t, locals, lock)
+        }
+    }
+
+    /// `lock` is the outermost method's monitor, if its activation does not have that.
+    unsafe fn push(self, t: &Thread, mut locals: *mut u64, mut lock: Object) -> Result<()> {
+        for frame in self.frames {
+            let code = exact(&frame.method).expect("it was decoded to find its size");
+            // SAFETY: the room was checked, and the caller vouches for the contents.
+            unsafe {
+                locals.copy_from_nonoverlapping(frame.locals.as_ptr(), frame.locals.len());
+                push_frame(t, frame.method, locals, code.max_locals, code.entry(frame.bci.into()));
+                top_frame(t).stack_base().copy_from_nonoverlapping(frame.stack.as_ptr(), frame.stack.len());
+                top_frame(t).extra = frame.lock.address() | std::mem::take(&mut lock).address();
+                locals = top_frame(t).stack_base().add(frame.stack.len());
+            }
+        }
+        if self.throws { Err(Thrown::already_pending(t)) } else { Ok(()) }
+    }
+}
+
+/// Readies the methods of a [`Resumption`], and throws `StackOverflowError` if their frames do not fit.
+pub fn make_room_to_resume(t: &mut Thread, methods: impl Iterator<Item = MethodRef>) -> Result<()> {
+    let mut slots = usize::from(ENTRY_SLOTS);
+    for method in methods {
+        slots += usize::from(decoded(t, &method, Variant::Exact)?.frame_slots);
+    }
+    let fits = first_free_slot(t).wrapping_add(slots) <= t.slots_limit.wrapping_add(RESERVED_SLOTS);
+    if fits { Ok(()) } else { Err(throw_stack_overflow(t)) }
+}

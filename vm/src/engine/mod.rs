@@ -1,0 +1,58 @@
+//! What runs Java: the interpreter, and the code that a [compiler](code::Compiler) installs.
+
+pub mod code;
+pub mod interp;
+mod walk;
+
+use std::ops::ControlFlow;
+use std::sync::OnceLock;
+
+use crate::model::MethodRef;
+use crate::runtime::{Engine, JavaFrame, Result};
+use crate::thread::Thread;
+use code::{CodeTable, Compiler};
+use interp::first_free_slot;
+
+pub use walk::{PhysicalFrame, StackVisitor, visit_stack, walk_physical};
+
+static ENGINES: OnceLock<Engines> = OnceLock::new();
+
+pub(crate) struct Engines {
+    /// `None` with `-Xint`.
+    compiler: Option<Box<dyn Compiler>>,
+    code: CodeTable,
+}
+
+#[inline]
+fn engines() -> &'static Engines {
+    ENGINES.get().expect("the VM has been created")
+}
+
+impl Engines {
+    pub fn install(compiler: Option<Box<dyn Compiler>>) -> &'static Self {
+        ENGINES.get_or_init(|| Self { compiler, code: CodeTable::default() })
+    }
+}
+
+impl Engine for Engines {
+    unsafe fn call(&self, t: &mut Thread, method: MethodRef, arguments: &[u64]) -> Result<u64> {
+        // SAFETY: as the caller promises.
+        unsafe { interp::call_from_compiled(t, method, arguments.iter().copied()) }
+    }
+
+    fn entry(&self) -> usize {
+        code::interpreter_entry()
+    }
+
+    fn walk(&self, context: &Thread, visit: &mut dyn FnMut(JavaFrame) -> ControlFlow<()>) -> ControlFlow<()> {
+        walk_physical(context, &mut |frame| frame.each_activation(visit))
+    }
+
+    fn frames_end(&self, t: &Thread) -> *mut u64 {
+        first_free_slot(t)
+    }
+
+    fn invalidate(&self, t: &mut Thread, subjects: &[usize]) {
+        code::assumptions_broken(t, subjects);
+    }
+}

@@ -1,0 +1,97 @@
+//! Walking a stack, on which runs of compiled frames alternate with runs of interpreter frames.
+//!
+//! The newest compiled run starts at [`Thread::exit_fp`]. Each call from Rust into Java pushes an
+//! entry frame that saves that word, so the run before it can be found too.
+
+use std::ops::ControlFlow::{self, Continue};
+
+use molt_gc_api::Object;
+
+use super::code;
+use crate::engine::code::CompiledFrame;
+use crate::engine::interp::{Frame, Role, newest_frame};
+use crate::model::ClassRef;
+use crate::runtime::JavaFrame;
+use crate::thread::Thread;
+
+/// One frame as it lies on the stack.
+pub enum PhysicalFrame {
+    /// With the address at which the next newer frame's slots begin.
+    Interpreted(*mut Frame, *mut u64),
+    Compiled(CompiledFrame),
+}
+
+impl PhysicalFrame {
+    /// Visits its activations, newest first.
+    #[inline]
+    pub fn each_activation(&self, visit: &mut dyn FnMut(JavaFrame) -> ControlFlow<()>) -> ControlFlow<()> {
+        let visit = |(method, bci)| visit(JavaFrame { method, bci });
+        match *self {
+            // SAFETY: the frame is valid during the walk.
+            Self::Interpreted(frame, _) => unsafe { (*frame).position() }.into_iter().try_for_each(visit),
+            Self::Compiled(frame) => frame.activations().try_for_each(visit),
+        }
+    }
+
+    /// # Safety
+    /// The frame's thread must be the caller's, stopped, or parked.
+    #[inline]
+    pub unsafe fn visit_roots(&self, visitor: &mut dyn StackVisitor) {
+        match *self {
+            // SAFETY: the frame is valid during the walk.
+            Self::Interpreted(frame, end) => unsafe { Frame::visit_roots(frame, end, visitor) },
+            Self::Compiled(frame) => {
+                frame.visit_slots(&mut |slot| visitor.slot(slot));
+                visitor.compiled(&frame);
+            }
+        }
+    }
+}
+
+/// What a stack keeps alive.
+pub trait StackVisitor {
+    /// A slot that holds a plain address or null.
+    fn slot(&mut self, slot: *mut Object);
+    /// The class of a running method.
+    fn class(&mut self, class: ClassRef);
+    /// A compiled frame, whose code and constants must stay. Its slots are reported apart.
+    fn compiled(&mut self, frame: &CompiledFrame);
+    /// The slots reported so far are about to become unavailable.
+    fn flush(&mut self) {}
+}
+
+/// Visits this context's own frames, newest first. The thread is the caller's, stopped, or parked.
+pub fn walk_physical(t: &Thread, visit: &mut dyn FnMut(PhysicalFrame) -> ControlFlow<()>) -> ControlFlow<()> {
+    let mut compiled_run = t.exit_fp.get();
+    let mut frame = newest_frame(t);
+    let mut newer_slots = usize::MAX as *mut u64;
+    loop {
+        if compiled_run != 0 {
+            // SAFETY: the word was recorded by compiled code that has not been returned to.
+            for compiled in unsafe { code::frames_from(std::mem::take(&mut compiled_run)) } {
+                visit(PhysicalFrame::Compiled(compiled))?;
+            }
+        }
+        // SAFETY: the chain of frames does not change while the thread is not running Java.
+        let Some(header) = (unsafe { frame.as_ref() }) else { return Continue(()) };
+        match header.role() {
+            Role::Entry { exit_fp } => compiled_run = exit_fp,
+            _ => visit(PhysicalFrame::Interpreted(frame, newer_slots))?,
+        }
+        (frame, newer_slots) = (header.caller, header.locals);
+    }
+}
+
+/// Visits the roots of this context: its frames and its handles.
+///
+/// # Safety
+/// The thread must be the caller's, stopped, or parked.
+pub unsafe fn visit_stack(t: &Thread, visitor: &mut dyn StackVisitor) {
+    // SAFETY: the caller vouches for the thread.
+    unsafe { t.visit_handles(&mut |slot| visitor.slot(slot)) };
+    let _never_breaks = walk_physical(t, &mut |frame| {
+        // SAFETY: as above.
+        unsafe { frame.visit_roots(visitor) };
+        Continue(())
+    });
+}

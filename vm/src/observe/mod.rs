@@ -1,0 +1,97 @@
+//! Those who watch the VM and its collector, and change neither: logs, statistics, verification and dumps.
+
+pub mod dump;
+mod log;
+mod statistics;
+mod verify;
+
+use std::sync::{Arc, OnceLock};
+
+use molt_gc_api::{ConfigError, Event, HeapDescription};
+use parking_lot::Mutex;
+
+use crate::clock;
+use crate::delegate::{Findings, Observer};
+use crate::model::Class;
+use crate::options::{Level, Options, Topic};
+use crate::runtime::{Watcher, vm};
+use crate::thread::Thread;
+use dump::Occasion;
+use log::Logs;
+use statistics::Activity;
+
+pub use statistics::{CycleRecord, Spaces};
+
+static OBSERVERS: OnceLock<Arc<Observers>> = OnceLock::new();
+
+pub(crate) struct Observers {
+    logs: Mutex<Logs>,
+    activity: Activity,
+}
+
+/// What the collector has done so far.
+pub fn activity() -> &'static Activity {
+    &OBSERVERS.get().expect("the VM has been created").activity
+}
+
+impl Observers {
+    pub fn install(options: &Options, collector: &str) -> Result<Arc<Self>, ConfigError> {
+        clock::now();
+        let logs = Logs::open(options, collector)?.into();
+        Ok(OBSERVERS.get_or_init(|| Arc::new(Self { logs, activity: Activity::default() })).clone())
+    }
+}
+
+impl Watcher for Observers {
+    fn class_loaded(&self, class: &Class, source: &dyn Fn() -> String) {
+        if vm().options.log.takes(Topic::ClassLoad, Level::Info) {
+            let text = format!("{class} source: {}", source());
+            self.logs.lock().write_line(Topic::ClassLoad, text);
+        }
+    }
+
+    fn out_of_memory(&self, t: &mut Thread) {
+        if dump::is_wanted(Occasion::OutOfMemory) {
+            t.blocking(|| dump::take(Occasion::OutOfMemory));
+        }
+    }
+
+    fn exiting(&self) {
+        self.logs.lock().close();
+    }
+}
+
+impl Observer for Observers {
+    fn report(&self, event: &Event<'_>) {
+        self.activity.count(event);
+        self.logs.lock().report(event);
+    }
+
+    fn record(&self, cycle: u64, findings: Findings) {
+        self.logs.lock().record(cycle, findings);
+    }
+
+    fn class_unloaded(&self, cycle: u64, class: &Class) {
+        self.logs.lock().class_unloaded(cycle, class);
+    }
+
+    fn verify(&self, phase: &str, heap: &HeapDescription<'_>) {
+        if let Err(fault) = verify::check(heap) {
+            self.logs.lock().flush();
+            crate::say!("molt: heap verification failed {phase}: {fault}");
+            dump::take_after_failed_verification(heap);
+            std::process::abort();
+        }
+    }
+
+    fn wants_breakpoint(&self, name: &str) -> bool {
+        dump::is_wanted(Occasion::Breakpoint(name))
+    }
+
+    fn breakpoint(&self, name: &str) {
+        // A Java thread that comes here is inside a barrier, where it cannot be stopped.
+        if self.wants_breakpoint(name) && Thread::current().is_none() {
+            std::thread::scope(|scope| _ = scope.spawn(|| dump::take(Occasion::Breakpoint(name))));
+        }
+    }
+}

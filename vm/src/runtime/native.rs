@@ -1,0 +1,68 @@
+//! How the VM reaches the class library, which it does not depend on.
+
+use std::borrow::Cow;
+use std::sync::atomic::Ordering;
+
+use molt_classfile::{Kind, Utf8};
+
+use super::Result;
+use crate::heap::Value;
+use crate::model::{Method, MethodRef};
+use crate::thread::Thread;
+
+/// A native method. The handles it makes are released when it returns.
+pub type NativeFn = fn(&mut Thread, Arguments) -> Result<Value>;
+
+/// A native method's arguments, read in order, the receiver first. They stay in its frame, where
+/// the collector keeps them current.
+pub struct Arguments {
+    pub method: MethodRef,
+    next: *const u64,
+    end: *const u64,
+}
+
+impl Arguments {
+    /// # Safety
+    /// `slots` must be the arguments in `method`'s native frame, which must outlive the value.
+    pub(crate) unsafe fn new(method: MethodRef, slots: *const u64) -> Self {
+        Self { method, next: slots, end: slots.wrapping_add(method.argument_slots.into()) }
+    }
+
+    /// Takes the next argument.
+    ///
+    /// # Safety
+    /// `kind` may be `Reference` only if the method's descriptor says so.
+    #[inline]
+    pub unsafe fn take(&mut self, t: &Thread, kind: Kind) -> Value {
+        assert!(self.next < self.end, "a native method reads more arguments than it has");
+        let slot = self.next;
+        self.next = slot.wrapping_add(kind.slots() as usize);
+        // SAFETY: the slot is in the frame, and the caller vouches for its kind.
+        unsafe { Value::from_bits(t, kind, *slot) }
+    }
+}
+
+/// A class of the boot loader.
+pub struct BootClass {
+    pub bytes: Cow<'static, [u8]>,
+    /// Where it came from, for `-verbose:class`.
+    pub source: Cow<'static, str>,
+}
+
+pub trait ClassLibrary: Send + Sync {
+    /// Finds a class that the boot loader defines, by its internal name. `module` owns its package.
+    fn boot_class(&self, module: &str, name: &Utf8) -> Option<BootClass>;
+
+    /// Finds a native method's implementation at its first call, or throws `UnsatisfiedLinkError`.
+    fn bind(&self, t: &mut Thread, method: MethodRef) -> Result<NativeFn>;
+}
+
+/// Replaces a native method's binding. After `None` the next call binds it again.
+pub fn bind_native(method: &Method, function: Option<NativeFn>) {
+    method.native.store(function.map_or(0, |f| f as usize), Ordering::Release);
+}
+
+pub(crate) fn bound_native(method: &Method) -> Option<NativeFn> {
+    // SAFETY: `bind_native` stores only a `NativeFn` or zero, which is `None`.
+    unsafe { std::mem::transmute::<usize, Option<NativeFn>>(method.native.load(Ordering::Acquire)) }
+}
