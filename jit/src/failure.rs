@@ -4,31 +4,24 @@
 
 use std::any::Any;
 use std::cell::Cell;
-use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
 
 use crate::build::Bailout;
 
+#[derive(Debug, thiserror::Error)]
 pub enum Failure {
-    Bailout(Bailout),
+    #[error(transparent)]
+    Bailout(#[from] Bailout),
+    #[error("its frame or its code is too large")]
     TooLarge,
     /// The compiler panicked, or Cranelift refused its input.
+    #[error("{0}")]
     Fault(String),
+    #[error("the code cache is full")]
     CacheFull,
     /// A class was unloaded, or an assumption broke.
+    #[error("its classes changed meanwhile")]
     Cancelled,
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Failure::Bailout(bailout) => bailout.fmt(f),
-            Failure::TooLarge => f.write_str("its frame or its code is too large"),
-            Failure::Fault(fault) => f.write_str(fault),
-            Failure::CacheFull => f.write_str("the code cache is full"),
-            Failure::Cancelled => f.write_str("its classes changed meanwhile"),
-        }
-    }
 }
 
 thread_local! {

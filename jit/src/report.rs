@@ -23,9 +23,9 @@ static PERF_MAP: LazyLock<io::Result<File>> = LazyLock::new(|| {
 
 /// One compilation. It does not need the method to stay loaded.
 pub struct Report {
-    name: String,
+    pub name: String,
     bytecode_size: usize,
-    lists_code: bool,
+    pub lists_code: bool,
     started: u64,
 }
 
@@ -37,14 +37,6 @@ impl Report {
             lists_code: vm().options.print_code.as_ref().is_some_and(|wanted| method.matches(wanted)),
             started: clock::now(),
         }
-    }
-
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    pub fn lists_code(&self) -> bool {
-        self.lists_code
     }
 
     pub fn list(&self, graph: &impl Display) {

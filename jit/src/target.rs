@@ -22,17 +22,13 @@ pub struct Target {
 impl Target {
     pub fn new(heap: &'static Heap) -> Result<Self, String> {
         let mut flags = settings::builder();
-        let verifies = if cfg!(debug_assertions) || molt_vm::vm().options.deopt_stress.is_some() {
-            "true"
-        } else {
-            "false"
-        };
+        let verifies = cfg!(debug_assertions) || molt_vm::vm().options.deopt_stress.is_some();
         for (name, value) in [
             ("opt_level", "speed"),
             ("enable_pinned_reg", "true"),
             ("preserve_frame_pointers", "true"),
             ("unwind_info", "false"),
-            ("enable_verifier", verifies),
+            ("enable_verifier", &verifies.to_string()),
         ] {
             flags.set(name, value).map_err(|error| error.to_string())?;
         }

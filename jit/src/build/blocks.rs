@@ -7,6 +7,8 @@ use molt_classfile::{Bci, Code, Handler, Instruction};
 use molt_vm::engine::interp::Profile;
 use smallvec::SmallVec;
 
+use crate::mir::reverse_postorder;
+
 /// The iterations that a loop without a profile is taken to make.
 const GUESSED_TRIPS: f32 = 4.0;
 
@@ -28,7 +30,7 @@ pub struct BytecodeBlock {
     pub dispatch: Option<usize>,
     /// Present if the block is a loop's header.
     pub cycle: Option<Cycle>,
-    successors: SmallVec<[usize; 3]>,
+    successors: SmallVec<[usize; 4]>,
     /// The index of the conditional branch that ends the block.
     branch: Option<Bci>,
     stores: SmallVec<[u16; 4]>,
@@ -58,29 +60,14 @@ impl BlockMap {
     }
 
     fn in_reverse_postorder(mut unordered: Vec<BytecodeBlock>) -> Self {
-        let mut seen = vec![false; unordered.len()];
-        let mut postorder = Vec::new();
-        let mut path = vec![(0, unordered[0].successors.clone())];
-        seen[0] = true;
-        while let Some((block, successors)) = path.last_mut() {
-            match successors.pop() {
-                Some(next) if !std::mem::replace(&mut seen[next], true) => {
-                    path.push((next, unordered[next].successors.clone()));
-                }
-                Some(_) => {}
-                None => {
-                    postorder.push(*block);
-                    path.pop();
-                }
-            }
-        }
+        let order =
+            reverse_postorder(unordered.len(), 0, |block| block, |block| unordered[block].successors.clone());
         let mut position = vec![usize::MAX; unordered.len()];
-        postorder.iter().rev().enumerate().for_each(|(at, &block)| position[block] = at);
-        let with_bytecode =
-            (0..unordered.len()).filter(|&block| seen[block] && unordered[block].handlers.is_empty());
+        order.iter().enumerate().for_each(|(at, &block)| position[block] = at);
+        let with_bytecode = (0..unordered.len())
+            .filter(|&block| position[block] != usize::MAX && unordered[block].handlers.is_empty());
         let starts = with_bytecode.map(|block| (unordered[block].start, position[block])).collect();
-        let mut blocks: Vec<_> =
-            postorder.iter().rev().map(|&block| std::mem::take(&mut unordered[block])).collect();
+        let mut blocks: Vec<_> = order.iter().map(|&block| std::mem::take(&mut unordered[block])).collect();
         for block in &mut blocks {
             block.successors.iter_mut().chain(&mut block.dispatch).for_each(|next| *next = position[*next]);
         }

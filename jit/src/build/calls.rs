@@ -40,9 +40,11 @@ impl Builder<'_> {
         }
         match target {
             CallTarget::Direct(_) if method.is_static() => self.initialize(method.class)?,
-            CallTarget::Virtual { .. } => return self.call_dispatched(method, &args),
+            CallTarget::Virtual { .. } => return self.dispatch(None, method, &args),
             CallTarget::Interface { interface, .. } => {
-                return self.call_through_interface(interface, method, &args);
+                // Dispatch checks only for the interface that declares the method.
+                let is_checked = interface == method.class && method.dispatch_index().is_some();
+                return self.dispatch((!is_checked).then_some(interface), method, &args);
             }
             _ => {}
         }
@@ -75,18 +77,13 @@ impl Builder<'_> {
         self.push(result);
     }
 
-    fn call_through_interface(&mut self, interface: ClassRef, declared: MethodRef, args: &[Value]) -> Step {
-        // Dispatch checks only for the interface that declares the method.
-        let is_checked = interface == declared.class && declared.dispatch_index().is_some();
-        self.dispatch((!is_checked).then_some(interface), declared, args)
-    }
-
-    pub(super) fn call_dispatched(&mut self, declared: MethodRef, args: &[Value]) -> Step {
-        self.dispatch(None, declared, args)
-    }
-
     /// Calls what the non-null receiver selects. The receiver must also implement `interface`.
-    fn dispatch(&mut self, interface: Option<ClassRef>, declared: MethodRef, args: &[Value]) -> Step {
+    pub(super) fn dispatch(
+        &mut self,
+        interface: Option<ClassRef>,
+        declared: MethodRef,
+        args: &[Value],
+    ) -> Step {
         let receiver = args[0];
         let select = |class: ClassRef| {
             let fits = class.is_subtype_of(declared.class)

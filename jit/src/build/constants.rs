@@ -135,8 +135,7 @@ impl Builder<'_> {
         if !field.stable {
             return Some(value);
         }
-        let dimensions = field.descriptor().as_bytes().iter().take_while(|&&letter| letter == b'[').count();
-        self.stable_value(value, dimensions).or(is_final.then_some(value))
+        self.stable_value(value, field.descriptor().array_dimensions()).or(is_final.then_some(value))
     }
 
     /// What an element of a stable array will always hold, if it has been set.

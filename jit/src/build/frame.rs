@@ -21,10 +21,6 @@ impl Frame {
     pub fn slots_mut(&mut self) -> impl Iterator<Item = &mut Option<Value>> {
         self.locals.iter_mut().chain(&mut self.stack).chain(&mut self.monitors)
     }
-
-    pub fn slot(&self, position: usize) -> Option<Value> {
-        self.slots().nth(position).flatten()
-    }
 }
 
 /// Empties the locals that will not be read.
@@ -112,7 +108,7 @@ impl Builder<'_> {
         let block = graph.add_block(from.iter().map(|&from| graph[from].frequency).sum());
         let mut args = vec![Vec::new(); paths.len()];
         for (position, slot) in frame.slots_mut().enumerate() {
-            let incoming = paths.iter().map(|path| path.frame.slot(position));
+            let incoming = paths.iter().map(|path| path.frame.slots().nth(position).flatten());
             let Some(first) = slot.filter(|&first| incoming.clone().any(|other| other != Some(first))) else {
                 continue;
             };

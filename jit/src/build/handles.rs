@@ -59,7 +59,7 @@ impl Builder<'_> {
             self.check_not_null(args[0])?;
         }
         match sort {
-            Polymorphic::LinkToVirtual | Polymorphic::LinkToInterface => self.call_dispatched(target, args),
+            Polymorphic::LinkToVirtual | Polymorphic::LinkToInterface => self.dispatch(None, target, args),
             _ => self.call_direct(target, args),
         }
     }

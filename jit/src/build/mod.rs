@@ -40,20 +40,13 @@ use crate::opt::{self, Assembler};
 const MANY_CALLS: u32 = 256;
 
 /// Why a method is left to the interpreter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Bailout {
+    #[error("the method is too large")]
     TooLarge,
     /// Paths meet with different monitors held, or with slots of different types.
+    #[error("its paths disagree about monitors or types")]
     InconsistentFrames,
-}
-
-impl std::fmt::Display for Bailout {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(match self {
-            Bailout::TooLarge => "the method is too large",
-            Bailout::InconsistentFrames => "its paths disagree about monitors or types",
-        })
-    }
 }
 
 /// How much time a compilation may take.

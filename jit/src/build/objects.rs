@@ -14,7 +14,7 @@ use super::types::{declared_info, instance_info};
 use super::{Builder, Step, memory_kind};
 use crate::mir::{
     Access, Alias, Callee, Condition, Fault, Info, MemoryKind, Node, OnNull, Op, Order, Reason, RefInfo,
-    Referent, Runtime, Type, TypeTest, Value,
+    Runtime, Type, TypeTest, Value,
 };
 
 const SHORT_ARRAY: i64 = 256;
@@ -41,14 +41,8 @@ pub fn instance_fields(class: ClassRef) -> impl Iterator<Item = FieldRef> {
 }
 
 pub fn element_access(kind: Kind) -> Access {
-    let shift = match kind {
-        Kind::Boolean | Kind::Byte => 0,
-        Kind::Char | Kind::Short => 1,
-        Kind::Int | Kind::Float => 2,
-        Kind::Long | Kind::Double => 3,
-        Kind::Reference | Kind::Void => heap().encoding.slot_shift,
-    };
     let kind = if kind == Kind::Boolean { MemoryKind::I8 } else { memory_kind(kind) };
+    let shift = kind.shift(heap().encoding.slot_shift);
     Access { shift, ..Access::new(kind, Alias::Element(kind), ARRAY_BASE as i32) }
 }
 
@@ -132,12 +126,8 @@ impl Builder<'_> {
             return constant;
         }
         let base = self.field_base(holder, field);
-        let referent = if field.is_referent { Referent::Get } else { Referent::No };
-        self.load_with_info(
-            Access { referent, ..access },
-            &[base],
-            declared_info(field.class, field.descriptor()),
-        )
+        let access = Access { is_weak: field.is_referent, ..access };
+        self.load_with_info(access, &[base], declared_info(field.class, field.descriptor()))
     }
 
     pub(super) fn put_field(&mut self, index: u16, is_static: bool) -> Step {

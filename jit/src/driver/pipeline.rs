@@ -12,6 +12,7 @@ use molt_gc_api::Cause;
 use molt_vm::engine::code::{self, Code, compilations};
 use molt_vm::heap::Mirrored;
 use molt_vm::runtime::collect;
+use molt_vm::runtime::load::live_method;
 use molt_vm::{MethodRef, Thread, vm};
 
 use super::draft;
@@ -52,7 +53,7 @@ impl Worker<'_> {
     fn compile(&mut self, t: &mut Thread, request: &Request) {
         let osr_bci = request.osr_bci;
         let prepared = t.scope(|t| {
-            let method = request.method(t)?;
+            let method = live_method(t, request.ticket.method)?;
             // It may have been asked for while the compilation that failed was under way.
             (!compilations(&method).is_refused(osr_bci)).then_some(())?;
             let budget = Budget::of(method, osr_bci);
@@ -71,8 +72,8 @@ impl Worker<'_> {
         let Some((code, lowered, report)) = prepared else { return };
         let emitted = t.blocking(|| {
             self.context.clear();
-            self.context.set_disasm(report.lists_code());
-            contain(|| emit(self.target, &mut self.context, &code, lowered, report.name()))
+            self.context.set_disasm(report.lists_code);
+            contain(|| emit(self.target, &mut self.context, &code, lowered, &report.name))
         });
         let failure = match emitted {
             Ok(body) => match code.install(t, body) {
@@ -95,8 +96,7 @@ impl Worker<'_> {
         budget: &Budget,
         report: &Report,
     ) -> Result<(Arc<Code>, Lowered), Failure> {
-        let mut graph = build::compile_graph(t, method, osr_bci.map(Into::into), effort, budget)
-            .map_err(Failure::Bailout)?;
+        let mut graph = build::compile_graph(t, method, osr_bci.map(Into::into), effort, budget)?;
         if graph.is_draft {
             draft::count_heat(&mut graph, method, self.queue);
         }
@@ -111,7 +111,7 @@ impl Worker<'_> {
         let size: usize = cfg.order.iter().map(|&block| graph[block].nodes.len()).sum();
         compilations(&method).record_compilation(size as u32);
 
-        let objects = liveness.objects().iter().map(|&object| graph[object]);
+        let objects = liveness.objects.iter().map(|&object| graph[object]);
         let constants: Vec<_> =
             objects.chain(graph.classes.iter().map(|class| class.mirror(t).local())).collect();
         let code = Code::begin(t, method, osr_bci, graph.is_draft, &constants, &graph.assumptions);

@@ -3,9 +3,8 @@
 //! A request does not keep its class loaded.
 
 use hashbrown::HashMap;
+use molt_vm::MethodRef;
 use molt_vm::model::WeakMethod;
-use molt_vm::runtime::load::live_method;
-use molt_vm::{MethodRef, Thread};
 use parking_lot::{Condvar, Mutex};
 
 /// The share of its heat that a request keeps each time another is chosen, so that recent reports count most.
@@ -14,7 +13,7 @@ const COOLING: f32 = 0.97;
 /// A method has at most one request for its start, and one for a loop.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Ticket {
-    method: WeakMethod,
+    pub method: WeakMethod,
     is_loop: bool,
 }
 
@@ -24,13 +23,6 @@ pub struct Request {
     pub osr_bci: Option<u16>,
     heat: f32,
     is_taken: bool,
-}
-
-impl Request {
-    /// `None` if the method has been unloaded. It stays in the caller's scope of handles.
-    pub fn method(&self, t: &Thread) -> Option<MethodRef> {
-        live_method(t, self.ticket.method)
-    }
 }
 
 #[derive(Default)]

@@ -114,9 +114,7 @@ impl Lowering<'_> {
                     self.switch_to(next);
                 }
                 _ => {
-                    if let Some((to, result)) =
-                        self.step(op, get, &mut thread).zip(op.output()).map(|(r, to)| (to, r))
-                    {
+                    if let Some((result, to)) = self.step(op, get, &mut thread).zip(op.output()) {
                         registers[usize::from(to.0)] = result;
                     }
                 }

@@ -140,10 +140,6 @@ impl Lowering<'_> {
         self.graph[block].is_cold() || self.share(block) < COLD
     }
 
-    pub(super) fn handler_of_block(&self) -> Option<Block> {
-        if let Terminator::Catch { handler, .. } = self.graph[self.block].end { Some(handler) } else { None }
-    }
-
     /// The start of a successor that has no other predecessor.
     pub(super) fn successor(&mut self, target: Block) -> ir::Block {
         if let Some(arrival) = self.arrivals[target.index()].first() {

@@ -5,22 +5,15 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, types};
-use hashbrown::HashMap;
 
 use super::Lowering;
 use super::control::Test;
 use super::liveness::is_root;
 use crate::mir::{Node, Op, StateId, Trap, Type, Value};
-use crate::runtime::{Exit, ExitFrame, ExitObject, ExitState, Exits, Source};
+use crate::runtime::{Exit, ExitFrame, ExitObject, ExitState, Source};
 
-#[derive(Default)]
-pub struct ExitBuilder {
-    exits: Exits,
-    /// The code that writes a state out, for other guards with the same state to jump to.
-    shared: HashMap<StateId, SharedExit>,
-}
-
-struct SharedExit {
+/// The code that writes a state out, for other guards with the same state to jump to.
+pub struct SharedExit {
     /// It takes the index of the record.
     block: ir::Block,
     state: u32,
@@ -33,13 +26,6 @@ struct Placement {
     state: StateId,
     next_word: u16,
     placed: Vec<(Value, Source)>,
-}
-
-impl ExitBuilder {
-    pub fn finish(mut self) -> Exits {
-        self.exits.shrink_to_fit();
-        self.exits
-    }
 }
 
 impl Lowering<'_> {
@@ -62,14 +48,14 @@ impl Lowering<'_> {
     /// Ends the current block with an exit. The roots stay as they are.
     pub(super) fn deoptimize(&mut self, trap: Trap) {
         let graph = self.graph;
-        let index = self.int(self.exits.exits.exits.len() as i32);
+        let index = self.int(self.exits.exits.len() as i32);
         let state = if self.liveness.state_uses(trap.state) == 1 {
             self.write_state(trap.state, index)
         } else {
             let roots = graph.state_values(trap.state).filter(|&value| is_root(graph, value));
             let roots = roots.map(|value| self.root(value));
             let registers: Vec<_> = roots.map(|root| root.register.filter(|_| !root.is_stored)).collect();
-            match self.exits.shared.get(&trap.state).filter(|shared| shared.registers == registers) {
+            match self.shared_exits.get(&trap.state).filter(|shared| shared.registers == registers) {
                 Some(&SharedExit { block, state, .. }) => {
                     self.jump(block, &[index]);
                     state
@@ -80,18 +66,13 @@ impl Lowering<'_> {
                     self.switch_to(block);
                     let index = self.cursor.func.dfg.append_block_param(block, types::I32);
                     let state = self.write_state(trap.state, index);
-                    self.exits.shared.insert(trap.state, SharedExit { block, state, registers });
+                    self.shared_exits.insert(trap.state, SharedExit { block, state, registers });
                     state
                 }
             }
         };
         let site = &graph[trap.site];
-        self.exits.exits.exits.push(Exit {
-            reason: trap.reason,
-            method: site.method,
-            bci: site.bci as u16,
-            state,
-        });
+        self.exits.exits.push(Exit { reason: trap.reason, method: site.method, bci: site.bci as u16, state });
     }
 
     fn write_state(&mut self, state: StateId, exit: ir::Value) -> u32 {
@@ -99,22 +80,22 @@ impl Lowering<'_> {
         let homes = graph.state_values(state).filter(|&value| is_root(graph, value));
         let next_word = homes.map(|value| self.root(value).home + 1).max().unwrap_or(0);
         let mut placement = Placement { state, next_word, placed: Vec::new() };
-        let start = self.exits.exits.mark();
+        let start = self.exits.mark();
 
         for object in &graph[state].objects {
             let fields = object.fields.iter();
             let fields = fields
                 .map(|field| (field.offset as u32, field.kind, self.place(field.value, &mut placement)));
             let object = ExitObject { class: object.class, length: object.length, fields: fields.collect() };
-            self.exits.exits.objects.push(object);
+            self.exits.objects.push(object);
         }
         for frame in graph.frames(state) {
             let slots = frame.locals.iter().chain(&frame.stack).chain([&frame.method_lock]).copied();
             for slot in slots.chain(frame.monitors.iter().copied().map(Some)) {
                 let source = slot.map_or(Source::Small(0), |value| self.place(value, &mut placement));
-                self.exits.exits.sources.push(source);
+                self.exits.sources.push(source);
             }
-            self.exits.exits.frames.push(ExitFrame {
+            self.exits.frames.push(ExitFrame {
                 method: graph[frame.site].method,
                 bci: graph[frame.site].bci as u16,
                 locals: frame.locals.len() as u16,
@@ -123,9 +104,8 @@ impl Lowering<'_> {
             });
         }
         self.call_deoptimizer(exit);
-        let exits = &mut self.exits.exits;
-        exits.states.push(ExitState { resume: graph[state].resume, start, end: exits.mark() });
-        exits.states.len() as u32 - 1
+        self.exits.states.push(ExitState { resume: graph[state].resume, start, end: self.exits.mark() });
+        self.exits.states.len() as u32 - 1
     }
 
     fn place(&mut self, value: Value, placement: &mut Placement) -> Source {

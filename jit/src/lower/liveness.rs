@@ -12,7 +12,8 @@ pub struct Liveness {
     uses: Vec<u32>,
     state_uses: Vec<u32>,
     cells: Vec<Option<u16>>,
-    objects: Vec<ObjectId>,
+    /// The constant objects that are used, in the order of their cells.
+    pub objects: Vec<ObjectId>,
 }
 
 /// Whether the value can be a root. Constants cannot: they are loaded afresh at each use.
@@ -25,7 +26,7 @@ impl Liveness {
         let mut number = vec![u32::MAX; graph.nodes.len()];
         let mut count = 0;
         for &block in &cfg.order {
-            for value in definitions(graph, block).filter(|&value| is_root(graph, value)) {
+            for value in graph[block].values().filter(|&value| is_root(graph, value)) {
                 number[value.index()] = count;
                 count += 1;
             }
@@ -42,20 +43,15 @@ impl Liveness {
             objects: Vec::new(),
         };
         for &block in &cfg.order {
-            for &value in &graph[block].nodes {
-                liveness.note_uses(graph, cfg, block, &graph[value].args, graph[value].state);
+            for (args, state) in graph.uses_in(block) {
+                args.iter().for_each(|&value| liveness.note_use(graph, cfg, block, value));
+                if let Some(state) = state {
+                    liveness.state_uses[state.index()] += 1;
+                    graph.state_values(state).for_each(|value| liveness.note_use(graph, cfg, block, value));
+                }
             }
-            liveness.note_uses(graph, cfg, block, graph[block].end.args(), graph[block].end.state());
         }
         liveness
-    }
-
-    fn note_uses(&mut self, graph: &Graph, cfg: &Cfg, block: Block, args: &[Value], state: Option<StateId>) {
-        args.iter().for_each(|&value| self.note_use(graph, cfg, block, value));
-        if let Some(state) = state {
-            self.state_uses[state.index()] += 1;
-            graph.state_values(state).for_each(|value| self.note_use(graph, cfg, block, value));
-        }
     }
 
     fn note_use(&mut self, graph: &Graph, cfg: &Cfg, block: Block, value: Value) {
@@ -87,11 +83,6 @@ impl Liveness {
         (block.index() * self.words_per_set + number / 64, 1 << (number % 64))
     }
 
-    /// The constant objects that are used, in the order of their cells.
-    pub fn objects(&self) -> &[ObjectId] {
-        &self.objects
-    }
-
     pub(super) fn cell(&self, object: ObjectId) -> u16 {
         self.cells[object.index()].expect("a used object has a cell")
     }
@@ -113,8 +104,4 @@ impl Liveness {
     pub(super) fn state_uses(&self, state: StateId) -> u32 {
         self.state_uses[state.index()]
     }
-}
-
-fn definitions(graph: &Graph, block: Block) -> impl Iterator<Item = Value> {
-    graph[block].params.iter().chain(&graph[block].nodes).copied()
 }

@@ -8,7 +8,7 @@ use molt_gc_api::{ARRAY_LENGTH_OFFSET, Capabilities};
 use molt_vm::Thread;
 
 use super::{Lowering, TRUSTED, WORD, machine_type};
-use crate::mir::{Access, AtomicOp, MemoryKind, Node, Order, Referent, Value};
+use crate::mir::{Access, AtomicOp, MemoryKind, Node, Order, Value};
 use crate::runtime::Service;
 
 /// `Unsafe` may ask for any alignment.
@@ -66,9 +66,10 @@ impl Lowering<'_> {
             MemoryKind::U16 => ins.uload16(types::I32, UNALIGNED, address, offset),
             MemoryKind::Ref => {
                 let (paths, inputs) = (&self.target.heap.fast_paths, [place.base, self.address_of(place)]);
-                match access.referent {
-                    Referent::No => self.barrier(&paths.load, &inputs, Service::Load),
-                    Referent::Get => self.barrier(&paths.load_weak, &inputs, Service::LoadWeak),
+                if access.is_weak {
+                    self.barrier(&paths.load_weak, &inputs, Service::LoadWeak)
+                } else {
+                    self.barrier(&paths.load, &inputs, Service::Load)
                 }
             }
             MemoryKind::GlobalRef => self.load_global(place),
@@ -95,12 +96,11 @@ impl Lowering<'_> {
         if initializing && access.order == Order::Plain && self.graph.as_constant(stored) == Some(0) {
             return;
         }
+        let (place, value) = (self.locate(access, args), self.value(stored));
         if access.order == Order::Volatile && access.kind != MemoryKind::Ref {
-            let (place, value) = (self.locate(access, args), self.value(stored));
             self.atomic_primitive(AtomicOp::Swap, access.kind, place, &[value]);
             return;
         }
-        let (place, value) = (self.locate(access, args), self.value(stored));
         if access.order != Order::Plain {
             self.compiler_fence();
         }

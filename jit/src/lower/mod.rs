@@ -23,13 +23,14 @@ use std::ops::Range;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{self, Function, InstBuilder, MemFlagsData, types};
 use cranelift_codegen::isa::CallConv;
+use hashbrown::HashMap;
 use molt_vm::engine::code::{Activation, Code};
 
 use self::call::Imports;
 use self::control::Test;
-use self::exit::ExitBuilder;
+use self::exit::SharedExit;
 use self::roots::{Arrival, Junction, Roots};
-use crate::mir::{Block, Cfg, Graph, Lane, Op, Order, Type, Value};
+use crate::mir::{Block, Cfg, Graph, Lane, Op, Order, StateId, Terminator, Type, Value};
 use crate::runtime::Exits;
 use crate::target::Target;
 
@@ -108,7 +109,8 @@ struct Lowering<'a> {
     headers: Vec<Option<Junction>>,
     tables: Tables,
     activation_of_site: Vec<Option<u32>>,
-    exits: ExitBuilder,
+    exits: Exits,
+    shared_exits: HashMap<StateId, SharedExit>,
 }
 
 /// Lowers a graph. It reads metadata, but never the heap.
@@ -141,13 +143,15 @@ pub fn lower(graph: &Graph, cfg: &Cfg, liveness: &Liveness, target: &Target, cod
         headers: vec![None; graph.blocks.len()],
         tables: Tables::default(),
         activation_of_site: vec![None; graph.sites.len()],
-        exits: ExitBuilder::default(),
+        exits: Exits::default(),
+        shared_exits: HashMap::new(),
     };
     cfg.order.iter().for_each(|&block| lowering.lower_block(block));
-    let Lowering { area_words, tables, exits, .. } = lowering;
+    let Lowering { area_words, tables, mut exits, .. } = lowering;
+    exits.shrink_to_fit();
     region::assign(&mut function);
     function.sized_stack_slots[area].size = u32::from(area_words) * 8;
-    Lowered { function, area, tables, exits: exits.finish() }
+    Lowered { function, area, tables, exits }
 }
 
 fn machine_type(ty: Type) -> ir::Type {
@@ -182,7 +186,10 @@ impl Lowering<'_> {
         for (index, &value) in nodes.iter().enumerate() {
             self.position += 2;
             let next = nodes.get(index + 1).copied();
-            self.handler = self.handler_of_block().filter(|_| next.is_none());
+            self.handler = match graph[block].end {
+                Terminator::Catch { handler, .. } if next.is_none() => Some(handler),
+                _ => None,
+            };
             self.lower_node(value, next);
             self.anchor_if_due(value);
         }

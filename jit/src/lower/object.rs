@@ -31,14 +31,7 @@ impl Lowering<'_> {
             let index = self.cursor.ins().uload32(TRUSTED, class, offset_of!(Class, index) as i32);
             self.cursor.ins().ishl_imm_u(index, i64::from(Header::CLASS_SHIFT))
         };
-        let shift = match element {
-            MemoryKind::Vector(_) => unreachable!("no array holds vectors"),
-            MemoryKind::I8 | MemoryKind::U8 => 0,
-            MemoryKind::I16 | MemoryKind::U16 => 1,
-            MemoryKind::I32 | MemoryKind::F32 => 2,
-            MemoryKind::I64 | MemoryKind::F64 | MemoryKind::PlainRef | MemoryKind::GlobalRef => 3,
-            MemoryKind::Ref => self.target.heap.encoding.slot_shift,
-        };
+        let shift = element.shift(self.target.heap.encoding.slot_shift);
         let elements = self.resize(length, WORD);
         let bytes = self.cursor.ins().ishl_imm_u(elements, i64::from(shift));
         let padded = self.cursor.ins().iadd_imm_u(bytes, (ARRAY_BASE + OBJECT_ALIGNMENT - 1) as i64);

@@ -56,10 +56,8 @@ pub struct LoopTraits {
 impl Lowering<'_> {
     pub(super) fn note_last_uses(&mut self) {
         let graph = self.graph;
-        let data = &graph[self.block];
-        let nodes = data.nodes.iter().map(|&value| (&graph[value].args[..], graph[value].state));
         let mut position = self.position;
-        for (args, state) in nodes.chain([(data.end.args(), data.end.state())]) {
+        for (args, state) in graph.uses_in(self.block) {
             position += 2;
             args.iter().for_each(|arg| self.last_use[arg.index()] = position);
             // A node may leave by its state after its own safepoint.

@@ -82,8 +82,13 @@ pub struct Cfg {
 impl Cfg {
     pub fn new(graph: &Graph) -> Self {
         let count = graph.blocks.len();
+        let likeliest_first = |block: Block| {
+            let mut successors = graph[block].end.successors();
+            successors.sort_by(|&a, &b| graph[b].frequency.total_cmp(&graph[a].frequency));
+            successors
+        };
         let mut cfg = Cfg {
-            order: reverse_postorder(graph),
+            order: reverse_postorder(count, Graph::ENTRY, Block::index, likeliest_first),
             dominators: Dominators::default(),
             loops: Vec::new(),
             predecessors: vec![SmallVec::new(); count],
@@ -165,20 +170,22 @@ impl Cfg {
     }
 }
 
-fn reverse_postorder(graph: &Graph) -> Vec<Block> {
-    // The successor that is visited last comes first in the result.
-    let likeliest_first = |block: Block| {
-        let mut successors = graph[block].end.successors();
-        successors.sort_by(|&a, &b| graph[b].frequency.total_cmp(&graph[a].frequency));
-        (block, successors)
-    };
-    let mut seen = vec![false; graph.blocks.len()];
-    let mut order = Vec::with_capacity(graph.blocks.len());
-    let mut path = vec![likeliest_first(Graph::ENTRY)];
+/// The blocks, out of `count`, that `entry` leads to. A block's first successor is visited last, and so comes
+/// first in the result.
+pub fn reverse_postorder<B: Copy>(
+    count: usize,
+    entry: B,
+    index: impl Fn(B) -> usize,
+    successors_of: impl Fn(B) -> SmallVec<[B; 4]>,
+) -> Vec<B> {
+    let mut seen = vec![false; count];
+    let mut order = Vec::with_capacity(count);
+    let mut path = vec![(entry, successors_of(entry))];
+    seen[index(entry)] = true;
     while let Some((block, successors)) = path.last_mut() {
         match successors.pop() {
-            Some(next) if !std::mem::replace(&mut seen[next.index()], true) => {
-                path.push(likeliest_first(next))
+            Some(next) if !std::mem::replace(&mut seen[index(next)], true) => {
+                path.push((next, successors_of(next)))
             }
             Some(_) => {}
             None => {

@@ -97,6 +97,11 @@ pub struct BlockData {
 }
 
 impl BlockData {
+    /// The values that it defines, in order.
+    pub fn values(&self) -> impl Iterator<Item = Value> {
+        self.params.iter().chain(&self.nodes).copied()
+    }
+
     /// Whether the block belongs out of line.
     pub fn is_cold(&self) -> bool {
         self.frequency < 1e-3
@@ -290,6 +295,13 @@ impl Graph {
 
     pub fn as_constant(&self, value: Value) -> Option<i64> {
         if let Op::Const(bits) = self[value].op { Some(bits) } else { None }
+    }
+
+    /// The arguments and the state of each of a block's nodes, and then of its terminator.
+    pub fn uses_in(&self, block: Block) -> impl Iterator<Item = (&[Value], Option<StateId>)> {
+        let data = &self[block];
+        let nodes = data.nodes.iter().map(|&value| (&self[value].args[..], self[value].state));
+        nodes.chain([(data.end.args(), data.end.state())])
     }
 
     /// A state and its callers, innermost first.

@@ -30,12 +30,12 @@ mod verify;
 use molt_vm::runtime::link::Assumption;
 use molt_vm::{FieldRef, Local, MethodRef};
 
-pub use cfg::{Cfg, Dominators};
+pub use cfg::{Cfg, Dominators, reverse_postorder};
 pub use graph::{Block, Graph, Node, ObjectId, SiteId, StateId, Terminator, Value};
 pub use info::{Info, Range, RefInfo};
 pub(crate) use molt_vm::ClassRef;
 pub use op::{
     Access, Alias, AtomicOp, BinaryOp, Callee, Condition, Fault, Lane, Leaf, LeafEffect, MemoryKind, OnNull,
-    Op, Order, Referent, Runtime, Type, TypeTest, UnaryOp, VECTOR_BYTES,
+    Op, Order, Runtime, Type, TypeTest, UnaryOp, VECTOR_BYTES,
 };
 pub use state::{FrameState, Reason, Reasons, Resume, Site, Trap, VirtualField, VirtualObject};

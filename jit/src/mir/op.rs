@@ -137,6 +137,11 @@ impl Op {
         matches!(self, Op::Const(_) | Op::Object(_) | Op::Class(_) | Op::Method(_) | Op::Virtual)
     }
 
+    /// The access of a load or a store.
+    pub fn access(self) -> Option<Access> {
+        if let Op::Load(access) | Op::Store { access, .. } = self { Some(access) } else { None }
+    }
+
     /// Whether the result depends on the arguments alone, and nothing else happens.
     pub fn is_pure(self) -> bool {
         match self {
@@ -270,6 +275,18 @@ pub enum MemoryKind {
 }
 
 impl MemoryKind {
+    /// The logarithm of its size as an array's element, given that of a heap slot.
+    pub fn shift(self, slot_shift: u8) -> u8 {
+        match self {
+            Self::I8 | Self::U8 => 0,
+            Self::I16 | Self::U16 => 1,
+            Self::I32 | Self::F32 => 2,
+            Self::I64 | Self::F64 | Self::PlainRef | Self::GlobalRef => 3,
+            Self::Ref => slot_shift,
+            Self::Vector(_) => unreachable!("no array holds vectors"),
+        }
+    }
+
     pub fn value_type(self) -> Type {
         match self {
             Self::I8 | Self::U8 | Self::I16 | Self::U16 | Self::I32 => Type::I32,
@@ -289,7 +306,8 @@ pub struct Access {
     pub kind: MemoryKind,
     pub alias: Alias,
     pub order: Order,
-    pub referent: Referent,
+    /// It reads the `referent` of a `java.lang.ref.Reference` for `get`: a weak load that keeps it alive.
+    pub is_weak: bool,
     pub offset: i32,
     pub shift: u8,
 }
@@ -297,7 +315,7 @@ pub struct Access {
 impl Access {
     /// A plain access with an unscaled index.
     pub const fn new(kind: MemoryKind, alias: Alias, offset: i32) -> Self {
-        Access { kind, alias, order: Order::Plain, referent: Referent::No, offset, shift: 0 }
+        Access { kind, alias, order: Order::Plain, is_weak: false, offset, shift: 0 }
     }
 }
 
@@ -321,14 +339,6 @@ pub enum Order {
     Acquire,
     Release,
     Volatile,
-}
-
-/// Whether a reference load reads the `referent` of a `java.lang.ref.Reference`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Referent {
-    No,
-    /// It does, for `get`: a weak load that keeps the referent alive.
-    Get,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -14,7 +14,7 @@ impl Graph {
         let mut verifier =
             Verifier { graph: self, cfg: Cfg::new(self), defined: vec![false; self.nodes.len()] };
         for block in verifier.cfg.order.clone() {
-            for &value in self[block].params.iter().chain(&self[block].nodes) {
+            for value in self[block].values() {
                 verifier.node(block, value).map_err(|rule| format!("{value:?} in {block:?}: {rule}"))?;
             }
             verifier.terminator(block).map_err(|rule| format!("the end of {block:?}: {rule}"))?;

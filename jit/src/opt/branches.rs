@@ -71,9 +71,7 @@ fn count_uses(graph: &Graph, cfg: &Cfg) -> Vec<u32> {
     let mut uses = vec![0; graph.nodes.len()];
     let mut seen_states = vec![false; graph.states.len()];
     for &block in &cfg.order {
-        let data = &graph[block];
-        let nodes = data.nodes.iter().map(|&value| (&graph[value].args[..], graph[value].state));
-        for (args, state) in nodes.chain([(data.end.args(), data.end.state())]) {
+        for (args, state) in graph.uses_in(block) {
             let state = state.filter(|state| !std::mem::replace(&mut seen_states[state.index()], true));
             let in_state = state.into_iter().flat_map(|state| graph.state_values(state));
             args.iter().copied().chain(in_state).for_each(|value| uses[value.index()] += 1);

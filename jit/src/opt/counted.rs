@@ -37,6 +37,14 @@ impl Preheader {
         self.extend(graph, |graph| graph.append(self.block, node))
     }
 
+    pub fn compare(self, graph: &mut Graph, condition: Condition, x: Value, y: Value) -> Value {
+        self.op(graph, Op::Compare(condition), Type::I32, &[x, y])
+    }
+
+    pub fn guard(self, graph: &mut Graph, truth: Value, expect: bool, reason: Reason) {
+        self.check(graph, Op::Guard { expect, reason }, &[truth]);
+    }
+
     /// Adds a node that deoptimises to the start of the loop.
     pub fn check(self, graph: &mut Graph, op: Op, args: &[Value]) {
         let value = self.op(graph, op, Type::Void, args);

@@ -7,7 +7,7 @@
 use super::infer::range_in_memory;
 use super::substitution::Substitution;
 use crate::mir::{
-    Access, Alias, BinaryOp, Block, Cfg, ClassRef, Condition, Graph, MemoryKind, Node, Op, Referent, StateId,
+    Access, Alias, BinaryOp, Block, Cfg, ClassRef, Condition, Graph, MemoryKind, Node, Op, StateId,
     Terminator, Type, UnaryOp, Value, VirtualField, VirtualObject,
 };
 
@@ -95,7 +95,7 @@ impl Candidate {
             Op::MonitorEnter | Op::MonitorExit | Op::KeepAlive | Op::Compare(Condition::Equal) => true,
             Op::Load(access) | Op::Store { access, .. } if position == 0 => {
                 let is_ordinary = match access.alias {
-                    Alias::Field(_) | Alias::TrustedField(_) => access.referent == Referent::No,
+                    Alias::Field(_) | Alias::TrustedField(_) => !access.is_weak,
                     Alias::Element(kind) => kind == access.kind,
                     Alias::Any | Alias::Immutable => false,
                 };

@@ -37,11 +37,7 @@ pub fn run(graph: &mut Graph) {
 /// Turns `a[i + 1]` into an access at `i` with a greater offset, and `a[1]` into one with no index.
 fn displace(graph: &mut Graph, value: Value) {
     let node = &graph[value];
-    let (Op::Load(Access { alias: Alias::Element(_), .. })
-    | Op::Store { access: Access { alias: Alias::Element(_), .. }, .. }) = node.op
-    else {
-        return;
-    };
+    let Some(Access { alias: Alias::Element(_), .. }) = node.op.access() else { return };
     let index = node.args[1];
     let (variable, constant) = match (graph.as_constant(index), with_constant(graph, index, BinaryOp::Add)) {
         (Some(constant), _) => (None, constant),

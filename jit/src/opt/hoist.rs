@@ -103,8 +103,7 @@ impl Hoister<'_> {
 
     fn note_type_tests(&mut self, block: Block) {
         let graph = &*self.graph;
-        let used =
-            graph[block].nodes.iter().flat_map(|&value| &graph[value].args).chain(graph[block].end.args());
+        let used = graph.uses_in(block).flat_map(|(args, _)| args);
         let tests = used
             .map(|&value| &graph[value])
             .filter(|node| matches!(node.op, Op::InstanceOf(_) | Op::ClassOf));
@@ -118,7 +117,7 @@ impl Hoister<'_> {
         }
         match node.op {
             Op::Guard { expect, .. } => {
-                self.guard(node.args[0], expect);
+                self.preheader.guard(self.graph, node.args[0], expect, Reason::Predicate);
                 return true;
             }
             Op::CheckAssumptions => {
@@ -144,17 +143,8 @@ impl Hoister<'_> {
                     self.guard_comparison(Condition::Below, index, length, true);
                 }
                 for other in others {
-                    let is_same = self.preheader.op(
-                        self.graph,
-                        Op::Compare(Condition::Equal),
-                        Type::I32,
-                        &[base, other],
-                    );
-                    self.preheader.check(
-                        self.graph,
-                        Op::Guard { expect: false, reason: Reason::Overlap },
-                        &[is_same],
-                    );
+                    let is_same = self.preheader.compare(self.graph, Condition::Equal, base, other);
+                    self.preheader.guard(self.graph, is_same, false, Reason::Overlap);
                 }
             }
             Op::ArrayLength if self.tested.contains(&node.args[0]) => return false,
@@ -197,11 +187,7 @@ impl Hoister<'_> {
     }
 
     fn guard_comparison(&mut self, condition: Condition, x: Value, y: Value, expect: bool) {
-        let value = self.preheader.op(self.graph, Op::Compare(condition), Type::I32, &[x, y]);
-        self.guard(value, expect);
-    }
-
-    fn guard(&mut self, value: Value, expect: bool) {
-        self.preheader.check(self.graph, Op::Guard { expect, reason: Reason::Predicate }, &[value]);
+        let value = self.preheader.compare(self.graph, condition, x, y);
+        self.preheader.guard(self.graph, value, expect, Reason::Predicate);
     }
 }

@@ -2,7 +2,7 @@
 //! code's assumptions have been checked since it could last be invalidated.
 
 use super::infer::range_in_memory;
-use crate::mir::{Access, Alias, Graph, LeafEffect, Node, Op, Order, Referent, Value};
+use crate::mir::{Access, Alias, Graph, LeafEffect, Node, Op, Order, Value};
 
 /// Keeps copying and searching cheap. The oldest entry makes way.
 const CAPACITY: usize = 48;
@@ -138,7 +138,7 @@ pub fn may_miss_invalidation(node: &Node) -> bool {
 
 /// Whether a second load finds the same value unless this code writes to the same alias class.
 pub fn is_repeatable(access: Access) -> bool {
-    access.order == Order::Plain && access.alias != Alias::Any && access.referent == Referent::No
+    access.order == Order::Plain && access.alias != Alias::Any && !access.is_weak
 }
 
 fn are_apart(graph: &Graph, entry: &Entry, access: Access, base: Value, index: Option<Value>) -> bool {

@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 
 use super::substitution::Substitution;
 use crate::mir::{
-    Access, Alias, Block, Cfg, ClassRef, Graph, Node, Op, Order, Referent, SiteId, Terminator, Type, Value,
+    Access, Alias, Block, Cfg, ClassRef, Graph, Node, Op, Order, SiteId, Terminator, Type, Value,
 };
 
 const MAX_FIELDS: usize = 6;
@@ -67,7 +67,7 @@ fn find_members(graph: &Graph, cfg: &Cfg) -> (Members, Vec<(ClassRef, Access)>) 
     }
     for (position, &block) in cfg.order.iter().enumerate() {
         let data = &graph[block];
-        let states = data.nodes.iter().filter_map(|&value| graph[value].state).chain(data.end.state());
+        let states = graph.uses_in(block).filter_map(|(_, state)| state);
         for value in states.flat_map(|state| graph.state_values(state)) {
             if let Some(member) = members.get_mut(&value) {
                 (member.is_only_read, member.last_use) = (false, position);
@@ -103,10 +103,9 @@ fn find_members(graph: &Graph, cfg: &Cfg) -> (Members, Vec<(ClassRef, Access)>) 
 
 /// The plain field that a node loads or stores, and whether it is final.
 pub fn field_of(node: &Node) -> Option<(Access, bool)> {
-    let (Op::Load(access) | Op::Store { access, .. }) = node.op else { return None };
+    let access = node.op.access()?;
     let (Alias::Field(field) | Alias::TrustedField(field)) = access.alias else { return None };
-    (access.order == Order::Plain && access.referent == Referent::No)
-        .then(|| (access, field.flags.is_final()))
+    (access.order == Order::Plain && !access.is_weak).then(|| (access, field.flags.is_final()))
 }
 
 /// Returns whether any member had to go.

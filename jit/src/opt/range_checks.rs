@@ -79,7 +79,7 @@ impl Remover<'_> {
         });
         let both = self.binary(BinaryOp::And, first, last);
         let is_safe = self.binary(BinaryOp::Or, both, span.is_empty);
-        self.guard(is_safe);
+        self.counted.preheader.guard(self.graph, is_safe, true, Reason::LoopLimit);
         true
     }
 
@@ -137,7 +137,7 @@ impl Remover<'_> {
         let count = self.graph.constant(Type::I64, ints.max - ints.min + 1);
         let stays_an_int = self.compare(Condition::Below, after_last, count);
         if self.counted.may_wrap() {
-            self.guard(stays_an_int);
+            self.counted.preheader.guard(self.graph, stays_an_int, true, Reason::LoopLimit);
         }
         Span { first, last, is_empty }
     }
@@ -157,14 +157,6 @@ impl Remover<'_> {
     }
 
     fn compare(&mut self, condition: Condition, x: Value, y: Value) -> Value {
-        self.counted.preheader.op(self.graph, Op::Compare(condition), Type::I32, &[x, y])
-    }
-
-    fn guard(&mut self, holds: Value) {
-        self.counted.preheader.check(
-            self.graph,
-            Op::Guard { expect: true, reason: Reason::LoopLimit },
-            &[holds],
-        );
+        self.counted.preheader.compare(self.graph, condition, x, y)
     }
 }

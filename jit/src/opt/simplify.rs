@@ -115,15 +115,10 @@ impl Simplifier<'_> {
                 match self.asm.decide(test) {
                     Some(true) => if_true,
                     Some(false) => if_false,
-                    None if test.expect => {
-                        return Terminator::Branch { condition: test.value, if_true, if_false };
-                    }
                     None => {
-                        return Terminator::Branch {
-                            condition: test.value,
-                            if_true: if_false,
-                            if_false: if_true,
-                        };
+                        let (if_true, if_false) =
+                            if test.expect { (if_true, if_false) } else { (if_false, if_true) };
+                        return Terminator::Branch { condition: test.value, if_true, if_false };
                     }
                 }
             }

@@ -10,7 +10,7 @@ use super::copy::Copier;
 use super::counted::{CountedLoop, is_invariant};
 use super::strips::{self, Strip};
 use crate::mir::{
-    Access, Alias, BinaryOp, Block, Cfg, Graph, Lane, MemoryKind, Node, Op, Order, Terminator, Type, UnaryOp,
+    Alias, BinaryOp, Block, Cfg, Graph, Lane, MemoryKind, Node, Op, Order, Terminator, Type, UnaryOp,
     VECTOR_BYTES, Value,
 };
 
@@ -64,7 +64,7 @@ impl<'a> Plan<'a> {
         };
         let nodes = this.blocks.iter().flat_map(|&block| &graph[block].nodes).copied();
         let body: Vec<Value> = nodes.filter(|&value| !is_control(value)).collect();
-        let shift = body.iter().find_map(|&value| access_of(&graph[value]))?.shift;
+        let shift = body.iter().find_map(|&value| graph[value].op.access())?.shift;
         let Terminator::Jump(_, next) = &graph[*this.blocks.last()?].end else { return None };
         if !is_straight || counted.step != 1 {
             return None;
@@ -142,7 +142,7 @@ impl<'a> Plan<'a> {
             self.operations
                 .iter()
                 .map(|&value| &graph[value])
-                .filter_map(|node| Some((node, access_of(node)?)))
+                .filter_map(|node| Some((node, node.op.access()?)))
         };
         let mut pairs = Vec::new();
         for (store, written) in accesses().filter(|(node, _)| node.ty == Type::Void) {
@@ -251,10 +251,6 @@ impl Emitter<'_> {
             self.vectors.insert(reduction.param, self.vectors[&reduction.next]);
         }
     }
-}
-
-fn access_of(node: &Node) -> Option<Access> {
-    if let Op::Load(access) | Op::Store { access, .. } = node.op { Some(access) } else { None }
 }
 
 /// Whether one instruction does it, with the same result in the lane's bits.
