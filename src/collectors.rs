@@ -32,14 +32,12 @@ pub fn select<'a>(
     available: &[CollectorFactory],
     settings: &'a [CollectorSetting],
 ) -> Result<Selection<'a>, ConfigError> {
-    let (choices, others): (Vec<_>, Vec<_>) =
-        settings.iter().partition(|setting| choice_in(setting).is_some());
-    let factory = match choices.into_iter().rev().find_map(choice_in) {
+    let factory = match settings.iter().rev().find_map(choice_in) {
         None => available[0],
         Some(choice) => find(available, choice)?,
     };
     let mut selection = Selection { factory, options: Options::new(factory.options), ignored: Vec::new() };
-    for setting in others {
+    for setting in settings.iter().filter(|setting| choice_in(setting).is_none()) {
         match setting {
             CollectorSetting::Option { key, value } => selection.options.set(key, value)?,
             CollectorSetting::Foreign(flag) if !selection.options.set_spelled(flag)? => {

@@ -1,5 +1,7 @@
 //! The standard options of `java`, and Molt's own.
 
+use std::cell::OnceCell;
+
 use molt_classlib::launch_options::{LaunchMode, Query};
 
 use super::class_path::expand_wildcards;
@@ -16,63 +18,6 @@ const UNSUPPORTED: [(&str, &[&str]); 5] = [
     ("a boot class path", &["-Xbootclasspath"]),
 ];
 
-/// An option that takes a value, as the next word or after `=`.
-enum Valued {
-    Property(&'static str),
-    /// May repeat, and each value gets a property of its own.
-    NumberedProperty(&'static str),
-    ClassPath,
-    DescribeModule,
-    Jdk,
-    Collector,
-    CollectorOption,
-    GcStress,
-    GcLog,
-    DumpOn,
-    DumpFile,
-    PrintBytecode,
-    PrintCode,
-    DeoptStress,
-    FailCompilation,
-    ClassUnloading,
-    DeadMetadataLimit,
-}
-
-impl Valued {
-    fn named(name: &str) -> Option<Valued> {
-        Some(match name {
-            "-cp" | "-classpath" | "--class-path" => Self::ClassPath,
-            "-p" | "--module-path" => Self::Property("jdk.module.path"),
-            "--upgrade-module-path" => Self::Property("jdk.module.upgrade.path"),
-            "--limit-modules" => Self::Property("jdk.module.limitmods"),
-            "--illegal-native-access" => Self::Property("jdk.module.illegal.native.access"),
-            "--sun-misc-unsafe-memory-access" => Self::Property("sun.misc.unsafe.memory.access"),
-            "--source" => Self::Property(SOURCE_RELEASE),
-            "--add-modules" => Self::NumberedProperty("jdk.module.addmods"),
-            "--add-exports" => Self::NumberedProperty("jdk.module.addexports"),
-            "--add-opens" => Self::NumberedProperty("jdk.module.addopens"),
-            "--add-reads" => Self::NumberedProperty("jdk.module.addreads"),
-            "--patch-module" => Self::NumberedProperty("jdk.module.patch"),
-            "--enable-native-access" => Self::NumberedProperty("jdk.module.enable.native.access"),
-            "-d" | "--describe-module" => Self::DescribeModule,
-            "--jdk" => Self::Jdk,
-            "--gc" => Self::Collector,
-            "--gc-opt" => Self::CollectorOption,
-            "--gc-stress" => Self::GcStress,
-            "--dump-on" => Self::DumpOn,
-            "--dump-file" => Self::DumpFile,
-            "--gc-log" => Self::GcLog,
-            "--print-bytecode" => Self::PrintBytecode,
-            "--print-code" => Self::PrintCode,
-            "--deopt-stress" => Self::DeoptStress,
-            "--fail-compilation" => Self::FailCompilation,
-            "--class-unloading" => Self::ClassUnloading,
-            "--dead-metadata-limit" => Self::DeadMetadataLimit,
-            _ => return None,
-        })
-    }
-}
-
 impl CommandLine {
     /// Reads the option `word`, and its value from `words` if it has a separate one.
     pub(super) fn read_option(&mut self, word: String, words: &mut Words) -> Result<(), UsageError> {
@@ -80,15 +25,8 @@ impl CommandLine {
         if let Some(&(feature, _)) = UNSUPPORTED.iter().find(|(_, prefixes)| asks_for(prefixes)) {
             return Err(UsageError::Unsupported { feature, flag: word });
         }
-        let (name, attached) = word.split_once('=').map_or((&*word, None), |(name, text)| (name, Some(text)));
-        if let Some(option) = Valued::named(name) {
-            let text = match attached {
-                Some(text) => Some(text.to_owned()),
-                None => words.next()?.filter(|text| !text.starts_with('-')),
-            };
-            let text = text.ok_or_else(|| UsageError::MissingValue(name.to_owned()))?;
-            let flag = format!("{}={text}", if name == "-p" { "--module-path" } else { name });
-            return self.read_valued(option, Value { flag: &flag, text: &text });
+        if self.read_valued(&word, words)? {
+            return Ok(());
         }
         if word == "--disable-@files" {
             words.expand_files = false;
@@ -99,23 +37,51 @@ impl CommandLine {
         Ok(())
     }
 
-    fn read_valued(&mut self, option: Valued, value: Value) -> Result<(), UsageError> {
-        if !matches!(option, Valued::ClassPath | Valued::Property(SOURCE_RELEASE)) {
-            self.vm_arguments.push(value.flag.to_owned());
-        }
-        match option {
-            Valued::Property(key) => self.set_property(key, value.text),
-            Valued::NumberedProperty(prefix) => self.add_numbered_property(prefix, value.text),
-            Valued::ClassPath => self.set_property(CLASS_PATH, expand_wildcards(value.text)),
-            Valued::DescribeModule => self.ask_only(Query::Module(value.text.into())),
-            Valued::Jdk => self.jdk = Some(value.text.into()),
-            Valued::Collector => self.collector.push(CollectorSetting::Choice(value.text.into())),
-            Valued::CollectorOption => {
+    /// Reads `word` if it is an option that takes a value, as the next word or after `=`.
+    fn read_valued(&mut self, word: &str, words: &mut Words) -> Result<bool, UsageError> {
+        let (name, attached) = word.split_once('=').map_or((word, None), |(name, text)| (name, Some(text)));
+        let taken = OnceCell::new();
+        let mut value = || {
+            let text = match attached {
+                Some(text) => Some(text.to_owned()),
+                None => words.next()?.filter(|text| !text.starts_with('-')),
+            };
+            let text = text.ok_or_else(|| UsageError::MissingValue(name.to_owned()))?;
+            let flag = format!("{}={text}", if name == "-p" { "--module-path" } else { name });
+            let (flag, text) = taken.get_or_init(|| (flag, text));
+            Ok(Value { flag, text })
+        };
+        match name {
+            "-cp" | "-classpath" | "--class-path" => {
+                self.set_property(CLASS_PATH, expand_wildcards(value()?.text))
+            }
+            "--source" => self.set_property(SOURCE_RELEASE, value()?.text),
+            "-p" | "--module-path" => self.set_property("jdk.module.path", value()?.text),
+            "--upgrade-module-path" => self.set_property("jdk.module.upgrade.path", value()?.text),
+            "--limit-modules" => self.set_property("jdk.module.limitmods", value()?.text),
+            "--illegal-native-access" => self.set_property("jdk.module.illegal.native.access", value()?.text),
+            "--sun-misc-unsafe-memory-access" => {
+                self.set_property("sun.misc.unsafe.memory.access", value()?.text)
+            }
+            "--add-modules" => self.add_numbered_property("jdk.module.addmods", value()?.text),
+            "--add-exports" => self.add_numbered_property("jdk.module.addexports", value()?.text),
+            "--add-opens" => self.add_numbered_property("jdk.module.addopens", value()?.text),
+            "--add-reads" => self.add_numbered_property("jdk.module.addreads", value()?.text),
+            "--patch-module" => self.add_numbered_property("jdk.module.patch", value()?.text),
+            "--enable-native-access" => {
+                self.add_numbered_property("jdk.module.enable.native.access", value()?.text)
+            }
+            "-d" | "--describe-module" => self.ask_only(Query::Module(value()?.text.into())),
+            "--jdk" => self.jdk = Some(value()?.text.into()),
+            "--gc" => self.collector.push(CollectorSetting::Choice(value()?.text.into())),
+            "--gc-opt" => {
+                let value = value()?;
                 let (key, text) = value.text.split_once('=').ok_or_else(|| value.invalid("KEY=VALUE"))?;
                 self.collector.push(CollectorSetting::Option { key: key.into(), value: text.into() });
             }
-            Valued::GcStress => self.vm.gc_stress = Some(value.count()?.into()),
-            Valued::DumpOn => {
+            "--gc-stress" => self.vm.gc_stress = Some(value()?.count()?.into()),
+            "--dump-on" => {
+                let value = value()?;
                 for word in value.text.split(',').map(str::trim) {
                     if !["oom", "crash", "signal"].contains(&word) && !word.starts_with("at:") {
                         return Err(value.invalid("a list of oom, crash, signal and at:BREAKPOINT"));
@@ -123,16 +89,20 @@ impl CommandLine {
                     self.dumps.core_on.push(word.into());
                 }
             }
-            Valued::DumpFile => self.dumps.core_path = Some(value.text.into()),
-            Valued::GcLog => self.vm.gc_log = Some(value.text.into()),
-            Valued::PrintBytecode => self.vm.print_bytecode = Some(value.text.into()),
-            Valued::PrintCode => self.vm.print_code = Some(value.text.into()),
-            Valued::DeoptStress => self.vm.deopt_stress = Some(value.count()?),
-            Valued::FailCompilation => self.vm.fail_compilation = Some(value.text.into()),
-            Valued::ClassUnloading => self.vm.unload_policy = value.unload_policy()?,
-            Valued::DeadMetadataLimit => self.vm.dead_metadata_limit = value.size()?,
+            "--dump-file" => self.dumps.core_path = Some(value()?.text.into()),
+            "--gc-log" => self.vm.gc_log = Some(value()?.text.into()),
+            "--print-bytecode" => self.vm.print_bytecode = Some(value()?.text.into()),
+            "--print-code" => self.vm.print_code = Some(value()?.text.into()),
+            "--deopt-stress" => self.vm.deopt_stress = Some(value()?.count()?),
+            "--fail-compilation" => self.vm.fail_compilation = Some(value()?.text.into()),
+            "--class-unloading" => self.vm.unload_policy = value()?.unload_policy()?,
+            "--dead-metadata-limit" => self.vm.dead_metadata_limit = value()?.size()?,
+            _ => return Ok(false),
         }
-        Ok(())
+        if !matches!(name, "-cp" | "-classpath" | "--class-path" | "--source") {
+            self.vm_arguments.extend(taken.into_inner().map(|(flag, _)| flag));
+        }
+        Ok(true)
     }
 
     /// Reads `flag` if it says what to do, rather than how the VM should work.

@@ -33,12 +33,10 @@ impl Value<'_> {
             "never" => Ok(UnloadPolicy::Never),
             "always" => Ok(UnloadPolicy::Always),
             "on-change" => Ok(UnloadPolicy::OnChange { threshold: 1 }),
-            other => match other.strip_prefix("on-change:") {
-                Some(text) => {
-                    Ok(UnloadPolicy::OnChange { threshold: Value { text, ..self }.count()? as usize })
-                }
-                None => Err(self.invalid("never, always, on-change or on-change:COUNT")),
-            },
+            other if let Some(text) = other.strip_prefix("on-change:") => {
+                Ok(UnloadPolicy::OnChange { threshold: Value { text, ..self }.count()? as usize })
+            }
+            _ => Err(self.invalid("never, always, on-change or on-change:COUNT")),
         }
     }
 }

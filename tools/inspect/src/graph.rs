@@ -74,10 +74,9 @@ impl<'a> Graph<'a> {
     pub fn each_edge(&self, object: Object<'a>, visit: &mut dyn FnMut(Edge<'a>, u64)) {
         let (dump, class) = (self.dump, object.class);
         let mut follow = |edge, offset: u64| -> Result<()> {
-            Some(dump.object_in_slot(object.address + offset)?)
-                .filter(|&target| target != 0)
-                .into_iter()
-                .for_each(|target| visit(edge, target));
+            if let target @ 1.. = dump.object_in_slot(object.address + offset)? {
+                visit(edge, target);
+            }
             Ok(())
         };
         let mut slots = || {

@@ -70,7 +70,7 @@ impl Hold {
 
     fn set_holder(&self, process: u32) -> std::io::Result<()> {
         self.memory
-            .file()
+            .file
             .write_all_at(&u64::from(process).to_le_bytes(), self.root + offset_of!(Root, holder) as u64)
     }
 }

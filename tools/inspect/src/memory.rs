@@ -21,7 +21,7 @@ pub struct Segment {
 type CachedPage = Option<(u64, Box<[u8; PAGE as usize]>)>;
 
 pub struct Memory {
-    file: File,
+    pub file: File,
     /// In address order.
     segments: Vec<Segment>,
     cache: RefCell<Vec<CachedPage>>,
@@ -35,10 +35,6 @@ impl Memory {
 
     pub fn segments(&self) -> &[Segment] {
         &self.segments
-    }
-
-    pub fn file(&self) -> &File {
-        &self.file
     }
 
     /// For a process that has run since it was last read.

@@ -22,6 +22,7 @@ pub struct Heap {
     pub megabytes: u64,
 }
 
+#[derive(Default)]
 pub struct Measurement {
     pub program: String,
     pub collector: String,
@@ -50,16 +51,7 @@ pub const FIGURES: [Figure; 9] = [
 
 impl Measurement {
     pub fn new(program: &str, collector: &str, heap: Option<Heap>) -> Self {
-        let (program, collector) = (program.into(), collector.into());
-        Self {
-            program,
-            collector,
-            heap,
-            failure: None,
-            log: Log::default(),
-            figures: Vec::new(),
-            counters: Vec::new(),
-        }
+        Self { program: program.into(), collector: collector.into(), heap, ..Self::default() }
     }
 
     pub fn add(&mut self, run: Run) {

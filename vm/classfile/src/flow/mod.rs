@@ -126,11 +126,6 @@ impl Flow {
         self.depths.at(bci)
     }
 
-    /// Whether a branch or an exception can lead to `bci`.
-    pub fn is_jump_target(&self, bci: Bci) -> bool {
-        self.depths.is_jump_target(bci)
-    }
-
     /// Whether a branch or an exception leads backwards to `bci`. Every cycle has such an instruction.
     pub fn is_loop_header(&self, bci: Bci) -> bool {
         self.blocks

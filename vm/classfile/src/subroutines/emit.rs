@@ -18,8 +18,9 @@ pub(super) fn emit(code: &Code, copies: &[InstructionCopy], order: &[usize]) -> 
 }
 
 /// The size of a branch offset, in bytes.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 enum Reach {
+    #[default]
     Near = 2,
     Far = 4,
 }
@@ -32,6 +33,7 @@ struct Jump {
     to: usize,
 }
 
+#[derive(Default)]
 struct Assembler {
     reach: Reach,
     bytecode: Vec<u8>,
@@ -44,15 +46,7 @@ struct Assembler {
 
 impl Assembler {
     fn lay_out(code: &Code, copies: &[InstructionCopy], order: &[usize], reach: Reach) -> Verdict<Assembler> {
-        let (bytecode, origins, return_addresses, jumps) = Default::default();
-        let mut assembler = Assembler {
-            reach,
-            bytecode,
-            origins,
-            return_addresses,
-            extents: vec![(0, 0); copies.len()],
-            jumps,
-        };
+        let mut assembler = Assembler { reach, extents: vec![(0, 0); copies.len()], ..Assembler::default() };
         for (position, &number) in order.iter().enumerate() {
             let (copy, start) = (&copies[number], assembler.bytecode.len());
             assembler.instruction(code, copy);

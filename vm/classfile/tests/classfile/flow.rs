@@ -19,10 +19,12 @@ fn a_local_is_live_until_its_last_read() {
 
 #[test]
 fn loops_keep_locals_live() {
-    let flow = analyse(old_method("(LError;I)V", "nop top: aload 0 pop iload 1 ifeq @top return"));
+    let class = old_method("(LError;I)V", "nop top: aload 0 pop iload 1 ifeq @top return").verified();
+    let (flow, depths) =
+        (Flow::analyse(&class, &class.methods[0]), StackDepths::of(&class, &class.methods[0]));
     assert_eq!(flow.slots(6).locals()[..2], [Reference, Int]);
     assert_eq!(flow.slots(9).locals()[..2], [Dead, Dead]);
-    assert!(flow.is_loop_header(1) && flow.is_jump_target(1) && !flow.is_loop_header(0));
+    assert!(flow.is_loop_header(1) && depths.is_jump_target(1) && !flow.is_loop_header(0));
 }
 
 #[test]
