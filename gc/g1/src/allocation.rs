@@ -1,7 +1,5 @@
 //! Finding room: in eden, for the copies that a pause makes, and for humongous objects.
 
-use std::ops::Range;
-
 use molt_gc_api::{Allocation, Kind, Mutator, Object};
 use molt_gc_kit::buffer;
 
@@ -9,49 +7,8 @@ use crate::collector::G1;
 use crate::heap::Heap;
 use crate::region::{Region, Role, Use};
 
-/// How many regions stay open at once, so that one large object does not waste the rest of a region.
-const OPEN_REGIONS: usize = 3;
 /// A humongous object above this size is zeroed with its thread counted as stopped.
 const LONG_ZEROING: usize = 1 << 20;
-
-/// The regions of one kind that are being filled.
-#[derive(Debug)]
-pub struct Filling {
-    purpose: Use,
-    open: Vec<usize>,
-    /// How many more regions it may claim.
-    pub allowance: usize,
-}
-
-impl Filling {
-    pub fn new(purpose: Use, allowance: usize) -> Self {
-        Self { purpose, open: Vec::new(), allowance }
-    }
-
-    /// Takes up to `wanted` bytes, and at least `needed`, which is at most half a region. They are not zeroed.
-    pub fn take(&mut self, heap: &Heap, needed: usize, wanted: usize) -> Option<Range<usize>> {
-        if let Some(memory) = self.open.iter().find_map(|&index| heap.region(index).take(needed, wanted)) {
-            return Some(memory);
-        }
-        let allowance = self.allowance.checked_sub(1)?;
-        let region = heap.claim(self.purpose)?;
-        self.allowance = allowance;
-        self.open.sort_by_key(|&index| heap.region(index).used().len());
-        self.open.truncate(OPEN_REGIONS - 1);
-        self.open.push(region.index());
-        region.take(needed, wanted)
-    }
-
-    /// Stops filling the regions that are open.
-    pub fn close(&mut self) {
-        self.open.clear();
-    }
-
-    /// Goes on to fill a region that has room left.
-    pub fn reopen(&mut self, region: &Region) {
-        self.open.push(region.index());
-    }
-}
 
 /// Room for a request.
 pub enum Room<'a> {
@@ -82,13 +39,14 @@ impl G1 {
             // A humongous object must not fit in a buffer.
             let wanted = wanted.min(regions.size() / 4).max(needed);
             let mut eden = self.eden.lock();
-            let (memory, allowance) = (eden.take(&self.heap, needed, wanted)?, eden.allowance);
+            let (memory, allowance) =
+                (eden.take(regions, (needed, wanted), || self.heap.claim(Use::Eden))?, eden.allowance);
             drop(eden);
             if memory.start.is_multiple_of(regions.size()) {
                 self.touch_ahead(allowance);
             }
             // SAFETY: the memory is in a claimed region, and is now this thread's.
-            unsafe { regions.containing(memory.start).zero(memory.clone()) };
+            unsafe { self.heap.region_at(memory.start).zero(memory.clone()) };
             Some(memory)
         };
         // SAFETY: the mutator is the calling thread's, and G1 leaves the buffer's words alone.

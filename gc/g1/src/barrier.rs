@@ -13,8 +13,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use molt_gc_api::fast_path::{LoadShape, Shapes, StoreShape};
 use molt_gc_api::{HeapSlot, Mutator, Object};
 use molt_gc_kit::buffer;
+use molt_gc_kit::remembered::{Card, CardState};
 
-use crate::cards::{Card, CardState};
 use crate::collector::G1;
 
 /// The thread word that holds the highest state of a card whose stores call the collector.
@@ -44,9 +44,8 @@ impl G1 {
 
     /// Whether marking runs, and may not have seen what the object at `address` refers to.
     #[inline]
-    pub unsafe fn is_in_snapshot(&self, mutator: &Mutator, address: usize) -> bool {
-        // SAFETY: see the block.
-        mutator.word(LEVEL_WORD) != 0 && unsafe { self.heap.cards.get(Card::of(address)) } != CardState::Eden
+    pub fn is_in_snapshot(&self, mutator: &Mutator, address: usize) -> bool {
+        mutator.word(LEVEL_WORD) != 0 && self.heap.cards.get(Card::of(address)) != CardState::Eden
     }
 
     /// Shows null or an object to the marker, if marking runs.
@@ -75,24 +74,19 @@ impl G1 {
     /// Dirties and queues a card, if it is clean.
     #[inline]
     pub unsafe fn dirty(&self, mutator: &Mutator, card: Card) {
+        let was_clean = self.heap.cards.change(card, CardState::Clean, CardState::Dirty);
         // SAFETY: see the block.
-        unsafe {
-            if self.heap.cards.change(card, CardState::Clean, CardState::Dirty)
-                && self.dirty_cards.push(mutator, card)
-            {
-                self.refine_if_due();
-            }
+        if was_clean && unsafe { self.dirty_cards.push(mutator, card) } {
+            self.refine_if_due();
         }
     }
 
     /// Dirties the clean cards of a range that lies in one object.
     #[inline]
     pub unsafe fn dirty_range(&self, mutator: &Mutator, range: Range<usize>) {
-        // SAFETY: see the block.
-        unsafe {
-            if !range.is_empty() && self.heap.cards.get(Card::of(range.start)) < CardState::Survivor {
-                Card::covering(range).for_each(|card| self.dirty(mutator, card));
-            }
+        if !range.is_empty() && self.heap.cards.get(Card::of(range.start)) < CardState::Survivor {
+            // SAFETY: see the block.
+            Card::covering(range).for_each(|card| unsafe { self.dirty(mutator, card) });
         }
     }
 }

@@ -9,14 +9,11 @@ use molt_gc_api::{
     FastPaths, GlobalSlot, HeapConfig, HeapDescription, HeapSlot, Mutator, Object, Options, PlainSlot,
     SpaceUsage, Usage,
 };
-use molt_gc_kit::{Bitmap, Gang, HeapLimits, MarkCompact, Snapshot, buffer};
+use molt_gc_kit::remembered::{Card, CardQueue, CodeRoots};
+use molt_gc_kit::{Bitmap, Filling, Gang, Gate, HeapLimits, MarkCompact, Snapshot, buffer};
 use parking_lot::Mutex;
 
-use crate::allocation::Filling;
 use crate::barrier::{CARD_BUFFER_WORD, LEVEL_WORD, SNAPSHOT_WORD};
-use crate::cards::{Card, CardQueue};
-use crate::code_roots::CodeRoots;
-use crate::daemon::Gate;
 use crate::heap::Heap;
 use crate::marking::{Marking, Stage};
 use crate::options::CARD_BUFFER;
@@ -91,21 +88,21 @@ pub fn create(
         owed_cycle: None,
         policy: Policy::new(&heap, limits.initial, config, options)?,
         candidates: Candidates::default(),
-        old: Filling::new(Use::Old, usize::MAX),
+        old: Filling::new(usize::MAX),
         retained: Bitmap::new(&range)?,
         compactor: MarkCompact::new(&range)?,
     };
     let g1 = G1(Arc::new(Shared {
+        code_roots: CodeRoots::new(heap.regions.shift()),
         heap,
         delegate,
         config: *config,
         options: options.clone(),
         gate: Gate::default(),
-        eden: Mutex::new(Filling::new(Use::Eden, 0)),
+        eden: Mutex::new(Filling::new(0)),
         dirty_cards: CardQueue::new(CARD_BUFFER_WORD, options.get(&CARD_BUFFER) as usize),
         snapshot: Snapshot::new(LEVEL_WORD, SNAPSHOT_WORD),
         is_marking: false.into(),
-        code_roots: CodeRoots::default(),
         refinement: Refinement::new(&range, options)?,
         marking: Marking::new(gang.size(), options),
         pretouch: Pretouch::new(),
@@ -133,7 +130,8 @@ impl Collector for G1 {
     }
 
     fn shut_down(&self) {
-        self.marking.shut_down();
+        // The exit does not wait for a cycle in progress.
+        self.marking.daemon.stop();
         self.refinement.daemon.stop();
         self.pretouch.daemon.stop();
     }
@@ -225,22 +223,18 @@ impl Collector for G1 {
     }
 
     unsafe fn pin(&self, _mutator: &Mutator, object: Object) -> bool {
-        // SAFETY: the trait's contract.
-        unsafe { self.heap.regions.containing(object.address()) }.pins.fetch_add(1, Relaxed);
+        self.heap.region_at(object.address()).pins.fetch_add(1, Relaxed);
         true
     }
 
     unsafe fn unpin(&self, _mutator: &Mutator, object: Object) {
-        // SAFETY: the trait's contract.
-        unsafe { self.heap.regions.containing(object.address()) }.pins.fetch_sub(1, Relaxed);
+        self.heap.region_at(object.address()).pins.fetch_sub(1, Relaxed);
     }
 
     unsafe fn mount_continuation(&self, mutator: &Mutator, owner: Object) {
-        // SAFETY: the trait's contract.
-        unsafe {
-            if self.is_in_snapshot(mutator, owner.address()) {
-                self.snapshot_stack(owner);
-            }
+        if self.is_in_snapshot(mutator, owner.address()) {
+            // SAFETY: the trait's contract.
+            unsafe { self.snapshot_stack(owner) }
         }
     }
 
@@ -252,7 +246,7 @@ impl Collector for G1 {
     unsafe fn register_code(&self, mutator: &Mutator, constants: &[PlainSlot]) {
         // SAFETY: the trait's contract.
         unsafe {
-            self.code_roots.add(&self.heap, constants);
+            self.code_roots.add(constants);
             self.repair_code(mutator, constants);
         }
     }

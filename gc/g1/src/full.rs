@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use hashbrown::HashMap;
-use molt_gc_api::{Cause, GlobalSlot, Object, PlainSlot, RootKind, RootMode, RootVisitor};
-use molt_gc_kit::{Area, Compaction, Cycle, Edge, update_global, update_plain, with_slots};
+use molt_gc_api::{Cause, Object, RootKind, RootMode};
+use molt_gc_kit::{Area, Compaction, Cycle, Edge, updating, with_slots};
 
 use crate::collector::{G1, State};
 use crate::heap::Heap;
@@ -18,7 +18,7 @@ impl G1 {
         self.abandon_marking(state);
         self.forget_cards();
         state.candidates.clear(heap);
-        state.old.close();
+        state.old.open.clear();
         let free_bytes = self.free_bytes();
         // Free regions among the others become areas too, so that the free ones end up together.
         let end = heap.regions.claimed().next_back().map_or(0, |last| last.index() + 1);
@@ -43,9 +43,9 @@ impl G1 {
             if cycle.cause() == Cause::LastResort {
                 cycle.phase("Compact Humongous Objects", || self.slide_humongous(cycle));
             }
-            self.code_roots.rebuild(heap);
+            self.code_roots.rebuild();
         }
-        heap.holding(Use::Old).last().inspect(|region| state.old.reopen(region));
+        state.old.open.extend(heap.holding(Use::Old).last().map(Region::index));
         state.policy.after_full(heap, self.delegate.now());
         heap.regions.uncommit_down_to(state.policy.sizing.capacity());
     }
@@ -54,7 +54,7 @@ impl G1 {
         while self.dirty_cards.take().is_some() {}
         let mut held = self.refinement.held.lock();
         held.cleaned.clear();
-        held.hot.clear();
+        held.hot.cards().clear();
         *self.heap.young_remembered.lock() = Default::default();
     }
 
@@ -63,7 +63,7 @@ impl G1 {
     /// # Safety
     /// The heap has just been compacted.
     unsafe fn slide_humongous(&self, cycle: &Cycle<'_>) {
-        let (heap, mut moves) = (&self.heap, Moves(HashMap::new()));
+        let (heap, mut moves) = (&self.heap, HashMap::new());
         // SAFETY: each object moves to regions that were free or its own, and then every reference
         // is updated. Objects are whole, so the old regions can be walked.
         unsafe {
@@ -73,21 +73,23 @@ impl G1 {
                 let run = heap.regions.claim_run(heap.free(first)).expect("its own regions are free");
                 if run[0].start() != first.start() {
                     (first.start() as *const u8).copy_to(run[0].start() as *mut u8, size);
-                    moves.0.insert(object, Object::from_address(run[0].start()));
+                    moves.insert(object, Object::from_address(run[0].start()));
                 }
                 heap.adopt_humongous(run, size);
             }
-            cycle.count("moved_humongous_objects", moves.0.len() as u64);
-            if moves.0.is_empty() {
+            cycle.count("moved_humongous_objects", moves.len() as u64);
+            if moves.is_empty() {
                 return;
             }
-            cycle.walk_roots(&RootKind::ALL, RootMode::All, &mut moves);
+            let (forward, encoding) =
+                (|object| moves.get(&object).copied().unwrap_or(object), heap.encoding());
+            cycle.walk_roots(&RootKind::ALL, RootMode::All, &mut updating(forward));
             for region in heap.regions.claimed() {
-                heap.each_edge(heap.old_part(region.used()), heap.encoding(), |edge| match edge {
-                    Edge::Slot(slot) => {
-                        slot.write(heap.encoding(), moves.forward(slot.read(heap.encoding())))
+                heap.each_edge(heap.old_part(region.used()), encoding, |edge| match edge {
+                    Edge::Slot(slot) => slot.write(encoding, forward(slot.read(encoding))),
+                    Edge::Stack(owner) => {
+                        self.delegate.scan_continuation(owner, RootMode::All, &mut updating(forward))
                     }
-                    Edge::Stack(owner) => self.delegate.scan_continuation(owner, RootMode::All, &mut moves),
                 });
             }
         }
@@ -118,26 +120,5 @@ unsafe fn settle(heap: &Heap, region: &Region, used: Range<usize>, kept_any: boo
             region.set_top(used.end);
             heap.assign(region, Use::Old);
         }
-    }
-}
-
-/// The new addresses of humongous objects.
-struct Moves(HashMap<Object, Object>);
-
-impl Moves {
-    fn forward(&self, object: Object) -> Object {
-        self.0.get(&object).copied().unwrap_or(object)
-    }
-}
-
-impl RootVisitor for Moves {
-    unsafe fn visit_plain(&mut self, slots: &[PlainSlot]) {
-        // SAFETY: the trait's contract.
-        unsafe { update_plain(slots, |object| self.forward(object)) }
-    }
-
-    unsafe fn visit_global(&mut self, slots: &[GlobalSlot]) {
-        // SAFETY: the trait's contract.
-        unsafe { update_global(slots, |object| self.forward(object)) }
     }
 }

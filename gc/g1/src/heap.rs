@@ -4,13 +4,12 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use molt_gc_api::{ClassTable, ConfigError, Encoding, HeapDescription, Object, Options, RegionDescription};
-use molt_gc_kit::{Bitmap, Edge, ObjectStarts, Regions, Reservation};
+use molt_gc_kit::remembered::{Card, CardSet, CardState, Cards, Granularity};
+use molt_gc_kit::{Bitmap, Edge, ObjectStarts, RegionTable, Regions};
 use parking_lot::Mutex;
 
-use crate::cards::{Card, CardState, Cards};
 use crate::options::{COARSEN, REGION_SIZE};
-use crate::region::{Record, Region, Role, Roles, Use};
-use crate::remembered::{CardSet, Granularity};
+use crate::region::{Record, Region, Role, Use};
 
 const SMALLEST_REGION: usize = 32 << 10;
 const USUAL_REGION: usize = 1 << 20;
@@ -18,7 +17,7 @@ const LARGEST_REGION: usize = 32 << 20;
 
 pub struct Heap {
     pub regions: Regions<Record>,
-    pub roles: Roles,
+    pub roles: RegionTable<Role>,
     pub cards: Cards,
     /// The starts of old objects.
     pub starts: ObjectStarts,
@@ -31,7 +30,6 @@ pub struct Heap {
     /// How many containers of remembered sets have become full since the last young pause.
     pub coarsenings: AtomicU64,
     pub classes: ClassTable,
-    _role_memory: Reservation,
 }
 
 /// The region size that `options` give, or else one that makes about 2048 regions. Only a heap that
@@ -61,7 +59,8 @@ impl Heap {
         let size = region_size(max_bytes, options)?;
         let regions = Regions::new(size, max_bytes.div_ceil(size), wide_slots)?;
         let (range, cards_per_region) = (regions.heap(), size / Card::BYTES);
-        let (roles, _role_memory) = Roles::new(&range, regions.shift())?;
+        // SAFETY: a role is a byte, and zero is one.
+        let roles = unsafe { RegionTable::new(range.end, regions.shift()) }?;
         let most_cards = cards_per_region * options.get(&COARSEN) as usize / 100;
         Ok(Self {
             regions,
@@ -73,7 +72,6 @@ impl Heap {
             granularity: Granularity { cards_per_region, most_cards },
             coarsenings: 0.into(),
             classes,
-            _role_memory,
         })
     }
 
@@ -87,14 +85,18 @@ impl Heap {
         &self.regions.all()[index]
     }
 
+    /// The region that contains `address`, and has been claimed at some time.
+    #[inline]
+    pub fn region_at(&self, address: usize) -> &Region {
+        self.region(self.regions.index_of(address))
+    }
+
     pub fn role(&self, region: &Region) -> Role {
-        // SAFETY: a region is in the heap.
-        unsafe { self.roles.of(region.start()) }
+        self.roles.get(region.start())
     }
 
     pub fn set_role(&self, region: &Region, role: Role) {
-        // SAFETY: a region is in the heap.
-        unsafe { self.roles.set(region.start(), role) }
+        self.roles.set(region.start(), role);
     }
 
     pub fn holding(&self, purpose: Use) -> impl Iterator<Item = &Region> {
@@ -169,14 +171,10 @@ impl Heap {
         entries.clear();
     }
 
-    /// The part of `range` that holds old objects.
-    ///
-    /// # Safety
-    /// The range lies in one region, which has been claimed at some time.
+    /// The part of `range`, which lies in one region, that holds old objects.
     #[inline]
-    pub unsafe fn old_part(&self, range: Range<usize>) -> Range<usize> {
-        // SAFETY: the caller's promise.
-        let region = unsafe { self.regions.containing(range.start) };
+    pub fn old_part(&self, range: Range<usize>) -> Range<usize> {
+        let region = self.region_at(range.start);
         range.start..if region.purpose().is_old() { range.end.min(region.top()) } else { range.start }
     }
 

@@ -19,10 +19,7 @@
 
 mod allocation;
 mod barrier;
-mod cards;
-mod code_roots;
 mod collector;
-mod daemon;
 mod evacuation;
 mod full;
 mod heap;
@@ -33,7 +30,6 @@ mod policy;
 mod pretouch;
 mod refinement;
 mod region;
-mod remembered;
 mod verify;
 
 use molt_gc_api::CollectorFactory;

@@ -2,7 +2,8 @@
 
 use molt_gc_api::OptionKind::{Flag, Integer, Size};
 use molt_gc_api::OptionSpec;
-use molt_gc_kit::MAX_AGE;
+use molt_gc_kit::concurrent::Settings;
+pub use molt_gc_kit::generational::options::{self, MAX_TENURING, TARGET_SURVIVOR};
 
 pub const ALL: &[OptionSpec] = &[
     PAUSE_GOAL,
@@ -82,43 +83,20 @@ pub const RESERVE: OptionSpec = OptionSpec {
 };
 
 pub const SURVIVOR_RATIO: OptionSpec = OptionSpec {
-    name: "survivor-ratio",
-    kind: Integer(1, 65536),
-    default: "8",
     help: "size of the young regions over the most that may be survivors",
-    spellings: &["-XX:SurvivorRatio"],
-};
-
-pub const MAX_TENURING: OptionSpec = OptionSpec {
-    name: "max-tenuring",
-    kind: Integer(0, MAX_AGE as u64),
-    default: "15",
-    help: "most young pauses that an object survives without being promoted",
-    spellings: &["-XX:MaxTenuringThreshold"],
-};
-
-pub const TARGET_SURVIVOR: OptionSpec = OptionSpec {
-    name: "target-survivor",
-    kind: Integer(0, 100),
-    default: "50",
-    help: "percentage of the survivor regions above which objects are promoted sooner",
-    spellings: &["-XX:TargetSurvivorRatio"],
+    ..options::SURVIVOR_RATIO
 };
 
 pub const MIN_FREE: OptionSpec = OptionSpec {
-    name: "min-free",
-    kind: Integer(0, 99),
     default: "40",
     help: "the heap grows if marking or a full collection leaves less of it free, in percent",
-    spellings: &["-XX:MinHeapFreeRatio"],
+    ..options::MIN_FREE
 };
 
 pub const MAX_FREE: OptionSpec = OptionSpec {
-    name: "max-free",
-    kind: Integer(0, 100),
     default: "70",
     help: "the heap shrinks if a full collection leaves more of it free, in percent",
-    spellings: &["-XX:MaxHeapFreeRatio"],
+    ..options::MAX_FREE
 };
 
 pub const INITIATING_OCCUPANCY: OptionSpec = OptionSpec {
@@ -137,13 +115,8 @@ pub const ADAPTIVE_OCCUPANCY: OptionSpec = OptionSpec {
     spellings: &["-XX:G1UseAdaptiveIHOP"],
 };
 
-pub const CONCURRENT_WORKERS: OptionSpec = OptionSpec {
-    name: "concurrent-workers",
-    kind: Integer(0, 1024),
-    default: "0",
-    help: "threads that mark; 0 is a quarter of those in a pause",
-    spellings: &["-XX:ConcGCThreads"],
-};
+pub const CONCURRENT_WORKERS: OptionSpec =
+    OptionSpec { help: "threads that mark; 0 is a quarter of those in a pause", ..Settings::WORKERS };
 
 pub const EXPLICIT_CONCURRENT: OptionSpec = OptionSpec {
     name: "explicit-concurrent",

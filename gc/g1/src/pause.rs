@@ -3,14 +3,13 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use molt_gc_api::{Allocation, Cause, Mutator};
-use molt_gc_kit::{Cycle, buffer, lock_safely};
+use molt_gc_kit::{Cycle, Filling, buffer, lock_safely};
 
-use crate::allocation::{Filling, Room};
+use crate::allocation::Room;
 use crate::collector::{G1, State};
 use crate::marking::Stage;
 use crate::options::EXPLICIT_CONCURRENT;
 use crate::policy::Candidates;
-use crate::region::Use;
 
 /// Under `--gc-stress`, one cycle in this many starts marking, and one in the square of it is full.
 const STRESS_INTERVAL: u64 = 8;
@@ -178,7 +177,7 @@ impl G1 {
     /// Sizes an empty eden, and publishes the policy's other decisions.
     pub fn open_eden(&self, state: &mut State) {
         let regions = state.policy.size_eden(&self.heap, &state.candidates);
-        *self.eden.lock() = Filling::new(Use::Eden, regions);
+        *self.eden.lock() = Filling::new(regions);
         self.eden_capacity.store(regions, Relaxed);
         self.capacity.store(state.policy.sizing.capacity(), Relaxed);
         self.pretouch.for_copies.store(state.policy.expected_copies(&self.heap), Relaxed);

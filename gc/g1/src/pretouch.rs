@@ -3,10 +3,9 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use molt_gc_kit::{HUGE_PAGE, populate};
+use molt_gc_kit::{Daemon, HUGE_PAGE, populate};
 
 use crate::collector::G1;
-use crate::daemon::Daemon;
 
 /// How far it runs ahead of eden. A program that allocates less than this never starts the thread.
 const LEAD: usize = 8 << 20;

@@ -1,19 +1,16 @@
 //! Refinement: a thread that turns dirty cards into entries of remembered sets.
 //!
-//! It works only on the cards that the next pause would have no time for. A card that keeps coming
-//! back is *hot*. It is left dirty in a cache, so that stores to it stay plain until that pause.
+//! It works only on the cards that the next pause would have no time for.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use molt_gc_api::{ConfigError, GlobalSlot, Object, Options, PlainSlot, RootMode, RootVisitor};
-use molt_gc_kit::Edge;
+use molt_gc_api::{ConfigError, Object, Options, RootMode};
+use molt_gc_kit::remembered::{Card, CardState, HotCards};
+use molt_gc_kit::{Daemon, Edge, reading};
 use parking_lot::Mutex;
 
-use crate::cards::{ByCard, Card, CardState};
 use crate::collector::G1;
-use crate::daemon::Daemon;
 use crate::options::HOT_CARD;
 use crate::region::Role;
 
@@ -21,13 +18,11 @@ use crate::region::Role;
 const BATCH: usize = 4096;
 /// How many are scanned before a pause gets its chance.
 const STEP: usize = 128;
-const HOT_CACHE: usize = 4096;
 
 pub struct Refinement {
     pub daemon: Daemon<()>,
     /// How many cards may be left to the next pause.
     pub threshold: AtomicUsize,
-    hot_limit: u8,
     pub held: Mutex<Held>,
 }
 
@@ -35,34 +30,17 @@ pub struct Refinement {
 pub struct Held {
     /// Already clean.
     pub cleaned: Vec<Card>,
-    /// Still dirty, oldest first.
-    pub hot: VecDeque<Card>,
+    /// Still dirty.
+    pub hot: HotCards,
     /// How many have been refined since the last pause.
     pub refined: usize,
-    /// How often each card has been refined since it last left the cache.
-    heat: ByCard,
 }
 
 impl Refinement {
     pub fn new(heap: &Range<usize>, options: &Options) -> Result<Self, ConfigError> {
-        let held = Held { cleaned: Vec::new(), hot: VecDeque::new(), refined: 0, heat: ByCard::new(heap)? };
-        let (daemon, hot_limit) = (Daemon::new("G1 Refine"), options.get(&HOT_CARD) as u8);
-        Ok(Self { daemon, threshold: 0.into(), hot_limit, held: Mutex::new(held) })
-    }
-}
-
-impl Held {
-    /// Returns the card to refine now: this one, or the one that it pushes out of the cache.
-    unsafe fn admit(&mut self, card: Card, hot_limit: u8) -> Option<Card> {
-        // SAFETY: the card is in the heap, and the table is behind a lock.
-        let heat = unsafe { &mut *self.heat.entry(card.start()) };
-        if *heat < hot_limit {
-            *heat += 1;
-            return Some(card);
-        }
-        *heat /= 2;
-        self.hot.push_back(card);
-        if self.hot.len() > HOT_CACHE { self.hot.pop_front() } else { None }
+        let hot = HotCards::new(heap, options.get(&HOT_CARD) as u8)?;
+        let held = Mutex::new(Held { cleaned: Vec::new(), hot, refined: 0 });
+        Ok(Self { daemon: Daemon::new("G1 Refine"), threshold: 0.into(), held })
     }
 }
 
@@ -78,7 +56,7 @@ impl G1 {
     }
 
     fn is_refinement_due(&self) -> bool {
-        self.dirty_cards.len() > self.refinement.threshold.load(Relaxed)
+        self.dirty_cards.listed() > self.refinement.threshold.load(Relaxed)
     }
 
     fn serve_refinement(&self) {
@@ -100,14 +78,12 @@ impl G1 {
             && !self.gate.is_closing()
             && let Some(buffer) = self.dirty_cards.take()
         {
-            // SAFETY: queued cards are in the heap.
-            unsafe {
-                for card in buffer {
-                    if let Some(card) = held.admit(card, self.refinement.hot_limit)
-                        && self.heap.cards.change(card, CardState::Dirty, CardState::Clean)
-                    {
-                        held.cleaned.push(card);
-                    }
+            for card in buffer {
+                // SAFETY: queued cards are in the heap.
+                if let Some(card) = unsafe { held.hot.admit(card) }
+                    && self.heap.cards.change(card, CardState::Dirty, CardState::Clean)
+                {
+                    held.cleaned.push(card);
                 }
             }
         }
@@ -121,7 +97,7 @@ impl G1 {
         held.refined += held.cleaned.len() - rest;
         for card in held.cleaned.drain(rest..) {
             // SAFETY: the card's region was claimed when the card was queued, and this is inside the gate.
-            unsafe { recorder.scan(card.start()..card.end()) };
+            unsafe { recorder.scan(card.range()) };
         }
         recorder.flush();
         rest > 0
@@ -131,15 +107,13 @@ impl G1 {
 /// Adds the references that it finds in old regions to remembered sets.
 pub struct Recorder<'a> {
     g1: &'a G1,
-    /// The address of the slot, or of the stack's owner, that is being read.
-    source: usize,
     /// The indices of target regions, with the cards that refer to them.
     found: Vec<(usize, Card)>,
 }
 
 impl<'a> Recorder<'a> {
     pub fn new(g1: &'a G1) -> Self {
-        Self { g1, source: 0, found: Vec::new() }
+        Self { g1, found: Vec::new() }
     }
 
     /// Scans whatever old objects lie in `range`.
@@ -152,26 +126,20 @@ impl<'a> Recorder<'a> {
         // SAFETY: the caller's promise.
         unsafe {
             heap.each_edge(heap.old_part(range), heap.encoding(), |edge| match edge {
-                Edge::Slot(slot) => {
-                    self.source = slot.address();
-                    self.note(slot.read(heap.encoding()));
-                }
+                Edge::Slot(slot) => self.note(slot.address(), slot.read(heap.encoding())),
                 Edge::Stack(owner) => {
-                    self.source = owner.address();
-                    delegate.scan_continuation(owner, RootMode::All, self);
+                    let note = &mut reading(heap.encoding(), |target| self.note(owner.address(), target));
+                    delegate.scan_continuation(owner, RootMode::All, note);
                 }
             });
         }
     }
 
     #[inline(always)]
-    unsafe fn note(&mut self, target: Object) {
+    fn note(&mut self, source: usize, target: Object) {
         let (heap, target) = (&self.g1.heap, target.address());
-        // SAFETY: a live slot holds null or an object.
-        if unsafe { heap.roles.of(target) } != Role::Untracked
-            && !heap.roles.in_one_region(self.source, target)
-        {
-            let entry = (heap.regions.index_of(target), Card::of(self.source));
+        if heap.roles.get(target) != Role::Untracked && !heap.roles.in_one_region(source, target) {
+            let entry = (heap.regions.index_of(target), Card::of(source));
             if self.found.last() != Some(&entry) {
                 self.found.push(entry);
             }
@@ -180,16 +148,5 @@ impl<'a> Recorder<'a> {
 
     pub fn flush(&mut self) {
         self.g1.heap.remember_all(&mut self.found);
-    }
-}
-
-impl RootVisitor for Recorder<'_> {
-    unsafe fn visit_plain(&mut self, slots: &[PlainSlot]) {
-        // SAFETY: the trait's contract.
-        slots.iter().for_each(|slot| unsafe { self.note(slot.read()) });
-    }
-
-    unsafe fn visit_global(&mut self, _slots: &[GlobalSlot]) {
-        unreachable!("a stack has global slots only when classes are unloading")
     }
 }

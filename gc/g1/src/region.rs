@@ -1,14 +1,10 @@
 //! What G1 knows of each region.
 
-use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicUsize};
 
-use molt_gc_api::ConfigError;
-use molt_gc_kit::Reservation;
+use molt_gc_kit::remembered::CardSet;
 use parking_lot::Mutex;
-
-use crate::remembered::CardSet;
 
 pub type Region = molt_gc_kit::Region<Record>;
 
@@ -92,46 +88,5 @@ impl Role {
     #[inline(always)]
     pub fn is_condemned(self) -> bool {
         self >= Self::CondemnedYoung
-    }
-}
-
-/// A role for every region-sized piece of address space up to the heap's end, so that a lookup needs
-/// no test for null. Copies are as good as the original while its memory lasts.
-#[derive(Clone, Copy, Debug)]
-pub struct Roles {
-    table: usize,
-    shift: u32,
-}
-
-impl Roles {
-    pub fn new(heap: &Range<usize>, shift: u32) -> Result<(Self, Reservation), ConfigError> {
-        let memory = Reservation::new((heap.end >> shift) + 1)?;
-        Ok((Self { table: memory.range().start, shift }, memory))
-    }
-
-    /// # Safety
-    /// The address is null, or in the heap.
-    #[inline(always)]
-    pub unsafe fn of(self, address: usize) -> Role {
-        // SAFETY: the table covers the address, and holds only roles.
-        unsafe { std::mem::transmute(self.entry(address).load(Relaxed)) }
-    }
-
-    /// # Safety
-    /// The address is in the heap.
-    pub unsafe fn set(self, address: usize, role: Role) {
-        // SAFETY: the table covers the address.
-        unsafe { self.entry(address) }.store(role as u8, Relaxed);
-    }
-
-    #[inline(always)]
-    pub fn in_one_region(self, first: usize, second: usize) -> bool {
-        (first ^ second) >> self.shift == 0
-    }
-
-    #[inline(always)]
-    unsafe fn entry<'a>(self, address: usize) -> &'a AtomicU8 {
-        // SAFETY: the caller passes an address that the table covers.
-        unsafe { AtomicU8::from_ptr((self.table + (address >> self.shift)) as *mut u8) }
     }
 }

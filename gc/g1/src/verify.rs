@@ -1,10 +1,9 @@
 //! `--gc-verify`: the VM's checks, and the barrier's invariant, which the VM cannot know.
 
 use hashbrown::{HashMap, HashSet};
-
 use molt_gc_kit::Edge;
+use molt_gc_kit::remembered::{Card, CardState};
 
-use crate::cards::{Card, CardState};
 use crate::collector::{G1, State};
 use crate::marking::Stage;
 use crate::region::{Role, Use};
@@ -21,19 +20,19 @@ impl G1 {
     }
 
     unsafe fn verify_remembered_sets(&self, state: &State, phase: &str) {
-        let (heap, held) = (&self.heap, self.refinement.held.lock());
+        let (heap, held) = (&self.heap, &mut *self.refinement.held.lock());
         let pending: HashSet<Card> =
-            self.dirty_cards.cards().iter().chain(&held.cleaned).chain(&held.hot).copied().collect();
+            self.dirty_cards.cards().iter().chain(&held.cleaned).chain(&*held.hot.cards()).copied().collect();
         let mut sets: HashMap<Option<usize>, HashSet<Card>> = HashMap::new();
-        // SAFETY: the old regions are sound, and their slots hold null or objects.
-        let mut check = |edge| unsafe {
+        let mut check = |edge| {
             let Edge::Slot(slot) = edge else { return };
-            let (target, card) = (slot.read(heap.encoding()), Card::of(slot.address()));
-            let role = heap.roles.of(target.address());
+            // SAFETY: the old regions are sound.
+            let (target, card) = (unsafe { slot.read(heap.encoding()) }, Card::of(slot.address()));
+            let role = heap.roles.get(target.address());
             if role == Role::Untracked || heap.roles.in_one_region(slot.address(), target.address()) {
                 return;
             }
-            let region = heap.regions.containing(target.address());
+            let region = heap.region_at(target.address());
             if pending.contains(&card) || state.stage == Stage::Rebuilding && region.purpose() == Use::Old {
                 return;
             }
@@ -41,8 +40,9 @@ impl G1 {
                 Role::Young => (None, &heap.young_remembered),
                 _ => (Some(region.index()), &region.remembered),
             };
-            let cards =
-                sets.entry(key).or_insert_with(|| set.lock().cards(heap.granularity).into_iter().collect());
+            let cards = sets
+                .entry(key)
+                .or_insert_with(|| set.lock().cards(heap.granularity, 0, 1).into_iter().collect());
             assert!(
                 cards.contains(&card),
                 "{phase}: a store skipped its barrier: the old slot at {:#x} refers to {target:?}, in a \
@@ -51,19 +51,13 @@ impl G1 {
             );
         };
         for region in heap.regions.claimed().filter(|region| region.purpose().is_old()) {
-            // SAFETY: the region is old, and in the heap.
-            unsafe {
-                heap.each_edge(region.used(), heap.encoding(), &mut check);
-                for card in Card::covering(region.used()) {
-                    let state = heap.cards.get(card);
-                    let is_right =
-                        state == CardState::Clean || state == CardState::Dirty && pending.contains(&card);
-                    assert!(
-                        is_right,
-                        "{phase}: the old card at {:#x} is {state:?}, but not queued",
-                        card.start()
-                    );
-                }
+            // SAFETY: the region is old.
+            unsafe { heap.each_edge(region.used(), heap.encoding(), &mut check) };
+            for card in Card::covering(region.used()) {
+                let (state, start) = (heap.cards.get(card), card.range().start);
+                let is_right =
+                    state == CardState::Clean || state == CardState::Dirty && pending.contains(&card);
+                assert!(is_right, "{phase}: the old card at {start:#x} is {state:?}, but not queued");
             }
         }
     }

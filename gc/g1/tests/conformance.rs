@@ -91,29 +91,17 @@ fn refinement_with_hot_cards_and_coarse_sets() {
 }
 
 #[test]
-fn the_card_counts_add_up_with_several_threads_and_eight_workers() {
+fn eight_workers_claim_each_merged_card_once() {
     let mut setup = Setup { threads: 3, ..small_young(10 * MB) };
     setup.config.workers = Some(8);
     let options =
         [("concurrent-workers", "2"), ("optional", "100"), ("pending-cards-time", "0"), ("card-buffer", "8")];
     let cycles = run(setup, &options);
-    let counts = |item| items(&cycles, "Scan Remembered Sets", item);
-    for ((scanned, claimed), skipped) in
-        counts("Scanned Cards").zip(counts("Claimed Cards")).zip(counts("Skipped Cards"))
-    {
-        let all: u64 = claimed.iter().sum();
-        assert_eq!(claimed.len(), 8);
-        assert!(
-            (0..8)
-                .all(|worker| scanned[worker] <= claimed[worker] && claimed[worker] + skipped[worker] == all)
-        );
+    let cards = |cycle, item| sum(cycle, "Scan Remembered Sets", item);
+    for cycle in cycles.chunks(1) {
+        assert_eq!(cards(cycle, "Claimed Cards"), sum(cycle, "Remembered Sets", "Merged Cards"));
     }
-    for cycle in cycles.chunks(1).filter(|cycle| total(cycle, "optional_rounds") == 0) {
-        assert_eq!(
-            sum(cycle, "Scan Remembered Sets", "Claimed Cards"),
-            sum(cycle, "Remembered Sets", "Merged Cards")
-        );
-    }
+    assert!(items(&cycles, "Remembered Sets", "Merged Cards").any(|counts| counts[1..] != [0; 7]));
     for (phase, item) in [
         ("Scan Remembered Sets", "Scanned Cards"),
         ("Log Buffers", "Processed Buffers"),

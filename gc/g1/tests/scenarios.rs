@@ -86,6 +86,37 @@ fn old_garbage_goes_without_a_full_collection() {
 }
 
 #[test]
+fn a_card_is_scanned_for_one_remembered_set_and_skipped_for_the_others() {
+    let options = [("max-tenuring", "0"), ("region-size", "32k"), ("heap-waste", "0"), ("mixed-count", "1")];
+    for (is_dirty, scanned) in [(false, 1), (true, 0)] {
+        let mut setup = fixed_heap(8 * MB, &options);
+        setup.config.workers = Some(1);
+        let vm = MockVm::new(&setup).unwrap();
+        let thread = vm.attach(0);
+        // The first card of a humongous array comes to refer into several half-empty old regions.
+        assert!(thread.allocate(HOLDER, Class::References, 5000));
+        for index in 0..50 {
+            assert!(thread.allocate(OBJECT, Class::Bytes, 4000));
+            thread.set_element(HOLDER, index, OBJECT);
+        }
+        thread.collect(Cause::AllocationFailure);
+        thread.clear(OBJECT);
+        (0..50).step_by(2).for_each(|index| thread.set_element(HOLDER, index, OBJECT));
+        thread.run_to("Cleanup");
+        thread.finish_cycles();
+        is_dirty.then(|| thread.set_element(HOLDER, 0, OBJECT));
+        thread.collect(Cause::AllocationFailure);
+
+        let pause = vm.cycles().pop().unwrap();
+        let cards = |name| pause.items.iter().find(|it| it.0 == "Scan Remembered Sets" && it.1 == name);
+        let sets = pause.counters["old_regions"];
+        assert!(sets > 4, "{pause:?}");
+        let counts = ["Scanned Cards", "Skipped Cards"].map(|name| cards(name).unwrap().2[0]);
+        assert_eq!(counts, [scanned, sets - scanned]);
+    }
+}
+
+#[test]
 fn a_lower_pause_goal_shrinks_the_collection_set() {
     let regions_per_pause = |goal| {
         let options = [("pause-goal", goal), ("min-young", "0"), ("region-size", "128k")];

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
 
 use molt_gc_api::HeapConfig;
@@ -116,5 +117,28 @@ impl Drop for Gang {
         self.shared.state.lock().is_disbanded = true;
         self.shared.posted.notify_all();
         self.helpers.get_mut().drain(..).for_each(|helper| helper.join().expect("helpers do not unwind"));
+    }
+}
+
+/// A list whose items workers claim in order.
+pub struct Claimable<T> {
+    items: Vec<T>,
+    next: AtomicUsize,
+}
+
+impl<T> Claimable<T> {
+    /// A list of which nothing is claimed.
+    pub fn new(items: Vec<T>) -> Self {
+        Self { items, next: 0.into() }
+    }
+
+    /// Claims the next item.
+    pub fn claim(&self) -> Option<&T> {
+        self.claim_block(1)?.first()
+    }
+
+    /// Claims the next `count` items, or all that are left.
+    pub fn claim_block(&self, count: usize) -> Option<&[T]> {
+        self.items.get(self.next.fetch_add(count, Relaxed)..)?.chunks(count).next()
     }
 }

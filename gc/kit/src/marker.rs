@@ -10,7 +10,7 @@ use molt_gc_api::{
     Progress, RootMode, RootVisitor, Trace, Tracer,
 };
 
-use crate::{Cycle, Drain, WorkQueue, prefetch};
+use crate::{Cycle, Drain, Snapshot, WorkQueue, prefetch};
 
 /// How many objects are on their way into the cache while one is scanned. This lets a worker follow
 /// several lists at once, where each step along one would be a wait for memory.
@@ -85,6 +85,9 @@ pub trait Marks {
     /// referent or a stack.
     #[inline(always)]
     unsafe fn note_reach(&mut self, holder: Object, highest: usize) {}
+
+    /// Hears that a stretch of [marking from a snapshot](Marker::advance_from) has ended.
+    fn note_progress(&mut self) {}
 
     /// Hears that the referent or the stack of `holder` is about to be scanned.
     #[inline(always)]
@@ -219,6 +222,45 @@ impl<'a, M: Marks> Marker<'a, M> {
         (scanned..fetched).rev().for_each(|index| self.queue.push(ahead[index % LOOKAHEAD]));
         budget.spend(spent);
         Progress::More
+    }
+
+    /// As [`advance`](Self::advance), but it is done only when `snapshot` has no records left either.
+    ///
+    /// # Safety
+    /// Each record is as [`reach`](Self::reach) needs it.
+    pub unsafe fn advance_from(&mut self, snapshot: &Snapshot, mut budget: Budget) -> Progress {
+        let progress = loop {
+            if self.advance(&mut budget) == Progress::More {
+                break Progress::More;
+            }
+            let Some(batch) = snapshot.take() else { break Progress::Done };
+            budget.spend(batch.len());
+            // SAFETY: the caller's promise.
+            batch.into_iter().for_each(|object| unsafe { self.reach(object) });
+        };
+        self.marks.note_progress();
+        progress
+    }
+
+    /// Marks from its queue, from `snapshot` and from other workers, until no work is left or it
+    /// `is_interrupted`, which it asks after each `stride`. What it leaves undone, others can steal.
+    ///
+    /// # Safety
+    /// As for [`advance_from`](Self::advance_from).
+    pub unsafe fn mark_until(
+        &mut self,
+        snapshot: &Snapshot,
+        stride: Budget,
+        is_interrupted: impl Fn() -> bool,
+    ) -> Progress {
+        self.queue.enlist();
+        // SAFETY: the caller's promise.
+        while (unsafe { self.advance_from(snapshot, stride) } == Progress::More
+            || self.queue.steal(&is_interrupted))
+            && !is_interrupted()
+        {}
+        self.queue.withdraw();
+        if is_interrupted() { Progress::More } else { Progress::Done }
     }
 
     /// Returns what it cost, in slots.

@@ -3,6 +3,8 @@
 
 use std::marker::PhantomData;
 use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use molt_gc_api::{ConfigError, Encoding};
 
@@ -180,5 +182,66 @@ impl<T: Copy, const SHIFT: u32> SideTable<T, SHIFT> {
             // SAFETY: the caller's promise.
             unsafe { self.entry(range.start).write_bytes(byte, count) }
         }
+    }
+}
+
+/// A byte, read as a `T`, for every region's worth of addresses from zero to the end of a heap. So a
+/// lookup needs no test for null. Any thread may use it, and clones share their entries.
+#[derive(Clone, Debug)]
+pub struct RegionTable<T> {
+    entries: Range<usize>,
+    shift: u32,
+    _memory: Arc<Reservation>,
+    entry: PhantomData<T>,
+}
+
+impl<T: Copy> RegionTable<T> {
+    /// A table of zeros for regions of `1 << shift` bytes.
+    ///
+    /// # Errors
+    /// If the process is out of address space.
+    ///
+    /// # Safety
+    /// Each `T` is one initialised byte, and zero is a `T`.
+    pub unsafe fn new(heap_end: usize, shift: u32) -> Result<Self, ConfigError> {
+        let memory = Reservation::new((heap_end >> shift) + 1)?;
+        Ok(Self { entries: memory.range(), shift, _memory: Arc::new(memory), entry: PhantomData })
+    }
+
+    /// Where the first entry is, for a fast path.
+    pub fn address(&self) -> usize {
+        self.entries.start
+    }
+
+    /// Whether two addresses have the same entry.
+    #[inline(always)]
+    pub fn in_one_region(&self, first: usize, second: usize) -> bool {
+        (first ^ second) >> self.shift == 0
+    }
+
+    /// The entry of `address`, for an inner loop.
+    ///
+    /// # Safety
+    /// The address is at most the heap's end.
+    #[inline(always)]
+    pub unsafe fn get_unchecked(&self, address: usize) -> T {
+        let entry = (self.entries.start + (address >> self.shift)) as *mut u8;
+        // SAFETY: the table covers the address, and holds only values of `T`.
+        unsafe { std::mem::transmute_copy(&AtomicU8::from_ptr(entry).load(Relaxed)) }
+    }
+
+    /// The entry of `address`. It panics beyond the heap.
+    #[inline]
+    pub fn get(&self, address: usize) -> T {
+        assert!(address >> self.shift < self.entries.len(), "an address beyond the heap");
+        // SAFETY: just checked.
+        unsafe { self.get_unchecked(address) }
+    }
+
+    /// Writes the entry of `address`. It panics beyond the heap.
+    pub fn set(&self, address: usize, value: T) {
+        let entry = self.entries.clone().nth(address >> self.shift).expect("an address within the heap");
+        // SAFETY: the entry is in the table, and a `T` is a byte.
+        unsafe { AtomicU8::from_ptr(entry as *mut u8).store(std::mem::transmute_copy(&value), Relaxed) }
     }
 }

@@ -20,6 +20,9 @@ use parking_lot::Mutex;
 
 use crate::{HUGE_PAGE, Reservation, memory};
 
+/// How many regions a [`Filling`] keeps open, so that one large object does not waste the rest of a region.
+const OPEN_REGIONS: usize = 3;
+
 /// One region, which fills from the bottom, with the collector's own record `R` of it.
 #[derive(Debug)]
 pub struct Region<R> {
@@ -319,5 +322,38 @@ impl<R> Drop for Regions<R> {
         unsafe {
             std::ptr::slice_from_raw_parts_mut(self.first_record(), *self.known.get_mut()).drop_in_place()
         }
+    }
+}
+
+/// The regions of one kind that are being filled.
+#[derive(Debug)]
+pub struct Filling {
+    /// The indices of those that have room left.
+    pub open: Vec<usize>,
+    /// How many more regions it may claim.
+    pub allowance: usize,
+}
+
+impl Filling {
+    /// None is open yet.
+    pub fn new(allowance: usize) -> Self {
+        Self { open: Vec::new(), allowance }
+    }
+
+    /// As [`Region::take`], from an open region or else a new one from `claim`.
+    pub fn take<'a, R>(
+        &mut self,
+        regions: &'a Regions<R>,
+        (needed, wanted): (usize, usize),
+        claim: impl FnOnce() -> Option<&'a Region<R>>,
+    ) -> Option<Range<usize>> {
+        self.open.iter().find_map(|&index| regions.all()[index].take(needed, wanted)).or_else(|| {
+            let (allowance, region) = (self.allowance.checked_sub(1)?, claim()?);
+            self.allowance = allowance;
+            self.open.sort_by_key(|&index| regions.all()[index].used().len());
+            self.open.truncate(OPEN_REGIONS - 1);
+            self.open.push(region.index());
+            region.take(needed, wanted)
+        })
     }
 }

@@ -3,7 +3,7 @@
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use molt_gc_api::{Encoding, GlobalSlot, HeapSlot, Object, PlainSlot};
+use molt_gc_api::{Encoding, GlobalSlot, HeapSlot, Object, PlainSlot, RootVisitor};
 
 /// An [`Encoding`] as a type, so that a loop is compiled once for each. See [`with_slots`](crate::with_slots).
 pub trait Slots {
@@ -104,6 +104,45 @@ pub unsafe fn update_plain(slots: &[PlainSlot], mut forward: impl FnMut(Object) 
 pub unsafe fn update_global(slots: &[GlobalSlot], mut forward: impl FnMut(Object) -> Object) {
     // SAFETY: the caller's promise.
     slots.iter().for_each(|slot| unsafe { update(slot.address(), &mut forward) });
+}
+
+/// A visitor that shows `visit` what each root holds, which may be null.
+pub fn reading(encoding: Encoding, visit: impl FnMut(Object)) -> impl RootVisitor {
+    struct Reading<F>(Encoding, F);
+
+    impl<F: FnMut(Object)> RootVisitor for Reading<F> {
+        unsafe fn visit_plain(&mut self, slots: &[PlainSlot]) {
+            // SAFETY: the trait's contract.
+            slots.iter().for_each(|slot| self.1(unsafe { slot.read() }));
+        }
+
+        unsafe fn visit_global(&mut self, slots: &[GlobalSlot]) {
+            // SAFETY: the trait's contract.
+            slots.iter().for_each(|slot| self.1(unsafe { slot.read(self.0) }));
+        }
+    }
+    Reading(encoding, visit)
+}
+
+/// A visitor that passes the object in each root, unless null, through `forward`.
+///
+/// # Safety
+/// `forward` gives the object's new address, slots have no colour, and the world is stopped.
+pub unsafe fn updating(forward: impl FnMut(Object) -> Object) -> impl RootVisitor {
+    struct Updating<F>(F);
+
+    impl<F: FnMut(Object) -> Object> RootVisitor for Updating<F> {
+        unsafe fn visit_plain(&mut self, slots: &[PlainSlot]) {
+            // SAFETY: the trait's contract, and that of `updating`.
+            unsafe { update_plain(slots, &mut self.0) }
+        }
+
+        unsafe fn visit_global(&mut self, slots: &[GlobalSlot]) {
+            // SAFETY: as above.
+            unsafe { update_global(slots, &mut self.0) }
+        }
+    }
+    Updating(forward)
 }
 
 /// Writes only on a change: most roots do not move, and some share a page with compiled code.

@@ -11,6 +11,8 @@ use molt_gc_api::{Encoding, HeapSlot, Mutator, Object};
 use parking_lot::Mutex;
 
 const BUFFER_BYTES: usize = 4096;
+/// How many objects a [gatherer](Snapshot::gatherer) hands over at once.
+const BATCH: usize = 1024;
 
 /// Aligned to its size and filled from its second entry, so that one word is enough: a cursor whose
 /// low bits are zero belongs to a full buffer, or to a thread that has none yet.
@@ -118,6 +120,21 @@ impl Snapshot {
         }
     }
 
+    /// A function that [publishes](Self::publish) the objects that it is shown, unless they are null or
+    /// `is_marked`. The last of them go when it is dropped.
+    pub fn gatherer(&self, is_marked: impl Fn(Object) -> bool) -> impl FnMut(Object) {
+        let mut batch = Batch(self, Vec::new());
+        move |object| {
+            let Batch(snapshot, found) = &mut batch;
+            if !object.is_null() && !is_marked(object) && found.last() != Some(&object) {
+                found.push(object);
+                if found.len() == BATCH {
+                    snapshot.publish(std::mem::take(found));
+                }
+            }
+        }
+    }
+
     /// Hands the thread's records to the markers.
     pub unsafe fn flush(&self, mutator: &Mutator, is_marked: impl Fn(Object) -> bool) {
         let Some(buffer) = self.buffer(mutator) else { return };
@@ -164,5 +181,13 @@ impl Snapshot {
             let buffer = Box::into_raw(Box::new(Buffer([Object::NULL; _])));
             mutator.set_word(self.cursor_word, buffer as usize + 8);
         }
+    }
+}
+
+struct Batch<'a>(&'a Snapshot, Vec<Object>);
+
+impl Drop for Batch<'_> {
+    fn drop(&mut self) {
+        self.0.publish(std::mem::take(&mut self.1));
     }
 }

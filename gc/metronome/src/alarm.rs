@@ -1,9 +1,9 @@
 //! The alarm thread, which runs every cycle and is its first worker.
 
-use molt_gc_api::{Cause, Event, HeapConfig, List, RootMode, TraceSpec};
-use molt_gc_kit::{Gang, with_slots};
+use molt_gc_api::{Cause, HeapConfig};
+use molt_gc_kit::{Cycle, Gang, MarkContext, with_slots};
 
-use crate::collector::Shared;
+use crate::collector::{Metronome, Shared};
 use crate::cycle;
 use crate::forecast::Forecast;
 use crate::schedule::Schedule;
@@ -26,32 +26,26 @@ impl Crew {
     }
 }
 
-pub fn run(shared: &Shared, mut schedule: Schedule, crew: &Crew) {
-    let Shared { delegate, heap, control, trigger, .. } = shared;
+pub fn run(collector: &Metronome, mut schedule: Schedule, crew: &Crew) {
+    let shared @ Shared { delegate, heap, control, trigger, .. } = &*collector.shared;
     let mut last_live = None;
-    while let Some((cycle, cause)) = control.begin_cycle() {
+    while let Some((id, cause)) = control.begin_cycle() {
         trigger.disarm();
-        let spaces = [shared.space()];
-        delegate.report(&Event::CycleBegin {
-            cycle,
-            name: "Global".into(),
-            cause,
-            spaces: List::new(&spaces),
-        });
-        let mode = if delegate.wants_unloading(cause) { RootMode::Unloading } else { RootMode::All };
-        let free_bytes = heap.limits.max.saturating_sub(last_live.unwrap_or(0));
-        let spec = TraceSpec { cycle, cause, mode, workers: crew.gang.size() as u32, free_bytes };
+        let log = Cycle::begin(collector, &**delegate, (id, "Global", cause));
+        let (mode, free_bytes) = (log.full_mode(), heap.limits.max.saturating_sub(last_live.unwrap_or(0)));
         let forecast = Forecast::new(heap.usage(), last_live);
-        let live =
-            with_slots!(heap.encoding(), S => cycle::run::<S>(shared, crew, &mut schedule, &spec, forecast));
+        let live = log.trace(mode, crew.gang.size(), free_bytes, |trace| {
+            let context = MarkContext { delegate: &**delegate, trace, mode, classes: shared.classes };
+            with_slots!(heap.encoding(), S => cycle::run::<S>(shared, crew, &mut schedule, &log, context, forecast))
+        });
         last_live = Some(live);
 
         let next_trigger = trigger.set(heap, live);
-        shared.count(cycle, "next_trigger_bytes", next_trigger as u64);
+        log.count("next_trigger_bytes", next_trigger as u64);
         if cause == Cause::Explicit {
             heap.uncommit_down_to(2 * next_trigger);
         }
-        delegate.report(&Event::CycleEnd { cycle, spaces: List::new(&[shared.space()]) });
+        log.end();
         control.end_cycle();
         if heap.is_overcommitted() {
             heap.uncommit_down_to(heap.limits.max);

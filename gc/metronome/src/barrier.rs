@@ -13,10 +13,8 @@
 
 use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
 
-use molt_gc_api::{
-    Access, Delegate, GlobalSlot, HeapSlot, Mutator, Object, PlainSlot, RootMode, RootVisitor,
-};
-use molt_gc_kit::Snapshot;
+use molt_gc_api::{Access, Delegate, HeapSlot, Mutator, Object, RootMode};
+use molt_gc_kit::{Snapshot, reading};
 
 use crate::cache::FIRST_FREE_WORD;
 use crate::heap::Heap;
@@ -193,27 +191,12 @@ impl Barrier {
         let mode = RootMode::Unloading;
         // SAFETY: the type's contract.
         unsafe {
-            delegate.scan_continuation(owner, mode, &mut Recorder { barrier: self, heap, mutator });
+            delegate.scan_continuation(
+                owner,
+                mode,
+                &mut reading(heap.encoding(), |root| self.record(heap, mutator, root)),
+            );
             self.stamp().put_on(owner);
         }
-    }
-}
-
-struct Recorder<'a> {
-    barrier: &'a Barrier,
-    heap: &'a Heap,
-    mutator: &'a Mutator,
-}
-
-impl RootVisitor for Recorder<'_> {
-    unsafe fn visit_plain(&mut self, slots: &[PlainSlot]) {
-        // SAFETY: the trait's contract.
-        slots.iter().for_each(|slot| unsafe { self.barrier.record(self.heap, self.mutator, slot.read()) });
-    }
-
-    unsafe fn visit_global(&mut self, slots: &[GlobalSlot]) {
-        let Self { barrier, heap, mutator } = self;
-        // SAFETY: the trait's contract.
-        slots.iter().for_each(|slot| unsafe { barrier.record(heap, mutator, slot.read(heap.encoding())) });
     }
 }

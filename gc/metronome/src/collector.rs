@@ -1,16 +1,14 @@
 //! Metronome's side of the contract.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
 
 use molt_gc_api::fast_path::{LoadShape, Shapes, StoreShape};
 use molt_gc_api::{
-    Access, Allocation, Capabilities, Cause, ClassTable, Collector, ConfigError, Delegate, Encoding, Event,
+    Access, Allocation, Capabilities, Cause, ClassTable, Collector, ConfigError, Delegate, Encoding,
     FastPaths, GlobalSlot, HeapConfig, HeapDescription, HeapSlot, Mutator, Object, Options, PlainSlot,
     SpaceUsage,
 };
-use molt_gc_kit::HeapLimits;
+use molt_gc_kit::{HeapLimits, spawn};
 use parking_lot::Mutex;
 
 use crate::alarm::{self, Crew};
@@ -36,9 +34,8 @@ pub struct Shared {
     verifies: bool,
 }
 
-struct Metronome {
-    shared: Arc<Shared>,
-    alarm: Option<JoinHandle<()>>,
+pub struct Metronome {
+    pub shared: Arc<Shared>,
 }
 
 pub fn create(
@@ -61,39 +58,13 @@ pub fn create(
     });
     let workers = Some(options.get(&WORKERS) as u32).filter(|&count| count > 0).or(config.workers);
     let config = HeapConfig { workers, ..*config };
-    let for_alarm = Arc::clone(&shared);
+    let metronome = Metronome { shared: Arc::clone(&shared) };
     // The thread calls the delegate only once a mutator has asked for a cycle.
-    let alarm = thread::Builder::new().name("GC Alarm".into()).spawn(move || {
-        let crew = Crew::new(&config);
-        if catch_unwind(AssertUnwindSafe(|| alarm::run(&for_alarm, schedule, &crew))).is_err() {
-            // The world may be stopped, and threads may be waiting for the cycle.
-            std::process::abort();
-        }
-    });
-    let alarm =
-        alarm.map_err(|error| ConfigError(format!("cannot start the collector's thread: {error}")))?;
-    Ok(Box::new(Metronome { shared, alarm: Some(alarm) }))
-}
-
-impl Drop for Metronome {
-    fn drop(&mut self) {
-        self.shared.control.close();
-        // A thread that panicked may still count as running, and then no cycle can end.
-        if let Some(alarm) = self.alarm.take().filter(|_| !thread::panicking()) {
-            alarm.join().expect("the alarm thread does not unwind");
-        }
-    }
+    spawn("GC Alarm", move || alarm::run(&metronome, schedule, &Crew::new(&config)))?;
+    Ok(Box::new(Metronome { shared }))
 }
 
 impl Shared {
-    pub fn space(&self) -> SpaceUsage<'static> {
-        SpaceUsage { name: "Heap".into(), usage: self.heap.usage() }
-    }
-
-    pub fn count(&self, cycle: u64, name: &str, value: u64) {
-        self.delegate.report(&Event::Counter { cycle, name: name.into(), value });
-    }
-
     /// The world is stopped.
     pub fn retire_caches(&self) {
         // SAFETY: the world is stopped whenever mutators are enumerated.
@@ -129,6 +100,10 @@ impl Collector for Metronome {
         let plain_loads = Shapes::with_plain_loads(cache::SHAPE, StoreShape::Guarded(snapshot.guard()));
         let shapes = Shapes { load_weak: LoadShape::Guarded(snapshot.guard()), ..plain_loads };
         FastPaths { store: snapshot.store_program(encoding), ..FastPaths::from_shapes(shapes, encoding) }
+    }
+
+    fn shut_down(&self) {
+        self.shared.control.close();
     }
 
     fn attach(&self, mutator: &Mutator) {
@@ -277,7 +252,7 @@ impl Collector for Metronome {
     }
 
     fn each_space<'a>(&'a self, visit: &mut dyn FnMut(SpaceUsage<'a>)) {
-        visit(self.shared.space());
+        visit(SpaceUsage { name: "Heap".into(), usage: self.shared.heap.usage() });
     }
 
     fn describe_heap(&self, visit: &mut dyn FnMut(&HeapDescription<'_>)) {

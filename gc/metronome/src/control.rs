@@ -41,7 +41,7 @@ impl State {
     }
 
     fn urgency(&self) -> Option<Cause> {
-        self.awaited.map(|(cause, _)| cause).or(self.is_closed.then_some(Cause::Explicit))
+        self.awaited.map(|(cause, _)| cause)
     }
 }
 
@@ -88,7 +88,7 @@ impl Control {
         self.progressed.wait_while(&mut state, |state| (state.quanta, state.ended) == (quanta, ended));
     }
 
-    /// Has the alarm thread finish its cycle and end.
+    /// Has the alarm thread end after its cycle.
     pub fn close(&self) {
         self.state.lock().is_closed = true;
         self.asked.notify_one();

@@ -5,10 +5,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use molt_gc_api::{
-    Budget, Event, List, Mutator, Nanos, Progress, RootKind, RootMode, Step, Trace, TraceSpec, Tracer,
-    WorkItem,
-};
+use molt_gc_api::{Budget, Event, List, Mutator, Nanos, Progress, RootKind, RootMode, Step, Trace, WorkItem};
 use molt_gc_kit::{MarkContext, Marker, Slots};
 
 use crate::alarm::Crew;
@@ -74,24 +71,23 @@ pub fn run<S: Slots>(
     shared: &Shared,
     crew: &Crew,
     schedule: &mut Schedule,
-    spec: &TraceSpec,
+    log: &molt_gc_kit::Cycle<'_>,
+    context: MarkContext<'_>,
     forecast: Forecast,
 ) -> usize {
-    let Shared { delegate, heap, barrier, .. } = shared;
-    let (trace, mode) = (delegate.begin_trace(spec), spec.mode);
-    let context = MarkContext { delegate: &**delegate, trace, mode, classes: shared.classes };
-    let marks = || WorkerMarks::<S>::new(&heap.marks, Stamp::of_cycle(spec.cycle));
+    let (Shared { heap, barrier, .. }, MarkContext { trace, mode, .. }) = (shared, context);
+    let marks = || WorkerMarks::<S>::new(&heap.marks, Stamp::of_cycle(log.id()));
     let workers = Marker::team(context, crew.gang.size(), marks).into_iter().map(Worker::new).collect();
     let phases = Vec::with_capacity(16);
 
-    let pacer = Pacer::begin(shared, schedule, spec.cycle, spec.cause);
+    let pacer = Pacer::begin(shared, schedule, log);
     let mut cycle = Cycle { shared, crew, pacer, forecast, trace, mode, workers, phases };
     shared.verify("Before Marking");
-    barrier.begin_cycle(spec.cycle);
+    barrier.begin_cycle(log.id());
     cycle.mark();
     cycle.clear_weak_paths();
     cycle.sweep();
-    cycle.finish(spec.cycle)
+    cycle.finish(log)
 }
 
 impl<'a, S: Slots> Cycle<'a, S> {
@@ -172,23 +168,9 @@ impl<'a, S: Slots> Cycle<'a, S> {
         let snapshot = &self.shared.barrier.snapshot;
         loop {
             let is_behind = self.forecast.is_behind(self.shared.heap.usage(), marked_bytes(&self.workers));
-            self.each_worker(is_behind, |marker, deadline| {
-                marker.queue.enlist();
-                loop {
-                    if marker.advance(&mut { PIECE }) == Progress::Done {
-                        match snapshot.take() {
-                            Some(batch) => {
-                                // SAFETY: threads record objects of the heap.
-                                batch.into_iter().for_each(|object| unsafe { marker.reach(object) })
-                            }
-                            None if marker.queue.steal(|| deadline.has_passed()) => {}
-                            None => return Progress::Done,
-                        }
-                    }
-                    if deadline.has_passed() {
-                        return Progress::More;
-                    }
-                }
+            // SAFETY: threads record objects of the heap, and none ever moves.
+            self.each_worker(is_behind, |marker, deadline| unsafe {
+                marker.mark_until(snapshot, PIECE, || deadline.has_passed())
             });
             if !snapshot.is_empty() || self.workers.iter().any(|worker| !worker.marker.queue.is_empty()) {
                 self.pacer.checkpoint("More Marking");
@@ -278,7 +260,7 @@ impl<'a, S: Slots> Cycle<'a, S> {
     }
 
     /// Ends the last quantum, and only then reports and frees metadata.
-    fn finish(mut self, cycle: u64) -> usize {
+    fn finish(mut self, log: &molt_gc_kit::Cycle<'_>) -> usize {
         self.pacer.finish();
         for phase in &self.phases {
             let counted =
@@ -287,7 +269,7 @@ impl<'a, S: Slots> Cycle<'a, S> {
                 .map(|(&(name, _), counts)| WorkItem { name: name.into(), counts: List::new(counts) })
                 .collect();
             self.shared.delegate.report(&Event::Phase {
-                cycle,
+                cycle: log.id(),
                 name: phase.name.into(),
                 depth: 0,
                 concurrent: false,
@@ -298,31 +280,15 @@ impl<'a, S: Slots> Cycle<'a, S> {
             });
         }
         for (item, (_, name)) in COUNTS.into_iter().enumerate() {
-            self.shared.count(cycle, name, self.workers.iter().map(|worker| worker.counts()[item]).sum());
+            log.count(name, self.workers.iter().map(|worker| worker.counts()[item]).sum());
         }
         let overflows = self.workers.iter().map(|worker| worker.marker.overflows());
-        self.shared.count(cycle, "mark_stack_overflows", overflows.sum());
-        free_classes(self.shared, cycle, self.trace, &mut self.workers[0].marker);
-        self.shared.delegate.end_trace(self.trace);
+        log.count("mark_stack_overflows", overflows.sum());
+        // Beside the mutators, since one call of `free` can take the C library milliseconds.
+        self.shared.delegate.breakpoint(Step::FreeClasses.name());
+        log.run_steps(self.trace, &[Step::FreeClasses], &mut self.workers[0].marker);
         marked_bytes(&self.workers)
     }
-}
-
-/// Runs beside the mutators, since one call of `free` can take the C library milliseconds.
-fn free_classes(Shared { delegate, .. }: &Shared, cycle: u64, trace: Trace, tracer: &mut dyn Tracer) {
-    let (step, start) = (Step::FreeClasses, delegate.now());
-    delegate.breakpoint(step.name());
-    while delegate.run_step(trace, step, tracer, &mut { Budget::UNLIMITED }) == Progress::More {}
-    delegate.report(&Event::Phase {
-        cycle,
-        name: step.name().into(),
-        depth: 0,
-        concurrent: true,
-        start,
-        duration: delegate.now() - start,
-        worker_times: List::new(&[]),
-        items: List::new(&[]),
-    });
 }
 
 /// Does pieces of `work`, at least one, until it is done or the deadline has passed.

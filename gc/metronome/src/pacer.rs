@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use molt_gc_api::{Cause, Delegate, Event, Nanos, Usage};
-use molt_gc_kit::thread_cpu_time;
+use molt_gc_kit::{Cycle, thread_cpu_time};
 
 use crate::collector::Shared;
 use crate::schedule::Schedule;
@@ -55,17 +55,16 @@ struct Timing {
 pub struct Pacer<'a> {
     shared: &'a Shared,
     schedule: &'a mut Schedule,
-    cycle: u64,
-    cause: Cause,
+    log: &'a Cycle<'a>,
     pause: Pause,
     timing: Timing,
 }
 
 impl<'a> Pacer<'a> {
     /// Begins the first quantum, when the schedule allows.
-    pub fn begin(shared: &'a Shared, schedule: &'a mut Schedule, cycle: u64, cause: Cause) -> Self {
+    pub fn begin(shared: &'a Shared, schedule: &'a mut Schedule, log: &'a Cycle<'a>) -> Self {
         let pause = Pause::begin(shared, schedule);
-        Self { shared, schedule, cycle, cause, pause, timing: Timing::default() }
+        Self { shared, schedule, log, pause, timing: Timing::default() }
     }
 
     pub fn deadline(&self) -> Deadline<'a> {
@@ -114,7 +113,7 @@ impl<'a> Pacer<'a> {
             ("lowest_utilisation_permille", 1000 - timing.highest_pause_permille),
             ("synchronous", timing.is_synchronous.into()),
         ];
-        counters.into_iter().for_each(|(name, value)| self.shared.count(self.cycle, name, value));
+        counters.into_iter().for_each(|(name, value)| self.log.count(name, value));
     }
 
     fn end_pause(&mut self) {
@@ -126,9 +125,9 @@ impl<'a> Pacer<'a> {
 
         let report = |name: &str, time: Range<Nanos>, time_to_safepoint, after| {
             delegate.report(&Event::Pause {
-                cycle: self.cycle,
+                cycle: self.log.id(),
                 name: name.into(),
-                cause: pause.urgency.unwrap_or(self.cause),
+                cause: pause.urgency.unwrap_or(self.log.cause()),
                 start: time.start,
                 duration: time.end - time.start,
                 time_to_safepoint,

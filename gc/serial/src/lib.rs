@@ -11,10 +11,12 @@ use std::sync::Arc;
 
 use molt_gc_api::{ClassTable, Collector, CollectorFactory, ConfigError, Delegate, HeapConfig, Options};
 use molt_gc_kit::Gang;
-use molt_gc_kit::generational::options::{DEAD_RATIO, MAX_TENURING, NEW_RATIO, SURVIVOR_RATIO};
+use molt_gc_kit::generational::options::{
+    DEAD_RATIO, MAX_FREE, MAX_TENURING, MIN_FREE, NEW_RATIO, SURVIVOR_RATIO, TARGET_SURVIVOR,
+};
 use molt_gc_kit::generational::{Generational, Sizing};
 
-use policy::{MAX_FREE, MIN_FREE, Serial, TARGET_SURVIVOR};
+use policy::Serial;
 
 /// `--gc serial`.
 pub const FACTORY: CollectorFactory = CollectorFactory {

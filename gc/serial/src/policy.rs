@@ -1,36 +1,11 @@
 //! When Serial promotes, and how large it makes the heap.
 
-use molt_gc_api::OptionKind::Integer;
-use molt_gc_api::{Cause, OptionSpec, Options};
-use molt_gc_kit::generational::options::MAX_TENURING;
+use molt_gc_api::{Cause, Options};
+use molt_gc_kit::generational::options::{MAX_FREE, MAX_TENURING, MIN_FREE, TARGET_SURVIVOR};
 use molt_gc_kit::generational::{Policy, Scavenge, Sizes, Sizing};
 use molt_gc_kit::{Cycle, Slots, tenuring_threshold};
 
 use crate::copier::BumpCopier;
-
-pub const TARGET_SURVIVOR: OptionSpec = OptionSpec {
-    name: "target-survivor",
-    kind: Integer(0, 100),
-    default: "50",
-    help: "percentage of a survivor space above which objects are promoted sooner",
-    spellings: &["-XX:TargetSurvivorRatio"],
-};
-
-pub const MIN_FREE: OptionSpec = OptionSpec {
-    name: "min-free",
-    kind: Integer(0, 99),
-    default: "50",
-    help: "the heap grows if a full collection leaves less of the old generation free, in percent",
-    spellings: &["-XX:MinHeapFreeRatio"],
-};
-
-pub const MAX_FREE: OptionSpec = OptionSpec {
-    name: "max-free",
-    kind: Integer(0, 100),
-    default: "75",
-    help: "the heap shrinks if a full collection leaves more of the old generation free, in percent",
-    spellings: &["-XX:MaxHeapFreeRatio"],
-};
 
 pub struct Serial {
     sizing: Sizing,

@@ -1,9 +1,5 @@
-//! Choosing the regions to evacuate, and the table by which the load barrier recognises them.
+//! Choosing the regions to evacuate.
 
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
-
-use molt_gc_api::{ConfigError, Object};
-use molt_gc_kit::Reservation;
 use molt_gc_kit::concurrent::Run;
 
 use crate::collector::Shenandoah;
@@ -14,41 +10,6 @@ const USABLE_PERCENT: usize = 85;
 
 /// Updating references reads every live object, so evacuation must free one part in this many of their size.
 const WORTHWHILE_SHARE: usize = 32;
-
-/// A byte for each region's worth of addresses from zero up, so that null needs no test of its own.
-pub struct Membership {
-    bytes: Reservation,
-    shift: u32,
-}
-
-impl Membership {
-    pub fn new(heap_end: usize, shift: u32) -> Result<Self, ConfigError> {
-        Ok(Self { bytes: Reservation::new((heap_end >> shift) + 1)?, shift })
-    }
-
-    pub fn address(&self) -> usize {
-        self.bytes.range().start
-    }
-
-    #[inline(always)]
-    unsafe fn byte(&self, address: usize) -> &AtomicU8 {
-        // SAFETY: the caller passes null or a heap address, which the table covers.
-        unsafe { AtomicU8::from_ptr((self.address() + (address >> self.shift)) as *mut u8) }
-    }
-
-    /// # Safety
-    /// The object is null or in the heap.
-    #[inline(always)]
-    pub unsafe fn contains(&self, object: Object) -> bool {
-        // SAFETY: the caller's promise.
-        unsafe { self.byte(object.address()) }.load(Relaxed) != 0
-    }
-
-    pub fn set(&self, region: &Region, is_member: bool) {
-        // SAFETY: a region is in the heap.
-        unsafe { self.byte(region.start()) }.store(is_member.into(), Relaxed);
-    }
-}
 
 /// When evacuation is worth its cost, in percent.
 pub struct Thresholds {
@@ -89,7 +50,7 @@ impl Shenandoah {
             candidates.truncate(fitting.count());
         }
         candidates.retain(|region| region.try_select());
-        candidates.iter().for_each(|region| self.collection_set.set(region, true));
+        candidates.iter().for_each(|region| self.collection_set.set(region.start(), true));
         candidates
     }
 }

@@ -14,10 +14,10 @@ use molt_gc_kit::concurrent::{
     Arena, Concurrent, Core, FIRST_FREE_WORD, Healer, Lane, Mover, Purpose, Run, SNAPSHOT_STATE_WORD,
     Settings,
 };
-use molt_gc_kit::{HeapLimits, MarkCompact, Slots, Snapshot, buffer, with_slots};
+use molt_gc_kit::{HeapLimits, MarkCompact, RegionTable, Slots, Snapshot, buffer, with_slots};
 use parking_lot::Mutex;
 
-use crate::collection_set::{Membership, Thresholds};
+use crate::collection_set::Thresholds;
 use crate::options;
 use crate::pacer::{Pacer, Work};
 use crate::region::{Change, Region, RegionRecord, State, region_size};
@@ -34,7 +34,8 @@ pub struct Shenandoah {
     pub core: Core<RegionRecord>,
     pub new_objects: Lane,
     pub survivors: Lane,
-    pub collection_set: Membership,
+    /// By this the load barrier recognises the regions that are being evacuated.
+    pub collection_set: RegionTable<bool>,
     /// Set from Init Evacuation to Final Update Refs. The table is filled earlier, and cleared later.
     pub has_forwarded: AtomicBool,
     pub thresholds: Thresholds,
@@ -63,7 +64,8 @@ pub fn create(
     Ok(Concurrent::boxed(Shenandoah {
         new_objects: Lane::default(),
         survivors: Lane::default(),
-        collection_set: Membership::new(arena.regions.heap().end, arena.regions.shift())?,
+        // SAFETY: a `bool` is a byte, and zero is `false`.
+        collection_set: unsafe { RegionTable::new(arena.regions.heap().end, arena.regions.shift()) }?,
         has_forwarded: false.into(),
         thresholds: Thresholds {
             garbage: get(&options::GARBAGE_THRESHOLD),
@@ -214,7 +216,8 @@ impl Mover for Shenandoah {
     unsafe fn forward(&self, copier: &Mutator, object: Object) -> Object {
         // SAFETY: the trait's contract.
         unsafe {
-            let is_moving = self.collection_set.contains(object) && self.has_forwarded.load(Relaxed);
+            let is_moving =
+                self.collection_set.get_unchecked(object.address()) && self.has_forwarded.load(Relaxed);
             if is_moving { self.evacuate(copier, object, || {}) } else { object }
         }
     }

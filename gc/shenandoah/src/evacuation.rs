@@ -167,7 +167,7 @@ impl Shenandoah {
             let layout = self.core.classes.layout_of(object);
             let update = |slot: HeapSlot| {
                 let target = slot.read(S::ENCODING);
-                if self.collection_set.contains(target)
+                if self.collection_set.get_unchecked(target.address())
                     && let Some(copy) = target.header().forwardee()
                 {
                     // A thread that has written the slot meanwhile wrote a current address.
@@ -185,7 +185,7 @@ impl Shenandoah {
 
     /// Takes a region out of the collection set, and returns whether that freed it.
     fn clean_up(&self, region: &Region) -> bool {
-        self.collection_set.set(region, false);
+        self.collection_set.set(region.start(), false);
         // SAFETY: no reference to an abandoned copy is left, and nothing else is reading the marks.
         unsafe {
             if !region.has_stayers.swap(false, Relaxed) {

@@ -3,7 +3,6 @@
 use std::ffi::c_void;
 
 use super::bridge::read_sized;
-use super::delegate::ExportedDelegate;
 use super::{Callback, CollectorTable, FastPathLists};
 use crate::fast_path::{Op, Program};
 use crate::{
@@ -107,7 +106,6 @@ unsafe extern "C" fn describe_heap(state: *mut c_void, visit: Callback<HeapDescr
 pub(super) struct ForeignCollector {
     table: CollectorTable,
     paths: FastPaths,
-    _delegate: Box<ExportedDelegate>,
 }
 
 // SAFETY: the table stands for a `Collector`, which any thread may call.
@@ -117,11 +115,11 @@ unsafe impl Sync for ForeignCollector {}
 
 impl ForeignCollector {
     /// # Safety
-    /// The table is what a plugin's `create` returned when it was given `delegate`.
-    pub unsafe fn new(table: *const CollectorTable, delegate: Box<ExportedDelegate>) -> Result<Self, String> {
+    /// The table is what a plugin's `create` returned.
+    pub unsafe fn new(table: *const CollectorTable) -> Result<Self, String> {
         // SAFETY: the caller's promise.
         let table = unsafe { read_sized(table) };
-        let mut collector = Self { table, paths: FastPaths::calls(), _delegate: delegate };
+        let mut collector = Self { table, paths: FastPaths::calls() };
         let table = &collector.table;
         let required = [
             ("allocate", table.allocate.is_some()),

@@ -104,13 +104,14 @@ fn create(
         verify: config.verify,
         options: List::new(options.values()),
     };
-    let delegate = ExportedDelegate::new(delegate);
+    // A plugin's thread may still be ending its cycle after `destroy`.
+    let delegate = Box::leak(ExportedDelegate::new(delegate));
     let mut refusal = String::from("it refused to start");
-    // SAFETY: the delegate's table is kept beside the collector, and `adopt`'s caller vouches for the plugin.
+    // SAFETY: the delegate's table is never freed, and `adopt`'s caller vouches for the plugin.
     let collector = unsafe {
         let refuse = |reason: &Text<'_>| refusal = reason.to_string();
         let table = Callback::lend(refuse, |refuse| create(&settings, classes, &delegate.table, refuse));
-        if table.is_null() { Err(refusal) } else { ForeignCollector::new(table, delegate) }
+        if table.is_null() { Err(refusal) } else { ForeignCollector::new(table) }
     };
     Ok(Box::new(collector.map_err(unusable)?))
 }

@@ -4,8 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use molt_gc_api::Object;
 
-use super::heap_roots::{Claimable, Sources};
-use crate::cards::Card;
+use super::heap_roots::Sources;
 use crate::heap::Heap;
 use crate::policy::{Candidate, OldChoice};
 use crate::region::{Region, Role, Use};
@@ -56,20 +55,13 @@ impl CollectionSet {
     }
 }
 
-/// Takes the remembered sets of `regions`. What is still true of them is found again.
-pub fn take_remembered_sets(heap: &Heap, regions: &[usize]) -> impl Iterator<Item = Claimable<Card>> {
-    regions.iter().map(|&index| {
-        Claimable::new(std::mem::take(&mut *heap.region(index).remembered.lock()).cards(heap.granularity))
-    })
-}
-
 /// The marker may have queued an object that is in its snapshot, so such a one must stay.
 fn is_reclaimable(heap: &Heap, region: &Region) -> bool {
     region.purpose() == Use::Humongous
         && heap.role(region) == Role::Tracked
         && region.snapshot_top.load(Relaxed) == 0
         && !region.is_pinned()
-        && region.remembered.lock().len() <= MOST_RECLAIM_CARDS
+        && region.remembered.lock().count() <= MOST_RECLAIM_CARDS
         // SAFETY: the region starts with an object, and Remark frees it before its class.
         && unsafe { heap.classes.layout_of(Object::from_address(region.start())) }.kind.is_array()
 }

@@ -4,10 +4,11 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use molt_gc_kit::{Drain, Edge, Slots, WorkerLog, prefetch};
+use molt_gc_kit::remembered::{Card, CardState};
+use molt_gc_kit::{Claimable, Drain, Edge, Slots, WorkerLog, prefetch};
 
+use super::Evacuation;
 use super::copier::Worker;
-use crate::cards::{Card, CardState};
 use crate::heap::Heap;
 use crate::region::Region;
 
@@ -22,8 +23,6 @@ const BLOCK: usize = 64;
 const CHUNK: usize = 256 << 10;
 /// How many slots a scan gathers before copying, so that their prefetches overlap.
 const BACKLOG: usize = 96;
-/// The most adjoining dirty cards that are walked as one range.
-const LONGEST_RUN: u32 = 4;
 /// How many ranges ahead of the walk memory is fetched.
 const LOOKAHEAD: usize = 3;
 
@@ -54,18 +53,12 @@ impl<'a> Sources<'a> {
         self.regions[region].limit.store(0, Relaxed);
     }
 
-    /// Puts a card that is a root into state `to`, if it is in state `from`, and returns the part to scan.
+    /// The part of a card that is a root, if any. The caller is about to change the card's state.
     #[inline]
-    fn take(&self, card: Card, from: impl Fn(CardState) -> bool, to: CardState) -> Option<Range<usize>> {
-        let source = self.regions.get(self.heap.regions.index_of(card.start()))?;
-        let range = card.start()..card.end().min(source.limit.load(Relaxed));
-        // SAFETY: the card is in the heap.
-        unsafe {
-            if range.is_empty() || !from(self.heap.cards.get(card)) {
-                return None;
-            }
-            self.heap.cards.set(card, to);
-        }
+    fn touch(&self, card: Card) -> Option<Range<usize>> {
+        let Range { start, end } = card.range();
+        let source = self.regions.get(self.heap.regions.index_of(start))?;
+        let range = Some(start..end.min(source.limit.load(Relaxed))).filter(|range| !range.is_empty())?;
         if !source.is_touched.load(Relaxed) {
             source.is_touched.store(true, Relaxed);
         }
@@ -74,7 +67,9 @@ impl<'a> Sources<'a> {
 
     /// Sees to it that the search for dirty cards finds these, and returns how many are roots.
     pub fn merge(&self, cards: impl IntoIterator<Item = Card>) -> u64 {
-        cards.into_iter().filter_map(|card| self.take(card, |_| true, CardState::Dirty)).count() as u64
+        let roots = cards.into_iter().filter(|&card| self.touch(card).is_some());
+        roots.inspect(|&card| _ = self.heap.cards.change(card, CardState::Clean, CardState::Dirty)).count()
+            as u64
     }
 
     /// The regions that have cards which are not clean.
@@ -93,28 +88,6 @@ impl<'a> Sources<'a> {
     }
 }
 
-/// A list whose items workers claim in order.
-pub struct Claimable<T> {
-    pub items: Vec<T>,
-    next: AtomicUsize,
-}
-
-impl<T> Claimable<T> {
-    pub fn new(items: Vec<T>) -> Self {
-        Self { items, next: 0.into() }
-    }
-
-    pub fn claim(&self) -> Option<&T> {
-        self.items.get(self.next.fetch_add(1, Relaxed))
-    }
-
-    /// Claims up to `count` items, by their places.
-    fn claim_block(&self, count: usize) -> Option<Range<usize>> {
-        let start = self.next.fetch_add(count, Relaxed);
-        (start < self.items.len()).then(|| start..self.items.len().min(start + count))
-    }
-}
-
 pub fn scan_dirty_cards<S: Slots>(
     worker: &mut Worker<'_, S>,
     chunks: &Claimable<Range<usize>>,
@@ -124,54 +97,48 @@ pub fn scan_dirty_cards<S: Slots>(
     log.time(DIRTY_CARDS, |log| {
         let mut ranges = Vec::new();
         while let Some(chunk) = chunks.claim() {
-            for first in Card::covering(chunk.clone()).step_by(64) {
-                // SAFETY: a region is a multiple of 64 cards.
-                let mut dirty = unsafe { heap.cards.take_dirty(first) };
-                scanned += u64::from(dirty.count_ones());
-                while dirty != 0 {
-                    let start = dirty.trailing_zeros();
-                    let end = start + (dirty >> start).trailing_ones().min(LONGEST_RUN);
-                    dirty &= u64::MAX << (end - 1) << 1;
-                    let [start, end] = [start, end].map(|card| first.start() + card as usize * Card::BYTES);
-                    ranges.push(start..end.min(chunk.end));
-                }
+            // SAFETY: the chunk is part of an old region, below its top, and a region is a multiple of 64 cards.
+            unsafe {
+                heap.cards.take_dirty(chunk.clone(), |run| {
+                    scanned += run.len().div_ceil(Card::BYTES) as u64;
+                    ranges.push(run);
+                });
+                scan_ranges(worker, &mut ranges, log);
             }
-            // SAFETY: the chunk is part of an old region, below its top.
-            unsafe { scan_ranges(worker, &mut ranges, log) };
         }
     });
     log.count(DIRTY_CARDS, SCANNED_CARDS, scanned);
 }
 
-/// Every worker goes through every set. It claims blocks of cards and skips those that others have
-/// claimed. It scans a claimed card unless that is no root, or has been scanned or is about to be.
+/// Claims blocks of the sets' cards. It skips a card that is no root, or has been scanned or is about to be.
 pub fn scan_remembered_sets<S: Slots>(
     worker: &mut Worker<'_, S>,
     sets: &[Claimable<Card>],
     log: &mut WorkerLog,
 ) {
-    let (evacuation, mut scanned, mut claimed) = (worker.placement.evacuation, 0, 0);
+    let Evacuation { heap, sources, .. } = worker.placement.evacuation;
+    let (mut scanned, mut claimed, mut skipped) = (0, 0, 0);
     log.time(REMEMBERED_SETS, |log| {
         let mut ranges = Vec::with_capacity(BLOCK);
-        for set in sets {
-            while let Some(block) = set.claim_block(BLOCK) {
-                let cards = &set.items[block];
-                cards.iter().for_each(|&card| evacuation.heap.cards.prefetch(card));
-                let take = |&card| {
-                    evacuation.sources.take(card, |state| state == CardState::Clean, CardState::Scanned)
-                };
-                ranges.extend(cards.iter().filter_map(take));
-                claimed += cards.len();
-                scanned += ranges.len();
-                // SAFETY: each range is part of an old region, below its top.
-                unsafe { scan_ranges(worker, &mut ranges, log) };
+        for cards in sets.iter().flat_map(|set| std::iter::from_fn(|| set.claim_block(BLOCK))) {
+            claimed += cards.len() as u64;
+            cards.iter().for_each(|&card| heap.cards.prefetch(card));
+            for &card in cards {
+                match sources.touch(card) {
+                    Some(range) if heap.cards.change(card, CardState::Clean, CardState::Scanned) => {
+                        ranges.push(range)
+                    }
+                    _ => skipped += 1,
+                }
             }
+            scanned += ranges.len() as u64;
+            // SAFETY: each range is part of an old region, below its top.
+            unsafe { scan_ranges(worker, &mut ranges, log) };
         }
     });
-    let total: usize = sets.iter().map(|set| set.items.len()).sum();
-    log.count(REMEMBERED_SETS, SCANNED_CARDS, scanned as u64);
-    log.count(REMEMBERED_SETS, "Claimed Cards", claimed as u64);
-    log.count(REMEMBERED_SETS, "Skipped Cards", (total - claimed) as u64);
+    log.count(REMEMBERED_SETS, SCANNED_CARDS, scanned);
+    log.count(REMEMBERED_SETS, "Claimed Cards", claimed);
+    log.count(REMEMBERED_SETS, "Skipped Cards", skipped);
 }
 
 /// Queues the references into `regions` that this worker saved in earlier rounds.

@@ -7,18 +7,17 @@ mod heap_roots;
 mod reclaim;
 mod rounds;
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use molt_gc_api::{Delegate, Nanos, Object, RootMode, Trace};
-use molt_gc_kit::{AgeTable, Bitmap, Cycle, with_slots};
+use molt_gc_api::{Delegate, Nanos, RootMode, Trace};
+use molt_gc_kit::remembered::Card;
+use molt_gc_kit::{AgeTable, Bitmap, Cycle, Filling, PauseSample, Survival, with_slots};
 
-use crate::allocation::Filling;
-use crate::cards::Card;
 use crate::collector::{G1, State};
 use crate::heap::Heap;
 use crate::options::{EAGER_RECLAIM, EVACUATION_LIMIT};
 use crate::pause::Young;
-use crate::policy::{OldChoice, PauseSample, Survival};
+use crate::policy::OldChoice;
 use crate::region::Use;
 use collection_set::CollectionSet;
 use copier::Copier;
@@ -42,16 +41,6 @@ pub struct Evacuation<'a> {
     has_retained: Vec<AtomicBool>,
     /// Whether the roots must be walked again in an optional round.
     roots_reach_optional: AtomicBool,
-}
-
-impl Evacuation<'_> {
-    /// # Safety
-    /// The object is in a condemned region.
-    unsafe fn note_retained(&self, object: Object) {
-        // SAFETY: the caller's promise.
-        unsafe { self.retained.claim(object.address()) };
-        self.has_retained[self.heap.regions.index_of(object.address())].store(true, Relaxed);
-    }
 }
 
 /// A pause in progress, on the thread that leads it.
@@ -86,14 +75,14 @@ impl G1 {
         cycle.trace(pause.mode, pause.workers, self.free_bytes(), |trace| {
             let limit = self.options.get(&EVACUATION_LIMIT) as usize;
             let allowance = &AtomicUsize::new(if limit == 0 { usize::MAX } else { limit });
-            let survivors = &mut Filling::new(Use::Survivor, state.policy.survivor_regions());
+            let survivors = &mut Filling::new(state.policy.survivor_regions());
             let evacuation = &Evacuation {
                 heap,
                 delegate: &*self.delegate,
                 trace,
                 sources,
-                survivors: Destination::new(heap, survivors, false, allowance),
-                old: Destination::new(heap, &mut state.old, true, allowance),
+                survivors: Destination { heap, purpose: Use::Survivor, filling: survivors.into(), allowance },
+                old: Destination { heap, purpose: Use::Old, filling: (&mut state.old).into(), allowance },
                 retained: &state.retained,
                 has_retained: heap.regions.all().iter().map(|_| false.into()).collect(),
                 roots_reach_optional: false.into(),

@@ -4,12 +4,12 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use molt_gc_api::{Header, Object};
-use molt_gc_kit::{Bitmap, fill};
+use molt_gc_kit::remembered::CardState;
+use molt_gc_kit::{Bitmap, Claimable, fill};
 
 use super::Pause;
 use super::copier::RETAINED;
-use super::heap_roots::{Claimable, Sources};
-use crate::cards::CardState;
+use super::heap_roots::Sources;
 use crate::collector::State;
 use crate::heap::Heap;
 use crate::marking::Stage;
@@ -77,9 +77,8 @@ impl Pause<'_> {
         let (g1, heap) = (self.g1, &self.g1.heap);
         self.cycle.parallel("Redirty Logged Cards", &g1.gang, &mut self.logged, |cards, log| {
             log.time(PART, |_| {
-                // SAFETY: logged cards are in regions that have been claimed.
-                cards.retain(|&card| unsafe {
-                    !heap.old_part(card.start()..card.end()).is_empty()
+                cards.retain(|&card| {
+                    !heap.old_part(card.range()).is_empty()
                         && heap.cards.change(card, CardState::Clean, CardState::Dirty)
                 });
                 cards.chunks(REDIRTY_BUFFER).for_each(|buffer| g1.dirty_cards.publish(buffer.to_vec()));

@@ -9,14 +9,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use hashbrown::HashSet;
 use molt_gc_api::{Nanos, RootKind, Step};
-use molt_gc_kit::{Drain, Edge, PhaseTimes, RootWalks, Slots};
-use parking_lot::Mutex;
+use molt_gc_kit::remembered::{Card, CardSet, Constants};
+use molt_gc_kit::{Claimable, Drain, Edge, PhaseTimes, RootWalks, Slots, WorkerLog};
 
 use super::Pause;
-use super::collection_set::take_remembered_sets;
 use super::copier::Worker;
-use super::heap_roots::{self, Claimable, DIRTY_CARDS, OBJECT_COPY, REMEMBERED_SETS, SCANNED_CARDS, Sources};
-use crate::cards::Card;
+use super::heap_roots::{self, DIRTY_CARDS, OBJECT_COPY, REMEMBERED_SETS, SCANNED_CARDS, Sources};
 use crate::policy::Policy;
 
 /// The roots other than code, whose constants are found by region.
@@ -28,34 +26,23 @@ pub struct Round<'a> {
     roots: Option<RootWalks<'a>>,
     dirty: Option<Claimable<Range<usize>>>,
     remembered: Vec<Claimable<Card>>,
-    /// The regions whose code roots are yet to be claimed.
-    code: Mutex<Option<Vec<usize>>>,
+    constants: Constants<'a>,
 }
 
 impl<'a> Pause<'a> {
     /// Gathers the cards that are roots of the first round.
     pub(super) fn merge_heap_roots(&mut self, sources: &Sources<'_>) -> Round<'a> {
-        let (g1, heap, set) = (self.g1, &self.g1.heap, &self.set);
-        let young = std::mem::take(&mut *heap.young_remembered.lock());
-        self.sample.young_cards = g1.dirty_cards.len() + young.len();
+        let (g1, set, young) =
+            (self.g1, &self.set, std::mem::take(&mut *self.g1.heap.young_remembered.lock()));
+        self.sample.young_cards = g1.dirty_cards.listed() + young.count();
         self.cycle.count("refined_cards", std::mem::take(&mut g1.refinement.held.lock().refined) as u64);
-        let (tracked, remembered) = (&[&set.old[..], &set.reclaimable].concat(), Mutex::new(Vec::new()));
-        self.cycle.parallel("Merge Heap Roots", &g1.gang, &mut vec![(); self.workers], |(), log| {
+        let regions = [&set.young[..], &set.old, &set.reclaimable].concat();
+        let round = self.merge("Merge Heap Roots", &young, regions, true, |log| {
             if log.worker() == 0 {
-                log.time("Remembered Sets", |log| {
-                    let mut sets = remembered.lock();
-                    sets.push(Claimable::new(young.cards(heap.granularity)));
-                    sets.extend(take_remembered_sets(heap, tracked));
-                    log.count(
-                        "Remembered Sets",
-                        "Merged Cards",
-                        sets.iter().map(|set| set.items.len() as u64).sum(),
-                    );
-                });
                 log.time("Hot Card Cache", |log| {
                     let held = &mut *g1.refinement.held.lock();
                     sources.merge(held.cleaned.drain(..));
-                    log.count("Hot Card Cache", "Dirty Cards", sources.merge(held.hot.drain(..)));
+                    log.count("Hot Card Cache", "Dirty Cards", sources.merge(held.hot.cards().drain(..)));
                 });
             }
             log.time("Log Buffers", |log| {
@@ -67,11 +54,38 @@ impl<'a> Pause<'a> {
                 log.count("Log Buffers", "Dirty Cards", dirty);
             });
         });
+        Round { dirty: Some(sources.chunks()), ..round }
+    }
+
+    /// Prepares a round for `regions`. The workers list the cards of `young` and of those regions' own
+    /// remembered sets, and then do `more`. The sets start afresh: what is still true is found again.
+    fn merge(
+        &self,
+        name: &str,
+        young: &CardSet,
+        regions: Vec<usize>,
+        needs_roots: bool,
+        more: impl Fn(&mut WorkerLog) + Sync,
+    ) -> Round<'a> {
+        let (g1, heap, workers) = (self.g1, &self.g1.heap, self.workers);
+        let regions = regions.iter().map(|&index| heap.region(index));
+        let old = Claimable::new(regions.clone().filter(|region| region.purpose().is_old()).collect());
+        let mut lists = vec![Vec::new(); workers];
+        self.cycle.parallel(name, &g1.gang, &mut lists, |lists, log| {
+            log.time("Remembered Sets", |log| {
+                lists.push(young.cards(heap.granularity, log.worker(), workers));
+                while let Some(region) = old.claim() {
+                    lists.push(std::mem::take(&mut *region.remembered.lock()).cards(heap.granularity, 0, 1));
+                }
+                log.count("Remembered Sets", "Merged Cards", lists.iter().map(|it| it.len() as u64).sum());
+            });
+            more(log);
+        });
         Round {
-            roots: Some(RootWalks::new(&*g1.delegate, &ROOTS, self.mode)),
-            dirty: Some(sources.chunks()),
-            remembered: remembered.into_inner(),
-            code: Mutex::new(Some([&set.young[..], tracked].concat())),
+            roots: needs_roots.then(|| RootWalks::new(&*g1.delegate, &ROOTS, self.mode)),
+            dirty: None,
+            remembered: lists.into_iter().flatten().map(Claimable::new).collect(),
+            constants: g1.code_roots.take(regions.map(|region| region.start())),
         }
     }
 
@@ -92,8 +106,7 @@ impl<'a> Pause<'a> {
             }
             let regions: Vec<_> =
                 self.set.optional.drain(..length).map(|candidate| candidate.index).collect();
-            let round =
-                cycle.phase("Merge Optional Heap Roots", || self.prepare_optional_round(copiers, &regions));
+            let round = self.prepare_optional_round(copiers, &regions);
             self.run_round("Evacuate Optional Collection Set", copiers, round, Some(&regions));
             rounds += 1;
         }
@@ -140,12 +153,7 @@ impl<'a> Pause<'a> {
         }
         regions.iter().for_each(|&index| self.set.condemn(heap, evacuation.sources, index));
         let needs_roots = evacuation.roots_reach_optional.swap(false, Relaxed);
-        Round {
-            roots: needs_roots.then(|| RootWalks::new(&*self.g1.delegate, &ROOTS, self.mode)),
-            dirty: None,
-            remembered: take_remembered_sets(heap, regions).collect(),
-            code: Mutex::new(Some(regions.to_vec())),
-        }
+        self.merge("Merge Optional Heap Roots", &CardSet::default(), regions.to_vec(), needs_roots, |_| {})
     }
 
     fn run_round<S: Slots>(
@@ -165,12 +173,9 @@ impl<'a> Pause<'a> {
                 heap_roots::queue_optional_references(copier, regions, log);
             }
             log.time("Code Root Scan", |log| {
-                let regions = round.code.lock().take();
-                // SAFETY: this is a pause, and listed constants exist.
-                let update = |regions: Vec<_>| unsafe {
-                    g1.code_roots.update(&g1.heap, &regions, |it| copier.evacuate_root(it))
-                };
-                log.count("Code Root Scan", "Scanned Constants", regions.map_or(0, update) as u64);
+                // SAFETY: this is a pause, and constants refer to objects.
+                let count = unsafe { round.constants.update(|constant| copier.evacuate_root(constant)) };
+                log.count("Code Root Scan", "Scanned Constants", count as u64);
             });
             copier.finish(OBJECT_COPY, log);
         });

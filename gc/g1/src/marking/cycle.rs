@@ -1,4 +1,6 @@
 //! The concurrent cycle, on the thread that leads it. Each phase is also a breakpoint, just before it.
+//!
+//! A record of the snapshot is live, or else an old object that stays in place until the cycle ends.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -77,7 +79,10 @@ impl G1 {
         });
         workers[0].marks.is_shared = concurrent > 1;
         self.concurrently(cycle, "Concurrent Mark From Roots", &mut workers[..concurrent], |worker| {
-            self.mark_until_pause(worker)
+            // SAFETY: see the module.
+            unsafe {
+                worker.mark_until(&self.snapshot, MARKING_STEP, || self.gate.is_closing()) == Progress::More
+            }
         });
         workers[0].marks.is_shared = true;
         let is_marked =
@@ -87,30 +92,6 @@ impl G1 {
             delegate.end_trace(job.trace);
         }
         is_marked
-    }
-
-    /// Marks until a pause wants the gate or no work is left, and returns whether some may be.
-    fn mark_until_pause<S: Slots>(&self, worker: &mut Worker<'_, S>) -> bool {
-        worker.queue.enlist();
-        while !self.gate.is_closing() {
-            if worker.advance(&mut { MARKING_STEP }) == Progress::Done
-                && !self.take_records(worker)
-                && !worker.queue.steal(|| self.gate.is_closing())
-            {
-                return self.gate.is_closing();
-            }
-        }
-        worker.queue.withdraw();
-        true
-    }
-
-    /// Queues some of what the barrier and the roots have recorded, and returns whether there was any.
-    fn take_records<S: Slots>(&self, worker: &mut Worker<'_, S>) -> bool {
-        // SAFETY: a record is live, or else an old object that stays in place until the cycle ends.
-        self.snapshot
-            .take()
-            .map(|batch| batch.into_iter().for_each(|object| unsafe { worker.reach(object) }))
-            .is_some()
     }
 
     fn remark<S: Slots>(
@@ -123,9 +104,9 @@ impl G1 {
         let sharers = &mut workers[..self.gang.size()];
         cycle.parallel("Finalize Marking", &self.gang, sharers, |worker, log| {
             worker.enlist();
-            while self.take_records(worker) {
-                worker.drain();
-            }
+            // SAFETY: see the module.
+            let _all_of_it =
+                log.time("Trace", |_| unsafe { worker.advance_from(&self.snapshot, Budget::UNLIMITED) });
             worker.finish("Trace", log);
         });
         self.set_marking(false);
@@ -146,7 +127,7 @@ impl G1 {
     /// Frees the old regions in which nothing lives, and makes candidates of those in which little does.
     fn judge_regions(&self, state: &mut State, cycle: &Cycle<'_>, marked_bytes: impl Fn(usize) -> usize) {
         let (heap, mut live_total, mut freed) = (&self.heap, 0, 0);
-        state.old.close();
+        state.old.open.clear();
         for region in
             heap.regions.claimed().filter(|region| matches!(region.purpose(), Use::Old | Use::Humongous))
         {

@@ -4,15 +4,12 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use molt_gc_api::{Encoding, GlobalSlot, HeapSlot, Kind, Object, PlainSlot, RootMode, RootVisitor};
-use molt_gc_kit::{Marks, Slots};
+use molt_gc_api::{Encoding, HeapSlot, Kind, Object, RootMode};
+use molt_gc_kit::remembered::{Card, CardState};
+use molt_gc_kit::{Marks, Slots, reading};
 
-use crate::cards::{Card, CardState};
 use crate::collector::G1;
 use crate::heap::Heap;
-
-/// How many objects a [`Gatherer`] hands over at once.
-const BATCH: usize = 1024;
 
 impl Heap {
     /// Whether an object is marked, or was not old when marking began.
@@ -74,38 +71,23 @@ impl<S: Slots> Marks for RegionMarks<'_, S> {
     }
 
     unsafe fn write(&mut self, _holder: Object, slot: HeapSlot, value: Object) {
-        let card = Card::of(slot.address());
         // SAFETY: the trait's contract.
-        unsafe {
-            slot.write(S::ENCODING, value);
-            if self.heap.cards.change(card, CardState::Clean, CardState::Dirty) {
-                self.dirtied.push(card);
-            }
+        unsafe { slot.write(S::ENCODING, value) };
+        let card = Card::of(slot.address());
+        if self.heap.cards.change(card, CardState::Clean, CardState::Dirty) {
+            self.dirtied.push(card);
         }
     }
 }
 
-/// Hands the unmarked objects that it is shown to the markers, as the barrier does.
-pub struct Gatherer<'a> {
-    g1: &'a G1,
-    found: Vec<Object>,
-}
-
-impl<'a> Gatherer<'a> {
-    pub fn new(g1: &'a G1) -> Self {
-        Self { g1, found: Vec::new() }
-    }
-
-    #[inline]
-    unsafe fn add(&mut self, object: Object) {
-        // SAFETY: the caller passes null or an object.
-        if !object.is_null() && !unsafe { self.g1.heap.is_live(object) } && self.found.last() != Some(&object)
-        {
-            self.found.push(object);
-            if self.found.len() == BATCH {
-                self.g1.snapshot.publish(std::mem::take(&mut self.found));
-            }
-        }
+impl G1 {
+    /// Hands the unmarked objects that it is shown to the markers, as the barrier does.
+    ///
+    /// # Safety
+    /// It is shown only objects and null.
+    pub(super) unsafe fn gatherer(&self) -> impl FnMut(Object) {
+        // SAFETY: the caller's promise.
+        self.snapshot.gatherer(|object| unsafe { self.heap.is_live(object) })
     }
 
     /// Gathers all that the objects which start in `range` refer to, however weakly, and returns
@@ -113,41 +95,23 @@ impl<'a> Gatherer<'a> {
     ///
     /// # Safety
     /// Objects and fillers lie end to end from the start of the range, and stay there during the call.
-    pub unsafe fn scan_objects(&mut self, range: Range<usize>, mode: RootMode) -> usize {
-        let (heap, mut address) = (&self.g1.heap, range.start);
-        while address < range.end {
-            let object = Object::from_address(address);
-            // SAFETY: the caller's promise.
-            unsafe {
-                let layout = heap.classes.layout_of(object);
-                layout.each_slot(object, |slot| self.add(slot.read(heap.encoding())));
-                layout.referent(object).into_iter().for_each(|slot| self.add(slot.read(heap.encoding())));
-                self.visit_global(layout.keeper().as_slice());
+    pub(super) unsafe fn gather_from(&self, range: Range<usize>, mode: RootMode) -> usize {
+        let (encoding, mut address) = (self.heap.encoding(), range.start);
+        // SAFETY: the caller's promise.
+        unsafe {
+            let mut add = self.gatherer();
+            while address < range.end {
+                let object = Object::from_address(address);
+                let layout = self.heap.classes.layout_of(object);
+                layout.each_slot(object, |slot| add(slot.read(encoding)));
+                layout.referent(object).inspect(|slot| add(slot.read(encoding)));
+                layout.keeper().inspect(|slot| add(slot.read(encoding)));
                 if layout.kind == Kind::Continuation {
-                    self.g1.delegate.scan_continuation(object, mode, self);
+                    self.delegate.scan_continuation(object, mode, &mut reading(encoding, &mut add));
                 }
                 address += layout.size_of(object);
             }
         }
         address
-    }
-}
-
-impl Drop for Gatherer<'_> {
-    fn drop(&mut self) {
-        self.g1.snapshot.publish(std::mem::take(&mut self.found));
-    }
-}
-
-impl RootVisitor for Gatherer<'_> {
-    unsafe fn visit_plain(&mut self, slots: &[PlainSlot]) {
-        // SAFETY: the trait's contract.
-        slots.iter().for_each(|slot| unsafe { self.add(slot.read()) });
-    }
-
-    #[inline]
-    unsafe fn visit_global(&mut self, slots: &[GlobalSlot]) {
-        // SAFETY: the trait's contract.
-        slots.iter().for_each(|slot| unsafe { self.add(slot.read(self.g1.heap.encoding())) });
     }
 }

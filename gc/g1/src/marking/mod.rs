@@ -11,14 +11,12 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use molt_gc_api::{Cause, Object, Options, RootKind, RootMode, Trace, TraceSpec};
-use molt_gc_kit::{Cycle, Gang, RootWalks};
+use molt_gc_kit::{Cycle, Daemon, Gang, RootWalks, reading};
 use parking_lot::{Condvar, Mutex};
 
 use crate::collector::{G1, State};
-use crate::daemon::Daemon;
 use crate::options::CONCURRENT_WORKERS;
 use crate::region::Use;
-use marks::Gatherer;
 
 /// How much of a root region is scanned before a pause gets its chance.
 const ROOT_REGION_STEP: usize = 32 << 10;
@@ -37,7 +35,7 @@ pub enum Stage {
 }
 
 pub struct Marking {
-    daemon: Daemon<Job>,
+    pub daemon: Daemon<Job>,
     gang: Gang,
     /// What is left to scan of the root regions.
     root_regions: Mutex<Vec<Range<usize>>>,
@@ -48,7 +46,7 @@ pub struct Marking {
 }
 
 /// A cycle that a pause has begun.
-struct Job {
+pub struct Job {
     id: u64,
     cause: Cause,
     trace: Trace,
@@ -74,11 +72,6 @@ impl Marking {
 
     fn mode(&self) -> RootMode {
         if self.unloads_classes.load(Relaxed) { RootMode::Unloading } else { RootMode::All }
-    }
-
-    pub fn shut_down(&self) {
-        self.is_abandoned.store(true, Relaxed);
-        self.daemon.stop();
     }
 }
 
@@ -114,7 +107,8 @@ impl G1 {
         *marking.root_regions.lock() = heap.holding(Use::Survivor).map(|region| region.used()).collect();
         let roots = RootWalks::new(delegate, &RootKind::STRONG, mode);
         pause.parallel("Mark Roots", &self.gang, &mut vec![(); self.gang.size()], |(), log| {
-            roots.visit(&mut Gatherer::new(self), log);
+            // SAFETY: roots hold objects or null.
+            roots.visit(&mut reading(heap.encoding(), unsafe { self.gatherer() }), log);
         });
         self.set_marking(true);
         if mode == RootMode::Unloading {
@@ -129,7 +123,7 @@ impl G1 {
         let Some(range) = self.marking.root_regions.lock().pop() else { return false };
         let step = range.start..range.end.min(range.start + ROOT_REGION_STEP);
         // SAFETY: a survivor region is walkable, and no pause moves it while any part is listed.
-        let rest = unsafe { Gatherer::new(self).scan_objects(step, self.marking.mode()) }..range.end;
+        let rest = unsafe { self.gather_from(step, self.marking.mode()) }..range.end;
         if !rest.is_empty() {
             self.marking.root_regions.lock().push(rest);
         }
@@ -150,7 +144,10 @@ impl G1 {
     /// `owner` is a parked continuation, and marking runs.
     pub unsafe fn snapshot_stack(&self, owner: Object) {
         // SAFETY: the caller's promise.
-        unsafe { self.delegate.scan_continuation(owner, self.marking.mode(), &mut Gatherer::new(self)) }
+        unsafe {
+            let gather = &mut reading(self.heap.encoding(), self.gatherer());
+            self.delegate.scan_continuation(owner, self.marking.mode(), gather);
+        }
     }
 
     /// Makes the concurrent cycle give up, in a pause that is about to move old objects.

@@ -1,6 +1,7 @@
 //! The old regions that are worth evacuating.
 
-use super::costs::Costs;
+use molt_gc_kit::Costs;
+
 use crate::heap::Heap;
 use crate::region::Role;
 
@@ -13,7 +14,7 @@ pub struct Candidate {
 impl Candidate {
     /// The time to evacuate it.
     pub fn cost(self, heap: &Heap, costs: &Costs) -> f64 {
-        costs.work(heap.region(self.index).remembered.lock().len(), self.live_bytes)
+        costs.work(heap.region(self.index).remembered.lock().count(), self.live_bytes)
     }
 
     fn gain(self, heap: &Heap) -> usize {

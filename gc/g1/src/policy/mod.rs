@@ -1,15 +1,13 @@
 //! G1's decisions: the size of eden, the kind of the next pause, and the old regions in it.
 
 mod candidates;
-mod costs;
 mod sizing;
 mod trigger;
 
 use molt_gc_api::{ConfigError, HeapConfig, Nanos, Options};
-use molt_gc_kit::{AgeTable, tenuring_threshold};
+use molt_gc_kit::{AgeTable, Costs, PauseSample, tenuring_threshold};
 
 pub use candidates::{Candidate, Candidates};
-pub use costs::{PauseSample, Survival};
 
 use crate::heap::Heap;
 use crate::options::{
@@ -18,7 +16,6 @@ use crate::options::{
 };
 use crate::pause::Young;
 use crate::region::Use;
-use costs::Costs;
 use sizing::Sizing;
 use trigger::Trigger;
 
@@ -58,7 +55,7 @@ impl Policy {
     ) -> Result<Self, ConfigError> {
         Ok(Self {
             sizing: Sizing::new(heap, initial_bytes, config, options)?,
-            costs: Costs::new(),
+            costs: Costs::default(),
             trigger: Trigger::new(options),
             goal: options.get(&PAUSE_GOAL) as f64 * 1e6,
             tenuring_threshold: options.get(&MAX_TENURING) as usize,

@@ -19,7 +19,7 @@ use molt_gc_api::{ClassTable, ConfigError, RootKind, RootMode, Step};
 
 pub use liveness::Liveness;
 
-use crate::{Cycle, Drain, Gang, MarkContext, Marker, ObjectStarts, RootWalks, SideTable, Slots};
+use crate::{Cycle, Drain, Gang, MarkContext, Marker, ObjectStarts, RootWalks, SideTable, Slots, updating};
 use liveness::LiveMarks;
 use plan::Plan;
 use slide::Slider;
@@ -97,9 +97,11 @@ impl MarkCompact {
             let mut sliders: Vec<_> =
                 (0..workers).map(|_| Slider::<S>::new(self, job, &plan, delegate)).collect();
             cycle.parallel("Compact", job.gang, &mut sliders, move |slider, log| {
-                roots.visit(slider, log);
-                // SAFETY: the plan is of this marking.
-                unsafe { slider.take_stretches(log) };
+                // SAFETY: the plan is of this marking, and after the steps every root is live.
+                unsafe {
+                    roots.visit(&mut updating(|root| slider.forward(root)), log);
+                    slider.take_stretches(log);
+                }
             });
             cycle.run_steps(trace, &[Step::FreeClasses], &mut markers[0]);
             cycle.count("live_bytes", live_bytes as u64);

@@ -7,13 +7,13 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use molt_gc_api::{Delegate, GlobalSlot, Kind, Object, PlainSlot, RootMode, RootVisitor};
+use molt_gc_api::{Delegate, Kind, Object, RootMode};
 
 use super::liveness::PAGE;
 use super::plan::Plan;
 use super::{Compaction, MarkCompact};
 use crate::queue::{EAGER_LOOKS, NAP};
-use crate::{Slots, WorkerLog, prefetch, update_global, update_plain};
+use crate::{Slots, WorkerLog, prefetch, updating};
 
 const PART: &str = "Slide";
 
@@ -134,7 +134,7 @@ impl<'a, S: Slots> Slider<'a, S> {
     }
 
     #[inline(always)]
-    unsafe fn forward(&self, object: Object) -> Object {
+    pub unsafe fn forward(&self, object: Object) -> Object {
         let (address, MarkCompact { liveness, destinations }) = (object.address(), self.tables);
         if address < self.dense_end {
             return object;
@@ -161,21 +161,13 @@ impl<'a, S: Slots> Slider<'a, S> {
             if let Some(referent) = layout.referent(object) {
                 update_slot(referent);
             } else if layout.kind == Kind::Continuation {
-                self.delegate.scan_continuation(object, RootMode::All, self);
+                self.delegate.scan_continuation(
+                    object,
+                    RootMode::All,
+                    &mut updating(|root| self.forward(root)),
+                );
             }
             layout.size_of(object)
         }
-    }
-}
-
-impl<S: Slots> RootVisitor for Slider<'_, S> {
-    unsafe fn visit_plain(&mut self, slots: &[PlainSlot]) {
-        // SAFETY: the trait's contract; after the steps, every root is live.
-        unsafe { update_plain(slots, |object| self.forward(object)) }
-    }
-
-    unsafe fn visit_global(&mut self, slots: &[GlobalSlot]) {
-        // SAFETY: as above.
-        unsafe { update_global(slots, |object| self.forward(object)) }
     }
 }

@@ -1,7 +1,6 @@
 //! The VM's side of a [`Mover`], and the thread that runs its cycles.
 
 use std::io::Write;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -14,7 +13,7 @@ use super::director::{Duty, Request};
 use super::repair::{self, load};
 use super::run::make_walkable;
 use super::{Mover, Pressure, REPAIRED_WORD, Run};
-use crate::Cycle;
+use crate::{Cycle, spawn};
 
 /// A [`Mover`] as a whole collector.
 ///
@@ -112,19 +111,15 @@ impl<M: Mover> Collector for Concurrent<M> {
 
     fn start(&self) {
         let collector = Self(Arc::clone(&self.0));
-        // After a panic every thread would wait for ever, on a heap that is half collected.
-        let serve = move || {
-            catch_unwind(AssertUnwindSafe(|| collector.serve())).unwrap_or_else(|_| std::process::abort())
-        };
-        if let Err(error) = std::thread::Builder::new().name(format!("{} Driver", M::NAME)).spawn(serve) {
+        if let Err(error) = spawn(&format!("{} Driver", M::NAME), move || collector.serve()) {
             // This method has no way to fail, and no Java code has run yet.
-            let _ = writeln!(std::io::stderr(), "molt: cannot start the collector's thread: {error}");
+            let _ = writeln!(std::io::stderr(), "molt: {error}");
             std::process::exit(1);
         }
     }
 
     fn shut_down(&self) {
-        // A cycle in progress may be waiting for the caller to stop, so it is left to end by itself.
+        // The exit does not wait for a cycle in progress.
         self.0.core().director.close();
     }
 

@@ -130,6 +130,10 @@ impl<M: Mover, H: Healer> Marks for WorkerMarks<'_, M, H> {
         }
     }
 
+    fn note_progress(&mut self) {
+        self.mover.core().liveness.marked_bytes.fetch_add(std::mem::take(&mut self.unreported), Relaxed);
+    }
+
     unsafe fn takes_stack(&mut self, owner: Object) -> bool {
         // SAFETY: see the type. Nothing moves during marking, so the copier stays empty.
         unsafe { repair_stack(self.mover, &Mutator::default(), owner) };
@@ -139,22 +143,7 @@ impl<M: Mover, H: Healer> Marks for WorkerMarks<'_, M, H> {
 
 type Worker<'a, M, H> = Marker<'a, WorkerMarks<'a, M, H>>;
 
-/// Marks from the worker's queue and the snapshot, until both are empty or the budget is spent.
-fn advance<M: Mover, H: Healer>(worker: &mut Worker<'_, M, H>, mut budget: Budget) -> Progress {
-    let liveness = &worker.marks.mover.core().liveness;
-    let progress = loop {
-        if worker.advance(&mut budget) == Progress::More {
-            break Progress::More;
-        }
-        let Some(batch) = liveness.snapshot.take() else { break Progress::Done };
-        budget.spend(batch.len());
-        // SAFETY: the snapshot holds current addresses, and nothing moves during marking.
-        batch.into_iter().for_each(|object| unsafe { worker.reach(object) });
-    };
-    liveness.marked_bytes.fetch_add(std::mem::take(&mut worker.marks.unreported), Relaxed);
-    progress
-}
-
+/// The snapshot holds current addresses, and nothing moves during marking.
 impl<'a, M: Mover> Run<'a, M> {
     /// Finds what is live, processes references and weak tables, and unloads classes. The two pauses have
     /// the given names, and `healer` is called after the first. Afterwards [`Dated::live`] and the arena's
@@ -241,7 +230,8 @@ impl<'a, M: Mover> Run<'a, M> {
             self.breakpoint("marking drained");
             self.pause(last_pause, || {
                 core.delegate.each_mutator(flush);
-                if advance(&mut workers[0], LAST_PAUSE) == Progress::Done {
+                // SAFETY: see the block.
+                if unsafe { workers[0].advance_from(&core.liveness.snapshot, LAST_PAUSE) } == Progress::Done {
                     core.liveness.enter(Stage::Clearing);
                     core.delegate.each_mutator(&mut |mutator| self.mover.set_barriers(mutator));
                 }
@@ -255,15 +245,11 @@ impl<'a, M: Mover> Run<'a, M> {
         workers: &mut [Worker<'a, M, H>],
         is_interrupted: impl Fn() -> bool + Sync,
     ) -> Progress {
-        let count = self.workers();
+        let (count, snapshot) = (self.workers(), &self.core().liveness.snapshot);
         workers.iter_mut().for_each(|worker| worker.marks.is_shared = count > 1);
         self.core().gang.run_each(&mut workers[..count], |_, worker| {
-            worker.queue.enlist();
-            while !is_interrupted()
-                && (advance(worker, STRIDE) == Progress::More || worker.queue.steal(&is_interrupted))
-            {
-            }
-            worker.queue.withdraw();
+            // SAFETY: see the block.
+            let _ = unsafe { worker.mark_until(snapshot, STRIDE, &is_interrupted) };
         });
         if workers.iter().all(|worker| worker.queue.is_empty()) { Progress::Done } else { Progress::More }
     }
@@ -274,7 +260,8 @@ impl<'a, M: Mover> Run<'a, M> {
         self.cycle.run_steps(trace, &[Step::SoftReferences, Step::WeakReferences], &mut workers[0]);
         liveness.enter(Stage::Resurrecting);
         self.cycle.run_steps(trace, &[Step::FinalReferences], &mut workers[0]);
-        let _all_of_it = advance(&mut workers[0], Budget::UNLIMITED);
+        // SAFETY: see the block.
+        let _all_of_it = unsafe { workers[0].advance_from(&liveness.snapshot, Budget::UNLIMITED) };
         liveness.enter(Stage::Sweeping);
     }
 }

@@ -1,4 +1,4 @@
-//! The options that every collector on this heap declares.
+//! The options of collectors that have generations.
 
 #![expect(missing_docs, reason = "each option carries its help")]
 
@@ -29,6 +29,30 @@ pub const MAX_TENURING: OptionSpec = OptionSpec {
     default: "15",
     help: "most young collections that an object survives without being promoted",
     spellings: &["-XX:MaxTenuringThreshold"],
+};
+
+pub const TARGET_SURVIVOR: OptionSpec = OptionSpec {
+    name: "target-survivor",
+    kind: Integer(0, 100),
+    default: "50",
+    help: "percentage of a survivor space above which objects are promoted sooner",
+    spellings: &["-XX:TargetSurvivorRatio"],
+};
+
+pub const MIN_FREE: OptionSpec = OptionSpec {
+    name: "min-free",
+    kind: Integer(0, 99),
+    default: "50",
+    help: "the heap grows if a full collection leaves less of the old generation free, in percent",
+    spellings: &["-XX:MinHeapFreeRatio"],
+};
+
+pub const MAX_FREE: OptionSpec = OptionSpec {
+    name: "max-free",
+    kind: Integer(0, 100),
+    default: "75",
+    help: "the heap shrinks if a full collection leaves more of the old generation free, in percent",
+    spellings: &["-XX:MaxHeapFreeRatio"],
 };
 
 pub const DEAD_RATIO: OptionSpec = OptionSpec {

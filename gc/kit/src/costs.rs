@@ -1,29 +1,38 @@
-//! The cost model: how long a pause will take, from what recent ones took.
+//! A cost model: how long an evacuating pause will take, from what recent ones took.
 
-use molt_gc_kit::Average;
+use crate::Average;
 
 /// Fewer cards or bytes than these say more about noise than about their cost.
 const ENOUGH_CARDS: usize = 64;
 const ENOUGH_BYTES: usize = 16 << 10;
 
-/// What a young or mixed pause did. Times are nanoseconds of the pause, not sums over workers.
+/// What a pause did. Times are nanoseconds of the pause, not sums over workers.
 #[derive(Debug, Default)]
 pub struct PauseSample {
+    /// Its whole length.
     pub time: f64,
+    /// The part spent on `scanned_cards`.
     pub scan_time: f64,
+    /// The part spent on `copied_bytes`.
     pub copy_time: f64,
+    /// The cards that it walked.
     pub scanned_cards: usize,
+    /// The bytes that it copied.
     pub copied_bytes: usize,
     /// The cards that the program had dirtied, refined or not.
     pub young_cards: usize,
+    /// What became of eden.
     pub eden: Survival,
+    /// What became of earlier survivors.
     pub survivors: Survival,
 }
 
-/// How many bytes were condemned, and how many of them were live.
+/// What became of some condemned memory.
 #[derive(Debug, Default)]
 pub struct Survival {
+    /// The bytes that it held.
     pub before: usize,
+    /// Those that were live.
     pub after: usize,
 }
 
@@ -50,6 +59,7 @@ impl Rate {
     }
 }
 
+/// The predictions, in nanoseconds and bytes.
 #[derive(Debug)]
 pub struct Costs {
     fixed: Rate,
@@ -60,8 +70,8 @@ pub struct Costs {
     survivor_survival: Rate,
 }
 
-impl Costs {
-    pub fn new() -> Self {
+impl Default for Costs {
+    fn default() -> Self {
         Self {
             fixed: Rate::new(200_000.0),
             per_card: Rate::new(200.0),
@@ -71,7 +81,10 @@ impl Costs {
             survivor_survival: Rate::new(1.0),
         }
     }
+}
 
+impl Costs {
+    /// Takes in a pause.
     pub fn learn(&mut self, pause: &PauseSample) {
         self.fixed.add(pause.time - pause.scan_time - pause.copy_time, 1, 1);
         self.per_card.add(pause.scan_time, pause.scanned_cards, ENOUGH_CARDS);

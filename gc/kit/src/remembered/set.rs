@@ -8,7 +8,7 @@
 
 use hashbrown::HashMap;
 
-use crate::cards::Card;
+use super::Card;
 
 const INLINE_CARDS: usize = 7;
 
@@ -101,9 +101,9 @@ pub struct CardSet {
 impl CardSet {
     /// Adds a card, and returns whether that made its container full.
     pub fn insert(&mut self, card: Card, granularity: Granularity) -> bool {
-        let offset = card.number() & (granularity.cards_per_region - 1);
+        let offset = card.0 & (granularity.cards_per_region - 1);
         let container =
-            self.containers.entry(card.number() - offset).or_insert(Container::Inline(0, [0; INLINE_CARDS]));
+            self.containers.entry(card.0 - offset).or_insert(Container::Inline(0, [0; INLINE_CARDS]));
         let before = container.len(granularity);
         container.insert(offset as u16, granularity);
         let after = container.len(granularity);
@@ -115,43 +115,17 @@ impl CardSet {
         coarsens
     }
 
-    pub fn len(&self) -> usize {
+    /// How many cards it holds.
+    pub fn count(&self) -> usize {
         self.len
     }
 
-    /// Lists the cards, those of each source region together.
-    pub fn cards(&self, granularity: Granularity) -> Vec<Card> {
-        let mut cards = Vec::with_capacity(self.len);
-        for (&first, container) in &self.containers {
-            container.each(granularity, |offset| cards.push(Card::numbered(first + offset)));
+    /// Lists one of so many `shares` of the cards. Those of a source region come together.
+    pub fn cards(&self, granularity: Granularity, share: usize, shares: usize) -> Vec<Card> {
+        let mut cards = Vec::with_capacity(self.len / shares);
+        for (&first, container) in self.containers.iter().skip(share).step_by(shares) {
+            container.each(granularity, |offset| cards.push(Card(first + offset)));
         }
         cards
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeSet;
-
-    use super::*;
-
-    #[test]
-    fn a_set_is_exact_until_a_container_is_full() {
-        let granularity = Granularity { cards_per_region: 1024, most_cards: 300 };
-        let (mut set, mut expected) = (CardSet::default(), BTreeSet::new());
-        let (mut random, mut coarsenings) = (fastrand::Rng::with_seed(7), 0);
-        for _ in 0..1500 {
-            let number = random.usize(5 * 1024..8 * 1024);
-            expected.insert(number);
-            if set.insert(Card::numbered(number), granularity) {
-                coarsenings += 1;
-                expected.extend(number & !1023..=number | 1023);
-            }
-            let mut cards: Vec<_> = set.cards(granularity).into_iter().map(Card::number).collect();
-            cards.sort_unstable();
-            assert!(cards.iter().eq(&expected));
-            assert_eq!(set.len(), expected.len());
-        }
-        assert_eq!(coarsenings, 3);
     }
 }

@@ -1,9 +1,21 @@
-//! G1's own threads, and the gate that keeps them out of pauses.
+//! A collector's own threads, and the gate that keeps them out of pauses.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::thread::{self, JoinHandle};
 
+use molt_gc_api::ConfigError;
 use parking_lot::{Condvar, Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+/// Starts a collector's thread. A panic on it ends the process, since other threads would wait for ever,
+/// on a heap that is half collected.
+///
+/// # Errors
+/// If the system has no thread to spare.
+pub fn spawn(name: &str, serve: impl FnOnce() + Send + 'static) -> Result<(), ConfigError> {
+    let serve = || catch_unwind(AssertUnwindSafe(serve)).unwrap_or_else(|_| std::process::abort());
+    let thread = std::thread::Builder::new().name(name.to_owned()).spawn(serve);
+    thread.map(drop).map_err(|error| ConfigError(format!("cannot start the collector's thread: {error}")))
+}
 
 /// A thread that starts with its first job, so that a short program never pays for it.
 pub struct Daemon<Job> {
@@ -14,13 +26,14 @@ pub struct Daemon<Job> {
 
 struct State<Job> {
     job: Option<Job>,
-    thread: Option<JoinHandle<()>>,
+    has_started: bool,
     is_stopped: bool,
 }
 
 impl<Job> Daemon<Job> {
+    /// A daemon whose thread will get `name`.
     pub fn new(name: &'static str) -> Self {
-        let state = Mutex::new(State { job: None, thread: None, is_stopped: false });
+        let state = Mutex::new(State { job: None, has_started: false, is_stopped: false });
         Self { name, state, posted: Condvar::new() }
     }
 
@@ -28,10 +41,8 @@ impl<Job> Daemon<Job> {
     /// `false` if it has been stopped, or the system has no thread to spare.
     pub fn start(&self, serve: impl FnOnce() + Send + 'static) -> bool {
         let mut state = self.state.lock();
-        if state.thread.is_none() && !state.is_stopped {
-            state.thread = thread::Builder::new().name(self.name.to_owned()).spawn(serve).ok();
-        }
-        state.thread.is_some()
+        state.has_started = !state.is_stopped && (state.has_started || spawn(self.name, serve).is_ok());
+        state.has_started
     }
 
     /// Hands over a job, in place of any that has not been taken.
@@ -47,16 +58,10 @@ impl<Job> Daemon<Job> {
         state.job.take()
     }
 
-    /// Waits for the thread to finish its jobs and end.
+    /// Has the thread end after its last job, and does not wait for that.
     pub fn stop(&self) {
-        let mut state = self.state.lock();
-        state.is_stopped = true;
-        let thread = state.thread.take();
-        drop(state);
+        self.state.lock().is_stopped = true;
         self.posted.notify_one();
-        if let Some(Err(panic)) = thread.map(JoinHandle::join) {
-            std::panic::resume_unwind(panic);
-        }
     }
 }
 
