@@ -13,7 +13,7 @@ use crate::support::{Result, built, run, trials, virtual_machine};
 const FAULTS: [(&str, &str); 12] = [
     ("no-card-mark", "barrier"),
     ("no-snapshot-barrier", "barrier"),
-    ("jni-roots-skipped", "a handle lost its object"),
+    ("jni-roots-skipped", "JNI Handle Roots were not traced"),
     ("stacks-skipped", "Thread Roots were not traced"),
     ("weak-after-finalization", "FinalReferences ran after"),
     ("live-loader-unloaded", "class was unloaded"),

@@ -104,16 +104,20 @@ pub trait Collector: Send + Sync {
         FastPaths::calls()
     }
 
-    /// The delegate is ready for calls: the time to start collector threads.
+    /// The delegate is ready for calls: the time to start collector threads. No thread has attached yet.
     fn start(&self) {}
 
-    /// The VM is exiting: the time to stop collector threads.
+    /// The VM is exiting: the time to stop collector threads. No call of `allocate` or `collect` is under
+    /// way, and none follows; if one will not end, the VM exits without this call. The caller counts as stopped.
+    /// Other threads may stay attached and go on with their accesses, and the collector may never be dropped.
     fn shut_down(&self) {}
 
-    /// A thread is about to use the heap. The world is not stopped during this call.
+    /// A thread is about to use the heap, and its words are zero. The world is not stopped during this call,
+    /// but a handshake may be under way that leaves the thread out.
     fn attach(&self, mutator: &Mutator) {}
 
-    /// A thread is done with the heap. The world is not stopped during this call.
+    /// A thread is done with the heap, and has had any repair that was due. The world is not stopped
+    /// during this call.
     fn detach(&self, mutator: &Mutator) {}
 
     /// Makes a zeroed object with its header and length in place, collecting if need be. Returns
@@ -139,7 +143,8 @@ pub trait Collector: Send + Sync {
         unsafe { slot.write(self.encoding(), value) }
     }
 
-    /// Writes a slot that is still null, in an object that no other thread can see.
+    /// Writes a slot that is still null, in an object that no other thread can see. The VM may use
+    /// [`store`](Self::store) for that too.
     #[inline]
     unsafe fn initialise(&self, mutator: &Mutator, holder: Object, slot: HeapSlot, value: Object) {
         // SAFETY: the trait's contract.
@@ -233,8 +238,8 @@ pub trait Collector: Send + Sync {
         unsafe { slot.write(self.encoding(), value) }
     }
 
-    /// Nulls a global slot that is about to be freed. Any thread may call this, attached or not,
-    /// but never while a root walk or step can reach the slot with the world stopped.
+    /// Nulls a global slot that is about to be freed. Any thread may call this, attached or not, and
+    /// so may a [`Step`](crate::Step) on the collector's worker. Only a step does while the world is stopped.
     unsafe fn release_global(&self, slot: GlobalSlot, access: Access) {
         // SAFETY: the trait's contract.
         unsafe { slot.write(self.encoding(), Object::NULL) }
@@ -254,21 +259,25 @@ pub trait Collector: Send + Sync {
     /// Ends a successful [`pin`](Self::pin) by the same thread.
     unsafe fn unpin(&self, mutator: &Mutator, object: Object) {}
 
-    /// The parked stack of `owner` is about to run on this thread, and become part of its roots.
+    /// The parked stack of `owner` is about to run on this thread, and become part of its roots. A
+    /// continuation's first run begins without this call.
     unsafe fn mount_continuation(&self, mutator: &Mutator, owner: Object) {}
 
     /// The stack of `owner` has left this thread's roots, with new references in it. No safepoint
-    /// comes between that and this call.
+    /// comes between that and this call. A continuation's last run ends without it.
     unsafe fn unmount_continuation(&self, mutator: &Mutator, owner: Object) {}
 
     /// Brings a thread's roots up to date before it runs again; see
-    /// [`Delegate::arm_thread_repair`](crate::Delegate::arm_thread_repair).
+    /// [`Delegate::arm_thread_repair`](crate::Delegate::arm_thread_repair). The caller is that thread, or
+    /// another that has stopped it to read its frames.
     fn repair_thread(&self, mutator: &Mutator) {}
 
-    /// Compiled code with these constants is about to become callable.
+    /// Compiled code with these constants, which may be none, is about to become callable. It passes no
+    /// entry barrier until those are next armed.
     unsafe fn register_code(&self, mutator: &Mutator, constants: &[PlainSlot]) {}
 
-    /// Compiled code with these constants is about to be freed. Any thread may call this.
+    /// Compiled code with these constants is about to be freed, and some of them may be dead. Any thread may
+    /// call this, and so may a [`Step`](crate::Step) on the collector's worker.
     unsafe fn unregister_code(&self, constants: &[PlainSlot]) {}
 
     /// The slow path of the code entry barrier: updates the constants and keeps them alive. Returns

@@ -20,6 +20,9 @@ use crate::{
 /// Calls that take a [`Budget`] are resumable, and workers may make them at the same time: each
 /// claims its own share. A `requester` is the calling thread's mutator, or `None` on a collector's
 /// own thread. While the world is stopped, the delegate calls neither `allocate` nor `collect`.
+///
+/// A call that lets its own mutator run again (`resume_world`, `block` or `handshake`) first waits out any
+/// other pause that has begun, and makes the thread's [repair](Self::arm_thread_repair) if one is due.
 pub trait Delegate: Send + Sync {
     /// Returns once every other mutator is at a safepoint or in native code, and none can attach or
     /// detach. Stops exclude one another; the requester counts as blocked while it waits its turn.
@@ -45,7 +48,7 @@ pub trait Delegate: Send + Sync {
     /// Visits every mutator, the requester too. The world is stopped.
     fn each_mutator(&self, visit: &mut dyn FnMut(&Mutator));
 
-    /// Visits every mutator, stopping each only for its own visit.
+    /// Visits every mutator, stopping each only for its own visit. The world does not count as stopped.
     fn handshake(&self, requester: Option<&Mutator>, visit: &mut dyn FnMut(&Mutator));
 
     /// Makes every mutator call [`Collector::repair_thread`](crate::Collector::repair_thread) before

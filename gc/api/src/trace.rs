@@ -207,7 +207,8 @@ pub enum Step {
     /// nothing unless the trace is in [`RootMode::Unloading`].
     UnlinkClasses,
     /// Frees all that has been unlinked so far. A collector runs it once no heap walk can meet a dead
-    /// object and every thread has been stopped since the unlinking. It does not use the tracer.
+    /// object and every thread has been stopped since the unlinking. It does not use the tracer,
+    /// and does nothing in [`RootMode::Young`].
     FreeClasses,
 }
 

@@ -1,8 +1,9 @@
 //! A sound collector with one fault patched into its tables, for testing `molt-lab check`. The variable
 //! `MOLT_FAULT` names the fault.
 
+use std::cell::Cell;
 use std::ffi::c_void;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{LazyLock, Mutex, OnceLock};
 
 use molt_gc_api::plugin::{
     Callback, CollectorTable, DelegateTable, Host, Plugin, Settings, TracerTable, VisitorTable, describe,
@@ -16,6 +17,15 @@ static FAULT: LazyLock<String> = LazyLock::new(|| std::env::var("MOLT_FAULT").ex
 static SOUND: OnceLock<&Plugin> = OnceLock::new();
 static VM: OnceLock<Shared<DelegateTable>> = OnceLock::new();
 static COLLECTOR: OnceLock<Shared<CollectorTable>> = OnceLock::new();
+/// The latest heap's.
+static CLASSES: Mutex<Option<ClassTable>> = Mutex::new(None);
+/// Those of the classes that have had an instance allocated.
+static KEEPERS: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+
+thread_local! {
+    /// The unpatched entry of the step's tracer.
+    static REFRESH: Cell<Option<unsafe extern "C" fn(*mut c_void, GlobalSlot) -> Fate>> = const { Cell::new(None) };
+}
 
 /// An unpatched table. Only its entries are used, and they are the same for every heap.
 struct Shared<T>(T);
@@ -56,6 +66,7 @@ unsafe extern "C" fn create(
 ) -> *const CollectorTable {
     // SAFETY: both tables are whole, and their copies are never freed.
     unsafe {
+        *CLASSES.lock().unwrap() = Some(classes);
         VM.get_or_init(|| Shared(delegate.read()));
         let delegate = Box::into_raw(Box::new(patch_delegate(delegate.read())));
         let collector = SOUND.get().unwrap().create.unwrap()(settings, classes, delegate, refuse);
@@ -84,6 +95,7 @@ fn patch_collector(mut table: CollectorTable) -> CollectorTable {
             (table.fast_paths.store, table.fast_paths.compare_exchange) = Default::default();
         }
         "unmount-ignored" => table.unmount_continuation = None,
+        "live-loader-unloaded" => table.allocate = Some(allocate_and_note_keeper),
         "memory-not-zeroed" => table.allocate = Some(allocate_dirty),
         "request-ignored" | "panic" => table.collect = Some(collect_nothing),
         "malformed-fast-path" => table.fast_paths.load = List::new(ENDLESS),
@@ -119,8 +131,9 @@ unsafe extern "C" fn run_step(
     };
     // SAFETY: the table is whole, and the copy is used only during this call.
     let mut tracer = unsafe { tracer.read() };
-    if has("live-loader-unloaded") && step == Step::UnlinkClasses {
-        tracer.refresh_global = Some(call_dead);
+    if has("live-loader-unloaded") && step == Step::WeakTables {
+        REFRESH.set(tracer.refresh_global);
+        tracer.refresh_global = Some(call_keepers_dead);
     }
     sound!(VM.run_step(state, trace, step, &tracer, budget))
 }
@@ -131,8 +144,21 @@ extern "C" fn discover_nothing(_: *mut c_void, _: Trace, _: u32, _: Object) -> b
     false
 }
 
-extern "C" fn call_dead(_: *mut c_void, _: GlobalSlot) -> Fate {
-    Fate::Dead
+unsafe extern "C" fn call_keepers_dead(state: *mut c_void, slot: GlobalSlot) -> Fate {
+    let is_keeper = KEEPERS.lock().unwrap().contains(&slot.address());
+    // SAFETY: the arguments are those that the patched entry was given.
+    if is_keeper { Fate::Dead } else { unsafe { REFRESH.get().unwrap()(state, slot) } }
+}
+
+unsafe extern "C" fn allocate_and_note_keeper(
+    state: *mut c_void,
+    mutator: &Mutator,
+    request: Allocation,
+) -> Object {
+    // SAFETY: the class of a request is loaded.
+    let keeper = unsafe { CLASSES.lock().unwrap().unwrap().layout(request.header) }.keeper();
+    KEEPERS.lock().unwrap().extend(keeper.map(GlobalSlot::address));
+    sound!(COLLECTOR.allocate(state, mutator, request))
 }
 
 extern "C" fn collect_nothing(_: *mut c_void, _: &Mutator, cause: Cause) {

@@ -183,7 +183,7 @@ impl History<'_> {
                         "a full collection left a {class:?} reference to garbage"
                     );
                 }
-                None if self.layout(id).kind.has_referent() => {
+                None if self.layout(id).kind.has_referent() && !self.cleared_by_thread.contains(&id) => {
                     require!(is_queued || full.is_overtaken, "reference {id} was cleared but not enqueued");
                 }
                 None => {}
@@ -203,8 +203,7 @@ impl History<'_> {
         vm.collector().describe_heap(&mut |heap| objects = unsafe { verify::objects(&vm.delegate, heap) });
         let is_garbage = |&object: &Object| self.identify(object).is_none_or(|id| !retained.contains(&id));
         let garbage = objects.map(|objects| objects.into_iter().filter(is_garbage).count());
-        vm.delegate.resume_world(Some(mutator));
-        self.thread.repair();
+        vm.delegate.resume_at_once(mutator);
         match garbage? {
             0 => Ok(()),
             count => Err(format!("a full collection left {count} dead objects in the heap")),

@@ -121,7 +121,6 @@ impl MockThread<'_> {
     pub fn blocked<R>(&self, wait: impl FnOnce() -> R) -> R {
         let (mut wait, mut result) = (Some(wait), None);
         self.vm.delegate.block(self.mutator(), &mut || result = wait.take().map(|wait| wait()));
-        self.repair();
         result.expect("the delegate runs what it is given")
     }
 }

@@ -1,23 +1,29 @@
 //! The mock's side of the contract. It panics when a collector calls it out of turn.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use molt_gc_api::{
-    Budget, Cause, Delegate, Event, HeapDescription, Mutator, Nanos, Object, Progress, RootKind, RootMode,
-    RootVisitor, RootWalk, Step, Trace, TraceSpec, Tracer,
+    Budget, Cause, Collector, Delegate, Event, HeapDescription, Mutator, Nanos, Object, Progress, RootKind,
+    RootMode, RootVisitor, RootWalk, Step, Trace, TraceSpec, Tracer,
 };
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 
 use crate::breakpoints::Breakpoints;
-use crate::classes::{Class, Classes, PAYLOAD};
+use crate::classes::{Classes, PAYLOAD};
 use crate::realm::{self, LOCALS, REALM_SHIFT, Realm};
 use crate::steps::OpenTrace;
 use crate::world::World;
-use crate::{CycleRecord, verify};
+use crate::{Bare, CycleRecord, verify};
+
+/// One in this many calls of `try_stop_world` gives up.
+const IMPATIENCE: u64 = 16;
 
 pub struct MockDelegate {
+    /// Set from the collector's start to its end, since each holds the other.
+    pub collector: RwLock<Option<Arc<Bare>>>,
     pub world: World,
     pub breakpoints: Breakpoints,
     pub realms: Box<[Realm]>,
@@ -25,10 +31,11 @@ pub struct MockDelegate {
     pub cycles: Mutex<BTreeMap<u64, CycleRecord>>,
     pub traces_ended: AtomicU64,
     pub traces: Mutex<HashMap<Trace, OpenTrace>>,
-    /// Classes that are unlinked, and not yet freed.
-    pub unlinked: Mutex<Vec<Class>>,
+    /// The numbers of the classes that are unlinked, and not yet freed.
+    pub unlinked: Mutex<Vec<usize>>,
     walks: Mutex<HashMap<RootWalk, OpenWalk>>,
     next_handle: AtomicU64,
+    tried_stops: AtomicU64,
     started: Instant,
 }
 
@@ -47,6 +54,7 @@ pub unsafe fn payload<'a>(object: Object) -> &'a AtomicU64 {
 impl MockDelegate {
     pub fn new(threads: usize) -> Self {
         Self {
+            collector: RwLock::default(),
             world: World::default(),
             breakpoints: Breakpoints::default(),
             realms: (0..threads).map(|_| Realm::default()).collect(),
@@ -57,6 +65,7 @@ impl MockDelegate {
             unlinked: Mutex::default(),
             walks: Mutex::default(),
             next_handle: 0.into(),
+            tried_stops: 0.into(),
             started: Instant::now(),
         }
     }
@@ -67,6 +76,32 @@ impl MockDelegate {
         // SAFETY: the caller's promise.
         &self.realms[(unsafe { object.header() }.hash() >> REALM_SHIFT) as usize]
     }
+
+    /// Calls the collector, as the VM does from inside a call of the collector's own.
+    pub fn call_back(&self, call: impl FnOnce(&dyn Collector)) {
+        self.collector.read_recursive().as_ref().inspect(|bare| call(&*bare.0));
+    }
+
+    /// Ends a stop of the mock's own, and lets no other begin before the caller's next safepoint.
+    pub fn resume_at_once(&self, mutator: &Mutator) {
+        self.world.resume(true);
+        self.repair(mutator);
+    }
+
+    fn repair(&self, mutator: &Mutator) {
+        if self.realm_with(mutator).needs_repair.swap(false, Relaxed) {
+            self.call_back(|collector| collector.repair_thread(mutator));
+        }
+    }
+
+    fn realm_with(&self, mutator: &Mutator) -> &Realm {
+        let realm = self.attached().find(|realm| std::ptr::eq(realm.mutator(), mutator));
+        realm.expect("the collector passed a mutator that has detached, or whose words have moved")
+    }
+
+    fn attached(&self) -> impl Iterator<Item = &Realm> {
+        self.realms.iter().filter(|realm| realm.attached.load(Relaxed))
+    }
 }
 
 impl Delegate for MockDelegate {
@@ -74,39 +109,56 @@ impl Delegate for MockDelegate {
         self.world.stop(requester.is_some());
     }
 
-    fn resume_world(&self, requester: Option<&Mutator>) {
-        self.world.assert_stopped("resume_world");
-        self.world.resume(requester.is_some());
+    fn try_stop_world(&self, _patience: Nanos) -> Nanos {
+        self.world.stop(false);
+        if self.tried_stops.fetch_add(1, Relaxed) % IMPATIENCE != IMPATIENCE - 1 {
+            return 0;
+        }
+        self.world.resume(false);
+        self.now()
     }
 
-    fn block(&self, _mutator: &Mutator, wait: &mut dyn FnMut()) {
+    fn resume_world(&self, requester: Option<&Mutator>) {
+        self.world.assert_stopped("resume_world");
+        self.world.resume(false);
+        if let Some(mutator) = requester {
+            self.world.enter();
+            self.repair(mutator);
+        }
+    }
+
+    fn block(&self, mutator: &Mutator, wait: &mut dyn FnMut()) {
         self.world.leave();
         wait();
         self.world.enter();
+        self.repair(mutator);
     }
 
     fn each_mutator(&self, visit: &mut dyn FnMut(&Mutator)) {
         self.world.assert_stopped("each_mutator");
-        self.realms
-            .iter()
-            .filter(|realm| realm.attached.load(Relaxed))
-            .for_each(|realm| visit(&realm.mutator));
+        self.attached().for_each(|realm| visit(realm.mutator()));
     }
 
     fn handshake(&self, requester: Option<&Mutator>, visit: &mut dyn FnMut(&Mutator)) {
-        self.stop_world(requester);
-        self.each_mutator(visit);
-        self.resume_world(requester);
+        let mut visit_each = || {
+            for realm in self.attached().collect::<Vec<_>>() {
+                self.world.handshake(|| _ = realm.attached.load(Relaxed).then(|| visit(realm.mutator())));
+            }
+        };
+        match requester {
+            Some(mutator) => self.block(mutator, &mut visit_each),
+            None => visit_each(),
+        }
     }
 
     fn arm_thread_repair(&self) {
         self.world.assert_stopped("arm_thread_repair");
-        self.realms.iter().for_each(|realm| realm.needs_repair.store(true, Relaxed));
+        self.attached().for_each(|realm| realm.needs_repair.store(true, Relaxed));
     }
 
     fn arm_code_barriers(&self) {
         self.world.assert_stopped("arm_code_barriers");
-        self.realms.iter().for_each(|realm| realm.code_is_armed.store(true, Relaxed));
+        self.realms.iter().flat_map(|realm| &realm.code_is_armed).for_each(|it| it.store(true, Relaxed));
     }
 
     fn begin_roots(&self, kind: RootKind, mode: RootMode) -> RootWalk {
@@ -124,7 +176,7 @@ impl Delegate for MockDelegate {
             if kind == RootKind::Threads {
                 self.world.assert_stopped("walk_roots on threads");
             }
-            self.realms[number].visit(kind, mode, visitor);
+            self.realms[number].visit(kind, mode, self.classes.encoding(), visitor);
             budget.spend(LOCALS);
         }
         Progress::More
@@ -135,8 +187,7 @@ impl Delegate for MockDelegate {
     }
 
     fn scan_mutator(&self, mutator: &Mutator, mode: RootMode, visitor: &mut dyn RootVisitor) {
-        let realm = self.realms.iter().find(|realm| std::ptr::eq(&realm.mutator, mutator));
-        realm.expect("one of the VM's mutators").visit(RootKind::Threads, mode, visitor);
+        self.realm_with(mutator).visit(RootKind::Threads, mode, self.classes.encoding(), visitor);
     }
 
     unsafe fn scan_continuation(&self, owner: Object, _mode: RootMode, visitor: &mut dyn RootVisitor) {
@@ -199,6 +250,7 @@ impl Delegate for MockDelegate {
                 assert!(cycles.insert(cycle, record).is_none(), "cycle {cycle} began twice");
                 self.breakpoints.note_cycle(1);
             }
+            Event::Pause { name, .. } if name.as_str() == "False Start" => {}
             Event::Pause { cycle, name, .. } => {
                 cycles.get_mut(&cycle).expect("a cycle that has begun").pauses.push(name.to_string());
             }

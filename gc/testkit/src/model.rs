@@ -45,6 +45,8 @@ pub struct Model {
     pub unfinalized: [Option<Id>; HANDLES],
     weak_handles: [Option<Id>; HANDLES],
     mirrors: [Option<Id>; UNLOADABLE_CLASSES],
+    /// The mirror of the class whose method is running.
+    pub running_class: Option<Id>,
     constants: [Option<Id>; HANDLES],
     stack_owners: [Option<Id>; STACKS],
 }
@@ -62,7 +64,13 @@ impl Model {
     /// All that the strong roots and `more` reach, through strong edges and the referents of the
     /// references that `follow` accepts.
     pub fn reach(&self, more: &[Id], follow: impl Fn(Id, Class) -> bool) -> HashSet<Id> {
-        let roots = self.locals.iter().chain(&self.handles).chain(&self.unfinalized).flatten();
+        let roots = self
+            .locals
+            .iter()
+            .chain(&self.handles)
+            .chain(&self.unfinalized)
+            .chain([&self.running_class])
+            .flatten();
         let mut work: Vec<Id> = roots.chain(more).copied().collect();
         let mut reached = HashSet::new();
         while let Some(id) = work.pop() {

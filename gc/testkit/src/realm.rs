@@ -3,7 +3,9 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
-use molt_gc_api::{GlobalSlot, Mutator, Object, PlainSlot, RootKind, RootMode, RootVisitor};
+use molt_gc_api::{
+    Collector, Encoding, GlobalSlot, Mutator, Object, PlainSlot, RootKind, RootMode, RootVisitor,
+};
 use parking_lot::Mutex;
 
 pub const LOCALS: usize = 16;
@@ -17,12 +19,14 @@ pub const REALM_SHIFT: u32 = 24;
 
 #[derive(Default)]
 pub struct Realm {
-    pub mutator: Mutator,
+    /// The thread's own record, and that of the stack which it has mounted.
+    pub mutators: [Mutator; 2],
     pub attached: AtomicBool,
     pub needs_repair: AtomicBool,
-    pub code_is_armed: AtomicBool,
     pub locals: [AtomicU64; LOCALS],
     pub handles: [AtomicU64; HANDLES],
+    /// Whether the collector has called all their objects tenured, since one was last written.
+    pub handles_are_old: AtomicBool,
     pub weak_handles: [AtomicU64; HANDLES],
     /// Final references whose finalizers have not run.
     pub unfinalized: [AtomicU64; HANDLES],
@@ -31,13 +35,17 @@ pub struct Realm {
     pub updates: Mutex<()>,
     /// The mirrors of the classes that can unload.
     pub keepers: [AtomicU64; UNLOADABLE_CLASSES],
-    /// The constants of compiled code.
+    /// The one of those classes whose method is running.
+    pub running_class: Mutex<Option<usize>>,
+    /// The constants of compiled code: one to a method, which is registered while that is not null.
     pub constants: [AtomicU64; HANDLES],
+    /// The methods that must pass their entry barrier.
+    pub code_is_armed: [AtomicBool; HANDLES],
     pub stacks: [[AtomicU64; STACK_SLOTS]; STACKS],
     /// Weak handles to the owners of the stacks; a stack is free when its handle is null.
     pub stack_owners: [AtomicU64; STACKS],
     /// One more than the number of the mounted stack, or zero.
-    pub mounted: AtomicUsize,
+    mounted: AtomicUsize,
 }
 
 pub fn plain(cell: &AtomicU64) -> PlainSlot {
@@ -52,6 +60,15 @@ pub fn write(cell: &AtomicU64, value: Object) {
     cell.store(value.address() as u64, Relaxed);
 }
 
+/// Drops the method that has this constant, if there is one. The caller holds [`Realm::updates`].
+pub fn condemn(collector: &dyn Collector, constant: &AtomicU64) {
+    if !read(constant).is_null() {
+        // SAFETY: a method is registered while it has a constant.
+        unsafe { collector.unregister_code(&[plain(constant)]) };
+        write(constant, Object::NULL);
+    }
+}
+
 pub fn visit_plain(cells: &[AtomicU64], visitor: &mut dyn RootVisitor) {
     // SAFETY: a realm's cells hold null or objects.
     unsafe { visitor.visit_plain(&cells.iter().map(plain).collect::<Vec<_>>()) }
@@ -63,6 +80,18 @@ fn visit_global<'a>(cells: impl IntoIterator<Item = &'a AtomicU64>, visitor: &mu
 }
 
 impl Realm {
+    pub fn mutator(&self) -> &Mutator {
+        &self.mutators[usize::from(self.mounted_stack().is_some())]
+    }
+
+    /// Mounts a stack or unmounts it, which moves the collector's words to the other record.
+    pub fn switch_to(&self, stack: Option<usize>) {
+        let before = self.mutator();
+        self.mounted.store(stack.map_or(0, |stack| stack + 1), Relaxed);
+        self.mutator().copy_from(before);
+        before.copy_from(&Mutator::default());
+    }
+
     pub fn mounted_stack(&self) -> Option<usize> {
         self.mounted.load(Relaxed).checked_sub(1)
     }
@@ -71,15 +100,29 @@ impl Realm {
         self.weak_handles.iter().chain(&self.stack_owners)
     }
 
-    pub fn visit(&self, kind: RootKind, mode: RootMode, visitor: &mut dyn RootVisitor) {
+    pub fn visit(&self, kind: RootKind, mode: RootMode, encoding: Encoding, visitor: &mut dyn RootVisitor) {
         match kind {
             RootKind::Threads => {
                 visit_plain(&self.locals, visitor);
                 if let Some(stack) = self.mounted_stack() {
                     visit_plain(&self.stacks[stack], visitor);
                 }
+                if let (RootMode::Unloading, Some(class)) = (mode, *self.running_class.lock()) {
+                    // Each of two frames reports it.
+                    visit_global([&self.keepers[class]; 2], visitor);
+                }
             }
             RootKind::VmHandles => visit_global(self.unfinalized.iter().chain([&self.pending]), visitor),
+            RootKind::JniHandles if mode == RootMode::Young => {
+                if !self.handles_are_old.load(Relaxed) {
+                    visit_global(&self.handles, visitor);
+                    // SAFETY: the cells are global slots.
+                    let objects =
+                        self.handles.each_ref().map(|it| unsafe { GlobalSlot::new(it).read(encoding) });
+                    let are_old = objects.into_iter().all(|it| it.is_null() || visitor.is_tenured(it));
+                    self.handles_are_old.store(are_old, Relaxed);
+                }
+            }
             RootKind::JniHandles => visit_global(&self.handles, visitor),
             RootKind::Classes | RootKind::Code if mode == RootMode::Unloading => {}
             RootKind::Classes => visit_global(&self.keepers, visitor),

@@ -3,7 +3,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use molt_gc_api::{ARRAY_BASE, Access, Delegate, GlobalSlot, HeapSlot, Object};
+use molt_gc_api::{ARRAY_BASE, Access, Delegate, HeapSlot, Object};
 
 use crate::delegate::payload;
 use crate::realm::{self, REALM_SHIFT};
@@ -25,8 +25,7 @@ impl MockThread<'_> {
         vm.delegate.stop_world(Some(self.mutator()));
         // SAFETY: the world is stopped.
         vm.collector().describe_heap(&mut |heap| objects = unsafe { verify::objects(&vm.delegate, heap) });
-        vm.delegate.resume_world(Some(self.mutator()));
-        self.repair();
+        vm.delegate.resume_at_once(self.mutator());
         let object = self.local(local);
         // SAFETY: the header is that of an object in the heap.
         objects.expect("a walkable heap").contains(&object) && unsafe { object.header() }.hash() == TRACKED
@@ -98,8 +97,7 @@ impl MockThread<'_> {
 
     /// Frees the thread's strong handle.
     pub fn release_handle(&self) {
-        // SAFETY: the cell is one of the realm's global slots.
-        unsafe { self.gc().release_global(GlobalSlot::new(self.handle(Access::STRONG)), Access::STRONG) }
+        self.release_global(self.handle(Access::STRONG), Access::STRONG);
     }
 
     /// Installs compiled code whose constant is the object in local `value`.

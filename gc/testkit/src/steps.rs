@@ -3,12 +3,12 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use molt_gc_api::{
-    Budget, Cause, Fate, GlobalSlot, Kind, Object, Progress, RootMode, Step, Trace, TraceSpec, Tracer,
+    Access, Budget, Cause, Fate, GlobalSlot, Kind, Object, Progress, RootMode, Step, Trace, TraceSpec, Tracer,
 };
 
 use crate::classes::{Class, DISCOVERED};
 use crate::delegate::{MockDelegate, payload};
-use crate::realm;
+use crate::realm::{self, UNLOADABLE_CLASSES};
 
 pub struct OpenTrace {
     spec: TraceSpec,
@@ -16,11 +16,13 @@ pub struct OpenTrace {
     step: Option<Step>,
     /// Each reference that waits for a step, with that step.
     waiting: Vec<(Step, Object)>,
+    /// The numbers of the classes whose keepers have been swept.
+    dead_classes: Vec<usize>,
 }
 
 impl OpenTrace {
     pub fn new(spec: TraceSpec) -> Self {
-        Self { spec, step: None, waiting: Vec::new() }
+        Self { spec, step: None, waiting: Vec::new(), dead_classes: Vec::new() }
     }
 
     /// # Safety
@@ -32,7 +34,7 @@ impl OpenTrace {
             _ if self.step.is_some() => return false,
             Kind::SoftReference if self.spec.cause == Cause::LastResort => Step::SoftReferences,
             Kind::WeakReference => Step::WeakReferences,
-            Kind::FinalReference if payload.load(Relaxed) == 0 => Step::FinalReferences,
+            Kind::FinalReference if payload.load(Relaxed) == 0 => Step::WeakReferences,
             Kind::PhantomReference => Step::PhantomReferences,
             _ => return false,
         };
@@ -67,13 +69,19 @@ impl MockDelegate {
         let (is_first, mode) = self.with_trace(trace, |open| (open.begin(step), open.spec.mode));
         match step {
             Step::WeakTables if is_first => {
+                if mode == RootMode::Unloading {
+                    let keepers = self.realms.iter().flat_map(|realm| &realm.keepers).enumerate();
+                    let dead =
+                        keepers.filter_map(|(number, it)| sweep(it, tracer).then_some(number)).collect();
+                    self.with_trace(trace, |open| open.dead_classes = dead);
+                }
                 self.realms
                     .iter()
                     .flat_map(|realm| realm.weak_tables())
                     .for_each(|cell| _ = sweep(cell, tracer));
             }
-            Step::UnlinkClasses if is_first && mode == RootMode::Unloading => self.unlink(tracer),
-            Step::FreeClasses => self.unlinked.lock().drain(..).for_each(|class| self.classes.free(class)),
+            Step::UnlinkClasses if is_first && mode == RootMode::Unloading => self.unlink(trace, tracer),
+            Step::FreeClasses if mode != RootMode::Young => self.free_classes(),
             _ => {}
         }
         while !budget.is_spent() {
@@ -83,16 +91,16 @@ impl MockDelegate {
             });
             let Some(reference) = claimed else { return Progress::Done };
             // SAFETY: the collector vouched for the reference when it offered it.
-            if unsafe { self.process(reference, step, tracer) } {
-                self.with_trace(trace, |open| open.waiting.push((Step::EnqueueReferences, reference)));
+            if let Some(next) = unsafe { self.process(reference, step, tracer) } {
+                self.with_trace(trace, |open| open.waiting.push((next, reference)));
             }
             budget.spend(1);
         }
         Progress::More
     }
 
-    /// Returns whether the reference is now retired, and must be enqueued.
-    unsafe fn process(&self, reference: Object, step: Step, tracer: &mut dyn Tracer) -> bool {
+    /// Returns the step that the reference waits for next, if any.
+    unsafe fn process(&self, reference: Object, step: Step, tracer: &mut dyn Tracer) -> Option<Step> {
         // SAFETY: the object is a live reference.
         unsafe {
             if step == Step::EnqueueReferences {
@@ -100,34 +108,46 @@ impl MockDelegate {
                 let _updates = realm.updates.lock();
                 let next = tracer.swap_global(GlobalSlot::new(&realm.pending), reference);
                 tracer.store_field(reference, reference.slot(DISCOVERED), next);
-                return false;
+                return None;
             }
-            let referent = self.classes.table.layout_of(reference).referent(reference).expect("a reference");
-            if tracer.refresh_field(reference, referent) != Fate::Dead {
-                return false;
-            }
+            let layout = self.classes.table.layout_of(reference);
+            let referent = layout.referent(reference).expect("a reference");
             if step == Step::FinalReferences {
                 tracer.keep_field(reference, referent);
                 payload(reference).store(1, Relaxed);
-            } else {
-                referent.set_bits(self.classes.encoding(), 0);
+            } else if tracer.refresh_field(reference, referent) != Fate::Dead {
+                return None;
+            } else if layout.kind == Kind::FinalReference {
+                // All that are dead are found before any is resurrected.
+                return Some(Step::FinalReferences);
+            } else if referent.take(self.classes.encoding()).is_null() {
+                // The program cleared it first.
+                return None;
             }
-            true
+            Some(Step::EnqueueReferences)
         }
     }
 
-    fn unlink(&self, tracer: &mut dyn Tracer) {
-        for (number, keeper) in self.realms.iter().flat_map(|realm| &realm.keepers).enumerate() {
-            if sweep(keeper, tracer) {
-                self.unlinked.lock().push(Class::Unloadable(number));
-            }
+    fn free_classes(&self) {
+        for number in self.unlinked.lock().drain(..) {
+            let keeper = &self.realms[number / UNLOADABLE_CLASSES].keepers[number % UNLOADABLE_CLASSES];
+            // SAFETY: the cell is a global slot, which nothing writes until its class is free.
+            self.call_back(|gc| unsafe { gc.release_global(GlobalSlot::new(keeper), Access::PHANTOM) });
+            self.classes.free(Class::Unloadable(number));
         }
+    }
+
+    fn unlink(&self, trace: Trace, tracer: &mut dyn Tracer) {
+        let dead = self.with_trace(trace, |open| std::mem::take(&mut open.dead_classes));
+        self.unlinked.lock().extend(dead);
         for realm in &self.realms {
             let _updates = realm.updates.lock();
-            for cell in &realm.constants {
-                let constant = Some(realm::read(cell)).filter(|constant| !constant.is_null());
+            for cell in realm.constants.iter().filter(|cell| !realm::read(cell).is_null()) {
                 // SAFETY: the cell holds an object.
-                constant.inspect(|&constant| realm::write(cell, unsafe { tracer.survivor(constant) }));
+                match unsafe { tracer.survivor(realm::read(cell)) } {
+                    Object::NULL => self.call_back(|collector| realm::condemn(collector, cell)),
+                    current => realm::write(cell, current),
+                }
             }
         }
     }

@@ -4,7 +4,9 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use molt_gc_api::fast_path::{Outcome, Program};
-use molt_gc_api::{Access, Allocation, Cause, Collector, GlobalSlot, Header, HeapSlot, Mutator, Object};
+use molt_gc_api::{
+    Access, Allocation, Capabilities, Cause, Collector, GlobalSlot, Header, HeapSlot, Mutator, Object,
+};
 
 use crate::realm::{self, Realm};
 use crate::{Class, MockVm};
@@ -33,7 +35,8 @@ impl<'a> MockThread<'a> {
         let realm = &vm.delegate.realms[number];
         vm.delegate.world.enter();
         assert!(!realm.attached.swap(true, Relaxed), "mock thread {number} is already attached");
-        vm.collector().attach(&realm.mutator);
+        realm.mutator().copy_from(&Mutator::default());
+        vm.collector().attach(realm.mutator());
         Self { vm, realm, accesses: Cell::new(0), is_bare: Cell::new(false) }
     }
 
@@ -72,7 +75,6 @@ impl<'a> MockThread<'a> {
     /// Asks for a collection.
     pub fn collect(&self, cause: Cause) {
         self.gc().collect(self.mutator(), cause);
-        self.repair();
     }
 
     /// Pins the object in a local and runs `native` as native code, during which other threads may
@@ -95,18 +97,12 @@ impl<'a> MockThread<'a> {
         self.blocked(|| {});
     }
 
-    pub(crate) fn repair(&self) {
-        if self.realm.needs_repair.swap(false, Relaxed) {
-            self.gc().repair_thread(self.mutator());
-        }
-    }
-
     pub(crate) fn gc(&self) -> &'a dyn Collector {
-        if self.is_bare.get() { &self.vm.bare } else { self.vm.collector() }
+        if self.is_bare.get() { &*self.vm.bare } else { self.vm.collector() }
     }
 
     pub(crate) fn mutator(&self) -> &'a Mutator {
-        &self.realm.mutator
+        self.realm.mutator()
     }
 
     pub(crate) fn set_local(&self, local: usize, object: Object) {
@@ -151,9 +147,7 @@ impl<'a> MockThread<'a> {
                     }),
             }
         };
-        let object = fast.unwrap_or_else(|| self.gc().allocate(self.mutator(), request));
-        self.repair();
-        object
+        fast.unwrap_or_else(|| self.gc().allocate(self.mutator(), request))
     }
 
     pub(crate) fn load(&self, holder: Object, slot: HeapSlot, access: Access) -> Object {
@@ -165,7 +159,7 @@ impl<'a> MockThread<'a> {
         // SAFETY: see the type.
         unsafe {
             let fast = match self.route() {
-                _ if access.contains(Access::PHANTOM) => None,
+                _ if access.intersects(Access::PHANTOM | Access::PEEK) => None,
                 Route::Call => None,
                 Route::Program => self.evaluate(program, &[holder.address(), slot.address()]),
                 Route::Shape => shape.try_load(self.gc().encoding(), self.mutator(), slot),
@@ -215,33 +209,38 @@ impl<'a> MockThread<'a> {
     }
 
     pub(crate) fn store_global(&self, cell: &AtomicU64, value: Object, access: Access) {
+        self.realm.handles_are_old.store(false, Relaxed);
         // SAFETY: the cell is one of the realm's global slots.
         unsafe { self.gc().store_global(self.mutator(), GlobalSlot::new(cell), value, access) }
     }
 
+    pub(crate) fn release_global(&self, cell: &AtomicU64, access: Access) {
+        // SAFETY: the cell is one of the realm's global slots.
+        unsafe { self.gc().release_global(GlobalSlot::new(cell), access) }
+    }
+
     /// Enters the code that owns a constant, and reads it. Code that may not run has none.
     pub(crate) fn load_constant(&self, index: usize) -> Object {
-        if self.realm.code_is_armed.swap(false, Relaxed) {
-            for cell in &self.realm.constants {
-                // SAFETY: the cell is the constant of a method of its own.
-                if !unsafe { self.gc().repair_code(self.mutator(), &[realm::plain(cell)]) } {
-                    realm::write(cell, Object::NULL);
-                }
-            }
+        let cell = &self.realm.constants[index];
+        let must_pass = self.realm.code_is_armed[index].swap(false, Relaxed)
+            && self.gc().capabilities().contains(Capabilities::CODE_ENTRY_BARRIER)
+            && !realm::read(cell).is_null();
+        // SAFETY: the cell is the constant of a method of its own.
+        if must_pass && !unsafe { self.gc().repair_code(self.mutator(), &[realm::plain(cell)]) } {
+            let _updates = self.realm.updates.lock();
+            realm::condemn(self.gc(), cell);
         }
-        realm::read(&self.realm.constants[index])
+        realm::read(cell)
     }
 
     pub(crate) fn replace_constant(&self, index: usize, value: Object) {
         let (cell, _updates) = (&self.realm.constants[index], self.realm.updates.lock());
+        realm::condemn(self.gc(), cell);
+        realm::write(cell, value);
+        self.realm.code_is_armed[index].store(false, Relaxed);
+        let constant = (!value.is_null()).then(|| realm::plain(cell));
         // SAFETY: the cell is the constant of a method of its own.
-        unsafe {
-            if !realm::read(cell).is_null() {
-                self.gc().unregister_code(&[realm::plain(cell)]);
-            }
-            realm::write(cell, value);
-            self.gc().register_code(self.mutator(), &[realm::plain(cell)]);
-        }
+        unsafe { self.gc().register_code(self.mutator(), constant.as_slice()) }
     }
 }
 

@@ -1,11 +1,12 @@
 //! The mock's verifier: the heap is walkable, and every reference leads to the start of an object.
 
 use molt_gc_api::{
-    Encoding, GlobalSlot, HeapDescription, Object, PlainSlot, RootKind, RootMode, RootVisitor,
+    Capabilities, Encoding, GlobalSlot, HeapDescription, Object, PlainSlot, RootKind, RootMode, RootVisitor,
 };
 
 use crate::Class;
 use crate::delegate::MockDelegate;
+use crate::realm;
 
 struct Roots {
     encoding: Encoding,
@@ -54,13 +55,24 @@ pub unsafe fn verify(vm: &MockDelegate, heap: &HeapDescription<'_>) -> Result<()
         };
         for kind in RootKind::ALL {
             let mut roots = Roots { encoding: heap.encoding, objects: Vec::new() };
-            vm.realms.iter().for_each(|realm| realm.visit(kind, RootMode::All, &mut roots));
+            vm.realms
+                .iter()
+                .for_each(|realm| realm.visit(kind, RootMode::All, vm.classes.encoding(), &mut roots));
             if let Some(target) = roots.objects.into_iter().find(is_bad) {
                 return Err(format!(
                     "the {} were not traced and updated: one holds {target:?}, which is no object",
                     kind.name()
                 ));
             }
+        }
+        // A collector that repairs code lazily does the same with stacks.
+        let mut is_lazy = true;
+        vm.call_back(|gc| is_lazy = gc.capabilities().contains(Capabilities::CODE_ENTRY_BARRIER));
+        let stacks = vm.realms.iter().flat_map(|realm| realm.stacks.iter().zip(&realm.stack_owners));
+        let owned =
+            stacks.filter(|(_, owner)| !is_lazy && !GlobalSlot::new(owner).read(heap.encoding).is_null());
+        if let Some(target) = owned.flat_map(|(stack, _)| stack).map(realm::read).find(is_bad) {
+            return Err(format!("a continuation's stack lost its object: it holds {target:?}"));
         }
         let mut slots = Vec::new();
         for &holder in &objects {

@@ -37,7 +37,7 @@ pub struct CycleRecord {
     pub name: String,
     /// Why it ran.
     pub cause: Cause,
-    /// The names of its pauses.
+    /// The names of its pauses, but for a `False Start`: the mock provokes one now and then.
     pub pauses: Vec<String>,
     /// Its counters.
     pub counters: HashMap<String, u64>,
@@ -52,7 +52,7 @@ pub fn total(cycles: &[CycleRecord], counter: &str) -> u64 {
 
 /// A collector, with a delegate that stands in for the VM.
 pub struct MockVm {
-    pub(crate) bare: Bare,
+    pub(crate) bare: Arc<Bare>,
     pub(crate) delegate: Arc<MockDelegate>,
     pub(crate) fast_paths: FastPaths,
     pub(crate) shapes: Shapes,
@@ -73,8 +73,10 @@ impl MockVm {
         let fast_paths = collector.fast_paths();
         fast_paths.validate().map_err(|fault| ConfigError(fault.to_string()))?;
         let shapes = fast_paths.shapes(collector.encoding());
-        collector.start();
-        Ok(Self { bare: Bare(collector), delegate, fast_paths, shapes })
+        let bare = Arc::new(Bare(collector));
+        *delegate.collector.write() = Some(Arc::clone(&bare));
+        bare.0.start();
+        Ok(Self { bare, delegate, fast_paths, shapes })
     }
 
     /// The collector.
@@ -97,5 +99,6 @@ impl Drop for MockVm {
     fn drop(&mut self) {
         self.delegate.breakpoints.want(None);
         self.collector().shut_down();
+        self.delegate.collector.write().take();
     }
 }

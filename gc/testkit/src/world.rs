@@ -12,6 +12,8 @@ pub struct World {
 struct State {
     running: usize,
     stopped: bool,
+    /// The stop stands in for that of one thread, so it does not count as the world's.
+    is_handshake: bool,
 }
 
 impl World {
@@ -37,11 +39,19 @@ impl World {
     }
 
     pub fn resume(&self, caller_is_running: bool) {
-        *self.state.lock() = State { running: caller_is_running.into(), stopped: false };
+        *self.state.lock() = State { running: caller_is_running.into(), ..State::default() };
         self.changed.notify_all();
     }
 
+    pub fn handshake(&self, visit: impl FnOnce()) {
+        self.stop(false);
+        self.state.lock().is_handshake = true;
+        visit();
+        self.resume(false);
+    }
+
     pub fn assert_stopped(&self, call: &str) {
-        assert!(self.state.lock().stopped, "the collector called {call} without stopping the world");
+        let State { stopped, is_handshake, .. } = *self.state.lock();
+        assert!(stopped && !is_handshake, "the collector called {call} without stopping the world");
     }
 }

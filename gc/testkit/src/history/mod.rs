@@ -105,6 +105,8 @@ pub struct History<'a> {
     pub(crate) model: Model,
     /// The references that have been seen on the pending list.
     pub(crate) enqueued: HashSet<Id>,
+    /// The references that the thread cleared itself, which are not enqueued.
+    pub(crate) cleared_by_thread: HashSet<Id>,
     /// Objects that a weak root brought back in mid-trace. As after a finalizer's resurrection, that
     /// trace may still clear the soft and weak references to them, and finalize them.
     pub(crate) revived: HashSet<Id>,
@@ -122,6 +124,7 @@ impl<'a> History<'a> {
             thread: vm.attach(number),
             model: Model::default(),
             enqueued: HashSet::new(),
+            cleared_by_thread: HashSet::new(),
             revived: HashSet::new(),
             live_bytes: 0,
             live_target: plan.live_bytes,

@@ -151,15 +151,17 @@ impl<'a> History<'a> {
         self.thread.load_global(cell, Access::PHANTOM)
     }
 
-    /// Stores into an object that has seen no safepoint, without a barrier if the collector allows.
-    pub(super) fn initialise(&self, holder: Object, slot: HeapSlot, value: Object) {
+    /// Stores into an object that has seen no safepoint, in any of the ways that the collector allows.
+    pub(super) fn initialise(&mut self, holder: Object, slot: HeapSlot, value: Object) {
         let gc = self.thread.gc();
         // SAFETY: see the type.
         unsafe {
-            if gc.capabilities().contains(Capabilities::PLAIN_FRESH_STORES) {
-                slot.write(gc.encoding(), value);
-            } else {
-                gc.initialise(self.thread.mutator(), holder, slot, value);
+            match self.random.u32(..4) {
+                0 => self.thread.store(holder, slot, value),
+                2.. if gc.capabilities().contains(Capabilities::PLAIN_FRESH_STORES) => {
+                    slot.write(gc.encoding(), value)
+                }
+                _ => gc.initialise(self.thread.mutator(), holder, slot, value),
             }
         }
     }

@@ -1,6 +1,6 @@
 //! The things that a history does.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use fastrand::Rng;
 use molt_gc_api::{Access, Capabilities, Cause, Object};
@@ -16,6 +16,9 @@ use crate::realm::{self, HANDLES, LOCALS, STACK_SLOTS, STACKS, UNLOADABLE_CLASSE
 /// A local that no random choice falls on, and that holds an object across a safepoint.
 const HELD: usize = LOCALS - 1;
 
+/// The causes with which the VM asks for a collection that it does not wait for.
+const GROWTH: [Cause; 4] = [Cause::MetadataGrowth, Cause::CodeGrowth, Cause::StackGrowth, Cause::TableGrowth];
+
 /// An object in the model, and its present address.
 type Value = (Option<Id>, Object);
 
@@ -26,7 +29,8 @@ pub(super) fn random_operation(random: &mut Rng) -> Operation {
     match random.u32(..1000) {
         0..150 => ("build a chain of objects", |history| history.build()),
         150..450 => ("write a field or element", |history| history.write_edge()),
-        450..560 => ("read a field or element", |history| history.read_edge()),
+        450..530 => ("read a field or element", |history| history.read_edge()),
+        530..560 => ("test, read or clear a reference", |history| history.use_reference()),
         560..700 => ("allocate garbage", |history| history.churn()),
         700..740 => ("copy array elements", |history| history.copy_elements()),
         740..760 => ("clone an object", |history| history.clone_instance()),
@@ -35,7 +39,11 @@ pub(super) fn random_operation(random: &mut Rng) -> Operation {
         890..920 => ("use a class that can unload", |history| history.use_class()),
         920..970 => ("run a continuation", |history| history.run_continuation()),
         970..990 => ("pin an object", |history| history.pin()),
-        990..998 => ("ask for any collection", |history| history.collect(Cause::Stress)),
+        990..997 => ("ask for any collection", |history| history.collect(Cause::Stress)),
+        997 => ("ask for a collection, as memory outside the heap has grown", |history| {
+            let cause = GROWTH[history.random.usize(..GROWTH.len())];
+            history.collect(cause)
+        }),
         998 => ("ask for a full collection", |history| history.collect(Cause::Explicit)),
         _ => ("ask for a last-resort collection", |history| history.collect(Cause::LastResort)),
     }
@@ -169,7 +177,7 @@ impl History<'_> {
                         "a compare-and-exchange failed on the object that it had just found"
                     );
                 }
-                _ if value.is_null() && gc.capabilities().contains(Capabilities::PLAIN_NULL_STORES) => {
+                2 if value.is_null() && gc.capabilities().contains(Capabilities::PLAIN_NULL_STORES) => {
                     slot.set_bits(gc.encoding(), 0);
                 }
                 _ => self.thread.store(holder, slot, value),
@@ -281,6 +289,32 @@ impl History<'_> {
         )
     }
 
+    /// `Reference.refersTo`, and then perhaps `get` or `clear`.
+    fn use_reference(&mut self) -> Outcome {
+        let is_reference = |class| matches!(class, Class::Soft | Class::Weak | Class::Phantom);
+        let Some((local, id)) = self.any_local(is_reference) else { return Ok(()) };
+        let (reference, is_phantom) =
+            (self.thread.local(local), self.model.nodes[id].class == Class::Phantom);
+        let slot = self.layout(id).referent(reference).expect("a reference");
+        let strength = if is_phantom { Access::PHANTOM } else { Access::WEAK };
+        let referent = self.thread.load(reference, slot, strength | Access::PEEK);
+        if referent.is_null() {
+            return Ok(());
+        }
+        self.expect(self.model.nodes[id].referent, referent, "a referent that is only compared")?;
+        match self.random.u32(..4) {
+            0 => {
+                // SAFETY: see the type.
+                unsafe { self.thread.gc().clear_referent(self.thread.mutator(), reference, slot) };
+                self.model.nodes[id].referent = None;
+                self.cleared_by_thread.insert(id);
+                Ok(())
+            }
+            1 => self.read_referent(),
+            _ => Ok(()),
+        }
+    }
+
     /// Reads a weak root in order to keep its object.
     fn revive(&mut self, root: WeakRoot) -> Value {
         let id = *self.model.weak(root);
@@ -316,8 +350,16 @@ impl History<'_> {
         Ok(())
     }
 
+    /// Overwrites a handle, or frees it and makes another in its place.
+    fn write_global(&mut self, cell: &AtomicU64, object: Object, access: Access) {
+        if self.random.bool() {
+            self.thread.release_global(cell, access);
+        }
+        self.thread.store_global(cell, object, access);
+    }
+
     fn set_handle(&mut self, index: usize, (id, object): Value) {
-        self.thread.store_global(&self.thread.realm.handles[index], object, Access::STRONG);
+        self.write_global(&self.thread.realm.handles[index], object, Access::STRONG);
         self.model.handles[index] = id;
     }
 
@@ -331,7 +373,7 @@ impl History<'_> {
                 self.thread.load_global(&realm.handles[index], Access::STRONG),
             )),
             2 => {
-                self.thread.store_global(&realm.weak_handles[index], object, Access::PHANTOM);
+                self.write_global(&realm.weak_handles[index], object, Access::PHANTOM);
                 *self.model.weak(WeakRoot::Handle(index)) = id;
             }
             3 => {
@@ -347,7 +389,7 @@ impl History<'_> {
         Ok(())
     }
 
-    /// Makes an instance of a class that can unload, defining the class if need be.
+    /// Runs a method of a class that can unload, or makes an instance, defining the class if need be.
     fn use_class(&mut self) -> Outcome {
         let index = self.random.usize(..UNLOADABLE_CLASSES);
         let (root, class) =
@@ -360,7 +402,11 @@ impl History<'_> {
             classes.load(class);
         }
         let mirror = self.revive(root);
-        if !mirror.1.is_null() {
+        if !mirror.1.is_null() && self.random.u32(..3) == 0 {
+            (*self.thread.realm.running_class.lock(), self.model.running_class) = (Some(index), mirror.0);
+            self.churn()?;
+            (*self.thread.realm.running_class.lock(), self.model.running_class) = (None, None);
+        } else if !mirror.1.is_null() {
             self.set(HELD, mirror);
             let (id, object) = self.allocate(class, 0)?;
             self.model.nodes[id].mirror = mirror.0;
@@ -373,7 +419,8 @@ impl History<'_> {
     /// Mounts a continuation, puts a new object on its stack, and unmounts it.
     fn run_continuation(&mut self) -> Outcome {
         let (realm, root) = (self.thread.realm, self.random.usize(..STACKS));
-        if self.model.weak(WeakRoot::StackOwner(root)).is_none() {
+        let is_new = self.model.weak(WeakRoot::StackOwner(root)).is_none();
+        if is_new {
             let (id, owner) = self.allocate(Class::Continuation, 0)?;
             realm.stacks[root].iter().for_each(|cell| realm::write(cell, Object::NULL));
             // SAFETY: the object is new.
@@ -384,14 +431,16 @@ impl History<'_> {
         let (id, owner) = self.revive(WeakRoot::StackOwner(root));
         let Some(id) = id.filter(|_| !owner.is_null()) else { return Ok(()) };
         self.set(HELD, (Some(id), owner));
-        // SAFETY: see the type.
-        unsafe { self.thread.gc().mount_continuation(self.thread.mutator(), owner) };
-        realm.mounted.store(stack_of(owner) + 1, Relaxed);
+        if !is_new {
+            // SAFETY: see the type.
+            unsafe { self.thread.gc().mount_continuation(self.thread.mutator(), owner) };
+        }
+        realm.switch_to(Some(stack_of(owner)));
         self.churn()?;
         let ((target, object), slot) = (self.allocate(Class::Pair, 0)?, self.random.usize(..STACK_SLOTS));
         realm::write(&realm.stacks[root][slot], object);
         self.model.nodes[id].edges[slot] = Some(target);
-        realm.mounted.store(0, Relaxed);
+        realm.switch_to(None);
         let owner = self.get(HELD);
         // SAFETY: see the type.
         unsafe { self.thread.gc().unmount_continuation(self.thread.mutator(), owner.1) };
@@ -400,7 +449,12 @@ impl History<'_> {
     }
 
     fn pin(&mut self) -> Outcome {
-        self.thread.pinned(self.random.usize(..HELD), std::thread::yield_now);
+        let gc = self.thread.gc();
+        self.thread.pinned(self.random.usize(..HELD), || {
+            // Any thread may ask, even during a pause.
+            gc.usage();
+            std::thread::yield_now();
+        });
         self.audit_if_collected()
     }
 
