@@ -11,6 +11,7 @@ mod metronome;
 mod plan;
 mod plugins;
 mod random;
+mod released;
 mod suites;
 mod support;
 mod unloading;
@@ -33,6 +34,7 @@ fn main() -> ExitCode {
         plugins::all(&plan.collectors),
         lab::all(&plan.collectors),
         inspect::all(&plan.collectors),
+        released::all(),
         suites::examples(&plan),
         suites::workloads(&plan),
         suites::programs(&plan),
