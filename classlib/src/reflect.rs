@@ -98,11 +98,8 @@ fn holder(member: Obj<'_>, field: &KnownField) -> ClassRef {
 pub fn new_executable(t: &mut Thread, method: MethodRef) -> Result<Local> {
     let class = method.class;
     let Some(((file, info), index)) = method.source().zip(method.index) else {
-        return Err(throw(
-            t,
-            molt_vm::Throwable::InternalError,
-            format_args!("{method} is not in a class file"),
-        ));
+        let message = format_args!("{method} is not in a class file");
+        return Err(throw(t, molt_vm::Throwable::InternalError, message));
     };
     let (attributes, descriptor) = (file.method_attributes(info), MethodDescriptor::new(method.descriptor()));
     let fields = if method.is_constructor() { &CONSTRUCTOR } else { &METHOD };

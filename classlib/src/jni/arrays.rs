@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::{ptr, slice};
 
 use molt_classfile::Kind;
+use molt_vm::engine::interp::throw_out_of_bounds;
 use molt_vm::heap::heap;
 use molt_vm::runtime::{self, link, load, throw, throw_out_of_memory};
 use molt_vm::{Local, Obj, Result, Thread, Throwable};
@@ -65,10 +66,7 @@ fn check_region(t: &mut Thread, array: Ref, start: i32, count: i32) -> Result<(L
 fn check_index(t: &mut Thread, array: Ref, index: i32) -> Result<(Local, usize)> {
     let array = array.require(t)?;
     let length = array.get(t).length();
-    let region = region(index, 1, length).ok_or_else(|| {
-        let message = format!("Index {index} out of bounds for length {length}");
-        throw(t, Throwable::ArrayIndexOutOfBoundsException, message)
-    })?;
+    let region = region(index, 1, length).ok_or_else(|| throw_out_of_bounds(t, index, length as i32))?;
     Ok((array, region.start))
 }
 

@@ -5,15 +5,14 @@ use std::ops::ControlFlow::Continue;
 
 use molt_classfile::Utf8;
 use molt_vm::heap::{Root, current_thread};
-use molt_vm::runtime::known::{KnownField, KnownMethod};
-use molt_vm::runtime::{self, JavaString, catch, construct, link, throw_object, walk};
+use molt_vm::runtime::known::KnownMethod;
+use molt_vm::runtime::{self, catch, construct, link, thread_name, throw_object, walk};
 use molt_vm::{Local, Result, Thread, Throwable, Thrown};
 
 use super::env::{CText, Env, FAILED, OK, Succeeded, enter, serve};
 use super::references::Ref;
 use super::strings::string_from_c;
 
-static THREAD_NAME: KnownField = KnownField::new("java/lang/Thread", "name");
 static PRINT_STACK_TRACE: KnownMethod = KnownMethod::new("java/lang/Throwable", "printStackTrace", "()V");
 
 /// Throws what `make` returns. The status says whether that exception is the one now pending.
@@ -63,15 +62,12 @@ pub extern "C" fn exception_clear(_: Env) {
 pub extern "C" fn exception_describe(_: Env) {
     enter(|t| {
         t.scope(|t| {
-            if t.pending.get(t).is_some() {
-                let exception = catch(t, Thrown::already_pending(t));
-                if let Some(name) = current_thread(t).and_then(|thread| thread.get_ref(&THREAD_NAME)) {
-                    let heading = format!("Exception in thread \"{}\" ", name.to_rust_string());
-                    let _unprintable = t.blocking(|| std::io::stderr().write_all(heading.as_bytes()));
-                }
-                let _unprintable = PRINT_STACK_TRACE.call(t, &[exception.into()]);
-                t.pending.set(t, None);
-            }
+            let Err(thrown) = Thrown::check(t) else { return };
+            let exception = catch(t, thrown);
+            let heading = format!("Exception in thread \"{}\" ", thread_name(current_thread(t)));
+            let _unprintable = t.blocking(|| std::io::stderr().write_all(heading.as_bytes()));
+            let _unprintable = PRINT_STACK_TRACE.call(t, &[exception.into()]);
+            t.pending.set(t, None);
         });
     });
 }

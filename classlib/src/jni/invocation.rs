@@ -153,7 +153,7 @@ extern "C" fn detach(_: JavaVm) -> i32 {
     }
     if let Some(_attachment) = ATTACHMENT.with_borrow_mut(|slot| slot.take()) {
         enter(|t| {
-            let uncaught = t.pending.get(t).is_some().then(|| catch(t, Thrown::already_pending(t)));
+            let uncaught = Thrown::check(t).err().map(|thrown| catch(t, thrown));
             java_thread::end(t, uncaught);
         });
         references::drop_frames();

@@ -3,12 +3,13 @@
 use std::fmt::Write;
 use std::sync::atomic::Ordering::Relaxed;
 
-use molt_classfile::{AccessFlags, Kind, MethodDescriptor, Utf8, is_method_descriptor};
-use molt_vm::heap::{Mirrored, Root, loader_object};
+use molt_classfile::{AccessFlags, Kind, Utf8, is_method_descriptor};
+use molt_vm::heap::{Mirrored, loader_object};
 use molt_vm::runtime::known::KnownMethod;
 use molt_vm::runtime::native::{Arguments, NativeFn};
+use molt_vm::runtime::resolve::{describe_method, describe_signature};
 use molt_vm::runtime::{check_stack, new_string, new_string_from, throw};
-use molt_vm::{ClassRef, MethodRef, Result, Thread, Throwable, Thrown, Value, vm};
+use molt_vm::{MethodRef, Result, Thread, Throwable, Thrown, Value, vm};
 
 use super::abi::CArguments;
 use super::classes::has_method_named;
@@ -52,9 +53,7 @@ fn call(t: &mut Thread, mut arguments: Arguments) -> Result<Value> {
         unsafe { c_arguments.call(function) }
     };
     let result = in_native_call(t, method, |t| t.pinned(|t| t.blocking(run)));
-    if t.pending.get(t).is_some() {
-        return Err(Thrown::already_pending(t));
-    }
+    Thrown::check(t)?;
     // SAFETY: as above, and its local references are not released yet.
     Ok(unsafe { value_from_c(t, method.result, result.bits(method.result)) })
 }
@@ -89,14 +88,7 @@ fn look_up(t: &mut Thread, method: MethodRef) -> Result<usize> {
             function => return Ok(function as usize),
         }
     }
-    Err(throw(t, Throwable::UnsatisfiedLinkError, declaration(class, method.name(), method.descriptor())))
-}
-
-/// Such as `'int p.C.f(long, java.lang.String)'`.
-fn declaration(class: ClassRef, name: &Utf8, descriptor: &Utf8) -> String {
-    let descriptor = MethodDescriptor::new(descriptor);
-    let parameters: Vec<_> = descriptor.parameters().map(Utf8::source_type).collect();
-    format!("'{} {class}.{name}({})'", descriptor.result().source_type(), parameters.join(", "))
+    Err(throw(t, Throwable::UnsatisfiedLinkError, describe_method(method)))
 }
 
 /// The short and the long name of a native method's C function.
@@ -143,7 +135,7 @@ pub unsafe extern "C" fn register_natives(
             let (name, descriptor) = (entry.name.require(t)?, entry.descriptor.require(t)?);
             let found = class.find_method(name, descriptor);
             let Some(method) = found.filter(|method| method.flags.contains(AccessFlags::NATIVE)) else {
-                let declared = || declaration(class, name, descriptor);
+                let declared = || describe_signature(class, name, descriptor);
                 let message = if found.is_some() {
                     format!("Method {} is not declared as native", declared())
                 } else if has_method_named(class, name) && is_method_descriptor(descriptor) {

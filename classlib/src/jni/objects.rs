@@ -1,8 +1,8 @@
 //! Asking about objects, their monitors, and direct buffers.
 
+use molt_vm::Obj;
 use molt_vm::runtime::known::{KnownClass, KnownField, KnownMethod};
-use molt_vm::runtime::{sync, throw};
-use molt_vm::{Obj, Throwable};
+use molt_vm::runtime::sync;
 
 use super::env::{Env, Plain, Succeeded, enter, serve};
 use super::references::Ref;
@@ -46,11 +46,7 @@ pub extern "C" fn monitor_enter(_: Env, object: Ref) -> i32 {
 pub extern "C" fn monitor_exit(_: Env, object: Ref) -> i32 {
     serve(|t| {
         let object = object.require(t)?;
-        if sync::exit(t, object.get(t)) {
-            Ok(Succeeded)
-        } else {
-            Err(throw(t, Throwable::IllegalMonitorStateException, "current thread is not owner"))
-        }
+        if sync::exit(t, object.get(t)) { Ok(Succeeded) } else { Err(sync::throw_not_owner(t)) }
     })
 }
 

@@ -41,10 +41,7 @@ extern "C" fn is_statically_linked() -> bool {
 }
 
 pub extern "C" fn nano_time() -> i64 {
-    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `now` is writable.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
-    now.tv_sec * 1_000_000_000 + now.tv_nsec
+    molt_vm::clock::read(libc::CLOCK_MONOTONIC).unwrap_or(0) as i64
 }
 
 /// The function table of libmanagement. Its `JNI_OnLoad` asks for the version; the natives that would

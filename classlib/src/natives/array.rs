@@ -31,8 +31,6 @@ natives! {
     }
 }
 
-const MOST_DIMENSIONS: usize = 255;
-
 fn element_kind(t: &mut Thread, array: Local) -> Result<Kind> {
     let kind = array.get(t).class().element_kind();
     kind.ok_or_else(|| throw(t, Throwable::IllegalArgumentException, "Argument is not an array"))
@@ -65,11 +63,8 @@ fn get(t: &mut Thread, array: Local, index: i32) -> Result<Option<Local>> {
 fn get_primitive(t: &mut Thread, getter: MethodRef, array: Local, index: i32) -> Result<Value> {
     let (kind, index) = locate(t, array, index)?;
     if kind == Kind::Reference {
-        return Err(throw(
-            t,
-            Throwable::IllegalArgumentException,
-            "Argument is not an array of primitive type",
-        ));
+        let message = "Argument is not an array of primitive type";
+        return Err(throw(t, Throwable::IllegalArgumentException, message));
     }
     widened(read(array.get(t), kind, index), kind, getter.result).ok_or_else(|| mismatch(t))
 }
@@ -139,9 +134,5 @@ fn new_multi_array(t: &mut Thread, element: ClassRef, lengths: Local) -> Result<
 }
 
 fn array_class(t: &mut Thread, element: ClassRef, dimensions: usize) -> Result<ClassRef> {
-    let own_dimensions = element.name.as_bytes().iter().take_while(|&&byte| byte == b'[').count();
-    if element.kind() == Kind::Void || own_dimensions + dimensions > MOST_DIMENSIONS {
-        return Err(throw_plain(t, Throwable::IllegalArgumentException));
-    }
     (0..dimensions).try_fold(element, |component, _| load::array_of(t, component))
 }

@@ -240,11 +240,8 @@ fn static_field_base(t: &mut Thread, _: Unused, field: Local) -> Result<Option<L
 
 fn element_size(t: &mut Thread, class: ClassRef) -> Result<i32> {
     if !class.is_array() {
-        return Err(runtime::throw(
-            t,
-            Throwable::IllegalArgumentException,
-            format_args!("{class} is not an array class"),
-        ));
+        let message = format_args!("{class} is not an array class");
+        return Err(runtime::throw(t, Throwable::IllegalArgumentException, message));
     }
     Ok(1 << class.layout.element_shift)
 }

@@ -102,11 +102,8 @@ fn parameters(t: &mut Thread, executable: Local) -> Result<Option<Local>> {
                 (0, _) => None,
                 (_, Some(name)) => Some(new_string_from(t, name)?),
                 (_, None) => {
-                    return Err(throw(
-                        t,
-                        Throwable::IllegalArgumentException,
-                        "Wrong type at constant pool index",
-                    ));
+                    let message = "Wrong type at constant pool index";
+                    return Err(throw(t, Throwable::IllegalArgumentException, message));
                 }
             };
             let (flags, position) = (i32::from(parameter.flags), position as i32);

@@ -66,7 +66,7 @@ pub fn run(t: &mut Thread, continuation: Local, is_virtual_thread: bool) -> Resu
     if context.owner.finished.get() {
         t.pending.set(t, context.pending.get(context));
         pool::release(stack);
-        return if t.pending.get(t).is_some() { Err(Thrown::already_pending(t)) } else { Ok(()) };
+        return Thrown::check(t);
     }
     owner.set(&HAS_FRAMES, 1);
     stack.park();

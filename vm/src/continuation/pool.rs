@@ -197,18 +197,15 @@ fn parked_in(batch: usize) -> impl Iterator<Item = super::stack::Claim> {
     stacks.iter().filter(|stack| stack.is_in_use()).filter_map(|stack| stack.ticket().claim())
 }
 
-/// Frees the stacks in one batch whose owners have died, and counts them. This comes after weak handles
-/// are cleared, and before the classes and code that those stacks ran are freed.
-pub fn release_abandoned(batch: usize) -> usize {
-    let mut released = 0;
+/// Frees the stacks in one batch whose owners have died. This comes after weak handles are cleared, and
+/// before the classes and code that those stacks ran are freed.
+pub fn release_abandoned(batch: usize) {
     for mut stack in parked_in(batch) {
         if stack.contents().owner.is_some_and(|owner| owner.is_cleared()) {
             let was_packed = stack.contents().packed.is_some();
             add_free(stack.vacate(), was_packed);
-            released += 1;
         }
     }
-    released
 }
 
 /// What can be seen of a parked stack.

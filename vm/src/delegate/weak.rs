@@ -45,9 +45,7 @@ impl WeakSweep {
         };
         let pieces = *self.string_pieces.get_or_init(runtime::intern_pieces);
         sweep_table(&self.strings, pieces, &|piece| runtime::sweep_interned(piece, pieces))?;
-        sweep_table(&self.stacks, continuation::batches(), &|batch| {
-            _ = continuation::release_abandoned(batch)
-        })?;
+        sweep_table(&self.stacks, continuation::batches(), &continuation::release_abandoned)?;
         sweep_table(&self.synchronizers, SYNCHRONIZER_SHARDS, &sweep_synchronizers)
     }
 

@@ -9,7 +9,7 @@ use crate::heap::{Local, Obj, Root, Value, current_thread};
 use crate::runtime::known::{KnownClass, KnownField, KnownMethod};
 use crate::runtime::sync::{self, HOLDER, Status, join_signals, thread_with};
 use crate::runtime::{
-    JavaString, Result, Throwable, call, catch, new_object, new_string, require, throw, vm,
+    Result, Throwable, call, catch, new_object, new_string, require, thread_name, throw, vm,
 };
 use crate::thread::{Signals, Thread};
 
@@ -18,7 +18,6 @@ pub use trace::frames;
 
 const THREAD: &str = "java/lang/Thread";
 static CLASS: KnownClass = KnownClass::new(THREAD);
-static NAME: KnownField = KnownField::new(THREAD, "name");
 static NEW: KnownMethod = KnownMethod::new(THREAD, "<init>", "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V");
 static RUN: KnownMethod = KnownMethod::new(THREAD, "run", "()V");
 static EXIT: KnownMethod = KnownMethod::new(THREAD, "exit", "()V");
@@ -132,7 +131,7 @@ fn spawn(
     body: impl FnOnce(&mut Thread) -> Result<()> + Send + 'static,
 ) -> Result<()> {
     let thread = java_thread.get(t);
-    let name = thread.get_ref(&NAME).map(|name| name.to_rust_string().replace('\0', "")).unwrap_or_default();
+    let name = thread_name(Some(thread)).replace('\0', "");
     let asked = usize::try_from(holder(thread).get(&STACK_SIZE)).ok().filter(|&size| size > 0);
     let signals = vm().threads.signals.lease();
     enlist(thread, signals);
@@ -159,7 +158,7 @@ pub fn end(t: &mut Thread, uncaught: Option<Local>) {
         && let Err(thrown) = DISPATCH_UNCAUGHT.call(t, &[thread.into(), exception.into()])
     {
         let class = catch(t, thrown).get(t).class();
-        let name = thread.get(t).get_ref(&NAME).map(|name| name.to_rust_string()).unwrap_or_default();
+        let name = thread_name(Some(thread.get(t)));
         crate::say!("\nException: {class} thrown from the UncaughtExceptionHandler in thread \"{name}\"");
     }
     if let Err(thrown) = EXIT.call(t, &[Value::from(thread)]) {
@@ -181,12 +180,6 @@ pub fn wait_for_others(t: &mut Thread) {
 
 /// The live platform threads.
 pub fn all(t: &Thread) -> Vec<Local> {
-    vm().threads
-        .signals
-        .all
-        .lock()
-        .iter()
-        .filter_map(|signals| thread_with(t, signals))
-        .map(Obj::local)
-        .collect()
+    let signals = vm().threads.signals.all.lock();
+    signals.iter().filter_map(|signals| thread_with(t, signals)).map(Obj::local).collect()
 }

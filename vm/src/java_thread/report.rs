@@ -141,10 +141,7 @@ pub fn cpu_time(java_thread: Obj<'_>, user_only: bool) -> Option<Duration> {
         0 => return Some(Duration::ZERO),
         id => !id << 3 | if user_only { user } else { scheduled },
     };
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is writable.
-    let succeeded = unsafe { libc::clock_gettime(clock, &mut time) } == 0;
-    succeeded.then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+    crate::clock::read(clock).map(Duration::from_nanos)
 }
 
 #[cfg(test)]

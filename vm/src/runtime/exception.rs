@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::instance::{halt, vm};
 use super::known::{KnownClass, KnownField, KnownMethod};
-use super::{JavaString, backtrace, new_object, new_string};
+use super::{backtrace, new_object, new_string, text_in};
 use crate::heap::{Local, Obj, Root, Value, heap};
 use crate::model::Global;
 use crate::thread::Thread;
@@ -22,6 +22,12 @@ impl Thrown {
     pub fn already_pending(t: &Thread) -> Self {
         debug_assert!(t.pending.get(t).is_some());
         Self(())
+    }
+
+    /// Fails if code that cannot return a [`Result`], as compiled code and C cannot, has left an exception.
+    #[inline]
+    pub fn check(t: &Thread) -> Result<()> {
+        t.pending.get(t).map_or(Ok(()), |_| Err(Self(())))
     }
 }
 
@@ -209,8 +215,7 @@ pub fn require(t: &mut Thread, reference: Option<Local>) -> Result<Local> {
 pub fn describe(exception: Obj<'_>) -> String {
     let causes = std::iter::successors(Some(exception), |&e| e.get_ref(&CAUSE).filter(|&cause| cause != e));
     let texts = causes.take(8).map(|exception| {
-        let message =
-            exception.get_ref(&MESSAGE).map_or(String::new(), |m| format!(": {}", m.to_rust_string()));
+        let message = text_in(exception, &MESSAGE).map_or(String::new(), |text| format!(": {text}"));
         let frames = backtrace::frames(exception).map(|(method, bci)| format!("\n\tat {method} @{bci}"));
         format!("{}{message}{}", exception.class(), frames.collect::<String>())
     });

@@ -62,18 +62,12 @@ pub fn intern(t: &mut Thread, string: Local) -> Result<Local> {
     if let Some(interned) = find(t, &table, hash, text) {
         return Ok(interned);
     }
-    table.insert_unique(hash, Entry { hash, string: heap().globals.weak.insert(string.get(t)) }, |entry| {
-        entry.hash
-    });
+    let entry = Entry { hash, string: heap().globals.weak.insert(string.get(t)) };
+    table.insert_unique(hash, entry, |entry| entry.hash);
     drop(table);
-    let entries = vm().objects.interned.entries.fetch_add(1, Relaxed);
-    if vm()
-        .objects
-        .interned
-        .threshold
-        .fetch_update(Relaxed, Relaxed, |limit| (entries > limit).then_some(entries * 2))
-        .is_ok()
-    {
+    let Interned { entries, threshold, .. } = &vm().objects.interned;
+    let entries = entries.fetch_add(1, Relaxed);
+    if threshold.fetch_update(Relaxed, Relaxed, |limit| (entries > limit).then_some(entries * 2)).is_ok() {
         collect(t, Cause::TableGrowth);
     }
     Ok(string)

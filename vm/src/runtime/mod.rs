@@ -37,4 +37,4 @@ pub use intern::{intern, intern_pieces, intern_utf8, sweep_interned};
 pub(crate) use lists::{SYNCHRONIZER_SHARDS, sweep_synchronizers};
 pub use lists::{ownable_synchronizers, register};
 pub use pending::{has_pending_references, take_pending_references, wait_for_pending_references};
-pub use string::{JavaString, new_string, new_string_from, new_string_utf16};
+pub use string::{JavaString, new_string, new_string_from, new_string_utf16, text_in, thread_name};

@@ -71,6 +71,17 @@ pub trait JavaString<'t>: Sized {
     }
 }
 
+/// The text of a `String` field, unless it is null.
+pub fn text_in(object: Obj<'_>, field: &KnownField) -> Option<String> {
+    object.get_ref(field).map(JavaString::to_rust_string)
+}
+
+/// The name of a `java.lang.Thread`; empty if there is none.
+pub fn thread_name(java_thread: Option<Obj<'_>>) -> String {
+    static NAME: KnownField = KnownField::new("java/lang/Thread", "name");
+    java_thread.and_then(|thread| text_in(thread, &NAME)).unwrap_or_default()
+}
+
 impl<'t> JavaString<'t> for Obj<'t> {
     fn string_bytes(self) -> (&'t [u8], bool) {
         (self.get_ref(&VALUE).map_or(&[], Obj::elements), self.get(&CODER) != 0)

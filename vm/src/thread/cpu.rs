@@ -9,6 +9,8 @@ use libc::clockid_t;
 use molt_gc_api::Nanos;
 use parking_lot::Mutex;
 
+use crate::clock;
+
 #[derive(Default)]
 pub(crate) struct CpuShares {
     /// The clocks of the VM's threads that are running, and the time of those that have ended.
@@ -27,11 +29,9 @@ fn own_clock() -> clockid_t {
     clock
 }
 
+/// The clock of a thread that has gone reads zero.
 fn read(clock: clockid_t) -> Nanos {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the time is only written. The clock of a thread that has gone leaves it zero.
-    unsafe { libc::clock_gettime(clock, &mut time) };
-    time.tv_sec as Nanos * 1_000_000_000 + time.tv_nsec as Nanos
+    clock::read(clock).unwrap_or(0)
 }
 
 impl CpuShares {

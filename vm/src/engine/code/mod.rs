@@ -143,11 +143,6 @@ impl Code {
         (*self.state.lock() != State::Condemned).then_some(self.method)
     }
 
-    /// Whether the compilation is still wanted.
-    pub fn is_compiling(&self) -> bool {
-        *self.state.lock() == State::Compiling
-    }
-
     /// Makes the code callable. False if it was retired or condemned meanwhile.
     pub fn install(self: &Arc<Self>, _running: &Thread, body: Body) -> bool {
         let mut state = self.state.lock();

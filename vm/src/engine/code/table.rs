@@ -58,9 +58,8 @@ pub fn visit(places: Range<usize>, mut visit: impl FnMut(&Code)) {
 
 /// Visits the code that may have a young constant. `visit` says whether it still has one.
 pub fn visit_young(places: Range<usize>, mut visit: impl FnMut(&Code) -> bool) {
-    for entry in
-        engines().code.list.read_recursive().within(places).filter(|entry| entry.may_be_young.load(Relaxed))
-    {
+    let table = engines().code.list.read_recursive();
+    for entry in table.within(places).filter(|entry| entry.may_be_young.load(Relaxed)) {
         entry.may_be_young.store(visit(&entry.code), Relaxed);
     }
 }

@@ -12,7 +12,7 @@ use molt_gc_api::Header;
 use super::compilations;
 use super::frame::{ServiceCall, ServiceFn, serve};
 use crate::engine::interp;
-use crate::heap::{Obj, Root};
+use crate::heap::Obj;
 use crate::model::{CLASS_TABLE, Class, InterfaceTable, Method, MethodRef};
 use crate::runtime::{self, Result, Thrown, check_stack};
 use crate::thread::{ARGUMENT_REGISTERS, Thread};
@@ -31,7 +31,7 @@ pub unsafe fn enter(t: &mut Thread, entry: usize, method: MethodRef, arguments: 
     check_stack(t)?;
     // SAFETY: as the caller promises.
     let result = unsafe { enter_stub(method, t, arguments.as_ptr(), arguments.len(), entry) };
-    if t.pending.get(t).is_some() { Err(Thrown::already_pending(t)) } else { Ok(result) }
+    Thrown::check(t).map(|()| result)
 }
 
 #[unsafe(naked)]

@@ -140,12 +140,8 @@ pub(super) fn decoded<'m>(t: &mut Thread, method: &'m MethodRef, variant: Varian
         return Ok(code);
     }
     let Some(code) = decode(method, variant) else {
-        let limit = u16::MAX - HEADER_SLOTS - 1;
-        return Err(throw(
-            t,
-            Throwable::InternalError,
-            format!("{method} has over {limit} locals and stack slots"),
-        ));
+        let message = format!("{method} has over {} locals and stack slots", u16::MAX - HEADER_SLOTS - 1);
+        return Err(throw(t, Throwable::InternalError, message));
     };
     if variant != Variant::Fused {
         return Ok(&method.add_annex(|| Exact(code)).0);
@@ -280,12 +276,7 @@ unsafe fn bind_and_lock(t: &mut Thread, method: MethodRef, arguments: Arguments)
 unsafe fn construct_object(t: &mut Thread, object: Object) -> Result<()> {
     t.scope(|t| {
         // SAFETY: no safepoint has passed since the caller read it.
-        match unsafe { Obj::adopt(t, object) }
-            .filter(|object| !object.class().listing.is_empty())
-            .map(|object| object.local())
-        {
-            Some(object) => runtime::register(t, object),
-            None => Ok(()),
-        }
+        let listed = unsafe { Obj::adopt(t, object) }.filter(|object| !object.class().listing.is_empty());
+        listed.map(Obj::local).map_or(Ok(()), |object| runtime::register(t, object))
     })
 }

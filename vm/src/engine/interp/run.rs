@@ -322,7 +322,7 @@ fn execute(t: &mut Thread, at: &mut Cursor) -> Result<Next> {
         }
         Op::MonitorExit => {
             if !sync::exit(t, operand!()) {
-                throw!(slow::throw_not_owner(t))
+                throw!(sync::throw_not_owner(t))
             }
             at.jump(1)
         }

@@ -13,11 +13,8 @@ use crate::thread::Thread;
 
 #[cold]
 pub fn throw_out_of_bounds(t: &mut Thread, index: i32, length: i32) -> Thrown {
-    throw(
-        t,
-        Throwable::ArrayIndexOutOfBoundsException,
-        format_args!("Index {index} out of bounds for length {length}"),
-    )
+    let message = format_args!("Index {index} out of bounds for length {length}");
+    throw(t, Throwable::ArrayIndexOutOfBoundsException, message)
 }
 
 #[cold]
@@ -29,11 +26,6 @@ pub fn throw_array_store(t: &mut Thread, value: ClassRef) -> Thrown {
 pub fn throw_failed_cast(t: &mut Thread, from: ClassRef, to: ClassRef) -> Thrown {
     let message = resolve::describe_failed_cast(t, from, to);
     throw(t, Throwable::ClassCastException, message)
-}
-
-#[cold]
-pub fn throw_not_owner(t: &mut Thread) -> Thrown {
-    throw(t, Throwable::IllegalMonitorStateException, "current thread is not owner")
 }
 
 #[cold]
@@ -132,12 +124,9 @@ pub(super) unsafe fn lock(t: &mut Thread, object: Object) {
     // SAFETY: the caller read the non-null reference since the last safepoint.
     let object = unsafe { Obj::adopt(t, object).unwrap_unchecked() };
     if !sync::try_enter(t, object) {
-        let address = object.raw();
-        t.scope(|t| {
-            // SAFETY: still no safepoint has passed.
-            let object = unsafe { Obj::adopt(t, address).unwrap_unchecked() }.local();
-            sync::enter(t, object);
-        });
+        let (mark, object) = (t.handle_mark(), object.local());
+        sync::enter(t, object);
+        t.release_handles(mark);
     }
 }
 
@@ -151,7 +140,7 @@ pub(super) unsafe fn unlock(t: &Thread) -> bool {
 #[inline(never)]
 pub(super) unsafe fn unlock_on_return(t: &mut Thread, value: u64) -> Result<u64> {
     // SAFETY: as the caller promises.
-    if unsafe { unlock(t) } { Ok(value) } else { Err(throw_not_owner(t)) }
+    if unsafe { unlock(t) } { Ok(value) } else { Err(sync::throw_not_owner(t)) }
 }
 
 /// Runs a synchronized native method.
@@ -167,7 +156,7 @@ pub(super) unsafe fn with_method_locked<R>(
         top_frame(t).extra = object;
         lock(t, Object::from_address(object));
         let result = body(t);
-        if unlock(t) { result } else { Err(throw_not_owner(t)) }
+        if unlock(t) { result } else { Err(sync::throw_not_owner(t)) }
     }
 }
 

@@ -8,7 +8,7 @@ use super::frame::{set_newest_frame, top_frame};
 use super::{Role, slow};
 use crate::heap::Root;
 use crate::model::MethodRef;
-use crate::runtime::{Result, Thrown, catch, resolve};
+use crate::runtime::{Result, Thrown, catch, resolve, sync};
 use crate::thread::Thread;
 
 /// Pops frames until one catches the pending exception, and leaves that one at its handler. Fails at
@@ -43,7 +43,7 @@ pub(super) unsafe fn unwind(t: &mut Thread, mut thrown: Thrown) -> Result<()> {
             }
             if !slow::unlock(t) {
                 t.pending.set(t, None);
-                thrown = slow::throw_not_owner(t);
+                thrown = sync::throw_not_owner(t);
             }
             set_newest_frame(t, top_frame(t).caller);
         }

@@ -6,19 +6,19 @@ use std::sync::atomic::Ordering::Relaxed;
 use molt_classfile::Utf8;
 
 use super::link;
-use crate::heap::{Local, Obj, Root, current_thread};
+use crate::heap::{Local, Root, current_thread};
 use crate::model::{ClassRef, ClassState, InitializationFailure};
 use crate::runtime::exception::{MESSAGE, pending_is, throw_new};
 use crate::runtime::execution::check_headroom;
-use crate::runtime::known::{KnownField, KnownMethod};
+use crate::runtime::known::KnownMethod;
 use crate::runtime::load::live_method;
 use crate::runtime::resolve::constant;
 use crate::runtime::{
-    JavaString, Result, Throwable, Thrown, backtrace, call, catch, check_stack, throw, throw_object, vm,
+    Result, Throwable, Thrown, backtrace, call, catch, check_stack, text_in, thread_name, throw,
+    throw_object, vm,
 };
 use crate::thread::Thread;
 
-static THREAD_NAME: KnownField = KnownField::new("java/lang/Thread", "name");
 static WRAPPER: KnownMethod =
     KnownMethod::new("java/lang/ExceptionInInitializerError", "<init>", "(Ljava/lang/Throwable;)V");
 
@@ -26,7 +26,7 @@ static WRAPPER: KnownMethod =
 const HEADROOM: usize = 32 << 10;
 
 thread_local! {
-static IS_INITIALIZING: Cell<bool> = const { Cell::new(false) };
+    static IS_INITIALIZING: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Tells threads apart. A virtual thread is pinned while it loads or initialises, so its carrier serves.
@@ -133,9 +133,8 @@ fn initialize_interfaces(t: &mut Thread, class: ClassRef) -> Result<()> {
 
 fn record_failure(t: &Thread, class: ClassRef) {
     let Some(exception) = t.pending.get(t) else { return };
-    let text = |string: Option<Obj>| string.map(|string| string.to_rust_string());
-    let message = text(exception.get_ref(&MESSAGE)).map_or(String::new(), |message| format!(": {message}"));
-    let thread = text(current_thread(t).and_then(|thread| thread.get_ref(&THREAD_NAME))).unwrap_or_default();
+    let message = text_in(exception, &MESSAGE).map_or(String::new(), |message| format!(": {message}"));
+    let thread = thread_name(current_thread(t));
     let words = format!("Exception {}{message} [in thread \"{thread}\"]", exception.class()).into();
     let frames = backtrace::frames(exception).map(|(method, bci)| (method.downgrade(), bci)).collect();
     class.linkage.initialization_failure.get_or_init(|| Box::new(InitializationFailure { words, frames }));

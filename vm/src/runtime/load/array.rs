@@ -66,7 +66,7 @@ pub fn array_of(t: &mut Thread, component: ClassRef) -> Result<ClassRef> {
 fn make_array(t: &mut Thread, component: ClassRef) -> Result<ClassRef> {
     check_stack(t)?;
     let name = Utf8::boxed([b"[", component.descriptor().as_bytes()].concat());
-    if component.kind() == Kind::Void || dimensions(&name) > MAX_DIMENSIONS {
+    if component.kind() == Kind::Void || name.array_dimensions() > MAX_DIMENSIONS {
         return Err(throw_plain(t, Throwable::IllegalArgumentException));
     }
     let object = OBJECT.load(t)?;
@@ -101,10 +101,6 @@ fn primary_supertype_of_array(t: &mut Thread, component: ClassRef) -> Result<Cla
     }
 }
 
-fn dimensions(name: &Utf8) -> usize {
-    name.as_bytes().iter().take_while(|&&byte| byte == b'[').count()
-}
-
 /// The name of an array class, taken apart.
 pub(super) struct ArrayName<'a> {
     dimensions: usize,
@@ -119,7 +115,7 @@ enum Element<'a> {
 impl<'a> ArrayName<'a> {
     /// Takes any text, since `Class.forName` does.
     pub fn parse(name: &'a Utf8) -> Option<Self> {
-        let dimensions = dimensions(name);
+        let dimensions = name.array_dimensions();
         let element = match &name.as_bytes()[dimensions..] {
             [b'L', b'[', ..] | [b'L', b';'] => return None,
             [b'L', class @ .., b';'] => Element::Class(Utf8::from_bytes(class)),

@@ -79,20 +79,16 @@ pub(super) fn define_boot_class(t: &mut Thread, name: &Utf8, found: BootClass) -
 
 fn parse(t: &mut Thread, bytes: Cow<'static, [u8]>, trusted: bool, name: Option<&Utf8>) -> Result<ClassFile> {
     let name = name.unwrap_or(Utf8::from_ascii("<Unknown>"));
-    let file =
-        ClassFile::parse(bytes, if trusted { Checks::Off } else { Checks::On }).map_err(
-            |error| match &error {
-                FormatError::ClassFormat(_) => {
-                    throw(t, Throwable::ClassFormatError, format_args!("{error} in class file {name}"))
-                }
-                FormatError::UnsupportedVersion(_) => {
-                    throw(t, Throwable::UnsupportedClassVersionError, format_args!("{name} {error}"))
-                }
-                FormatError::NoClassDefFound(_) => {
-                    throw(t, Throwable::NoClassDefFoundError, format_args!("{error} in class file {name}"))
-                }
-            },
-        )?;
+    let file = ClassFile::parse(bytes, if trusted { Checks::Off } else { Checks::On }).map_err(|error| {
+        let kind = match error {
+            FormatError::ClassFormat(_) => Throwable::ClassFormatError,
+            FormatError::NoClassDefFound(_) => Throwable::NoClassDefFoundError,
+            FormatError::UnsupportedVersion(_) => {
+                return throw(t, Throwable::UnsupportedClassVersionError, format_args!("{name} {error}"));
+            }
+        };
+        throw(t, kind, format_args!("{error} in class file {name}"))
+    })?;
     if file.uses_preview() && !vm().options.enable_preview {
         let (name, major, minor) = (file.name(), file.major_version, file.minor_version);
         let message = format!(
@@ -160,19 +156,13 @@ fn derive(
 
 fn check_name(t: &mut Thread, loader: LoaderRef, expected: &Utf8, declared: &Utf8) -> Result<()> {
     if expected != declared {
-        return Err(throw(
-            t,
-            Throwable::NoClassDefFoundError,
-            format_args!("{expected} (wrong name: {declared})"),
-        ));
+        let message = format_args!("{expected} (wrong name: {declared})");
+        return Err(throw(t, Throwable::NoClassDefFoundError, message));
     }
     if declared.starts_with("java/") && !loader.is_privileged() {
         let package = package_of(declared).dotted();
-        return Err(throw(
-            t,
-            Throwable::SecurityException,
-            format_args!("Prohibited package name: {package}"),
-        ));
+        let message = format_args!("Prohibited package name: {package}");
+        return Err(throw(t, Throwable::SecurityException, message));
     }
     Ok(())
 }

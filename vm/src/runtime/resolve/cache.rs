@@ -9,7 +9,7 @@ use crate::model::{CallTarget, ClassRef, FieldRef, LinkFailure, Loadable, Outcom
 use crate::runtime::exception::{CAUSE, MESSAGE, pending_is};
 use crate::runtime::known::KnownMethod;
 use crate::runtime::load::depend_on;
-use crate::runtime::{JavaString, Result, Throwable, call, catch, new_object, new_string, throw_object};
+use crate::runtime::{Result, Throwable, call, catch, new_object, new_string, text_in, throw_object};
 use crate::thread::Thread;
 
 static NEW_THROWABLE: KnownMethod =
@@ -77,7 +77,7 @@ pub(super) fn resolve_once<T: Resolved>(
 
 fn describe_failure(t: &mut Thread, owner: ClassRef, error: Local, with_cause: bool) -> Result<LinkFailure> {
     let error = error.get(t);
-    let (class, message) = (error.class(), error.get_ref(&MESSAGE).map(|text| text.to_rust_string()));
+    let (class, message) = (error.class(), text_in(error, &MESSAGE));
     let cause =
         error.get_ref(&CAUSE).filter(|&cause| with_cause && cause != error).map(|cause| cause.local());
     depend_on(t, owner.unit(), class)?;

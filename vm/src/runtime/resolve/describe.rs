@@ -96,7 +96,7 @@ pub fn describe_method(method: MethodRef) -> String {
     describe_signature(method.class, method.name(), method.descriptor())
 }
 
-pub(super) fn describe_signature(class: ClassRef, name: &Utf8, descriptor: &Utf8) -> String {
+pub fn describe_signature(class: ClassRef, name: &Utf8, descriptor: &Utf8) -> String {
     format!("'{}'", signature(format_args!("{class}."), name, descriptor))
 }
 

@@ -14,7 +14,7 @@ pub use constant::{resolve_constant, resolved_constant};
 pub(crate) use describe::{
     describe_disagreement, describe_loader, joint_whereabouts, whereabouts, whereabouts_with_parent,
 };
-pub use describe::{describe_failed_cast, describe_failed_selection, describe_method};
+pub use describe::{describe_failed_cast, describe_failed_selection, describe_method, describe_signature};
 pub(crate) use invoke::PolymorphicMethods;
 pub use invoke::{resolve_call_site, resolved_call_site};
 pub use members::{

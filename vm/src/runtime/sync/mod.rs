@@ -29,6 +29,7 @@ use molt_gc_api::{Header, LockState};
 
 use super::{Result, Throwable, throw};
 use crate::heap::{Local, Obj};
+use crate::runtime::Thrown;
 use crate::thread::{LockStack, Thread};
 use waiter::Waiter;
 
@@ -128,11 +129,13 @@ pub fn holds(t: &Thread, object: Obj<'_>) -> bool {
         && lock_stacks(t).any(|stack| stack.contains(object.raw()))
 }
 
+#[cold]
+pub fn throw_not_owner(t: &mut Thread) -> Thrown {
+    throw(t, Throwable::IllegalMonitorStateException, "current thread is not owner")
+}
+
 fn require_owner(t: &mut Thread, object: Local) -> Result<()> {
-    if holds(t, object.get(t)) {
-        return Ok(());
-    }
-    Err(throw(t, Throwable::IllegalMonitorStateException, "current thread is not owner"))
+    if holds(t, object.get(t)) { Ok(()) } else { Err(throw_not_owner(t)) }
 }
 
 /// Zero milliseconds waits for ever.
