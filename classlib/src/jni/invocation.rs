@@ -5,7 +5,6 @@ use std::mem::ManuallyDrop;
 use std::ptr;
 use std::sync::LazyLock;
 
-use molt_vm::heap::Root;
 use molt_vm::runtime::catch;
 use molt_vm::thread::Attachment;
 use molt_vm::{Result, Thread, Thrown, java_thread, vm};
