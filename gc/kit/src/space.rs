@@ -168,10 +168,9 @@ pub unsafe fn fill(gap: Range<usize>) {
 #[inline(always)]
 pub unsafe fn copy_object(from: Object, to: Object, size: usize) {
     const PIECE: usize = 32;
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller's promise. What is read past the object may be its copy, so the ranges may overlap.
     let copy = |offset: usize, bytes| unsafe {
-        ((from.address() + offset) as *const u8)
-            .copy_to_nonoverlapping((to.address() + offset) as *mut u8, bytes);
+        ((from.address() + offset) as *const u8).copy_to((to.address() + offset) as *mut u8, bytes);
     };
     copy(0, PIECE);
     if size > PIECE {
