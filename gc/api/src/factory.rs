@@ -105,8 +105,8 @@ impl OptionSpec {
 /// Checked values for one collector's options.
 #[derive(Clone, Debug)]
 pub struct Options {
-    specs: &'static [OptionSpec],
-    values: Vec<u64>,
+    pub(crate) specs: &'static [OptionSpec],
+    pub(crate) values: Vec<u64>,
 }
 
 impl Options {
@@ -155,14 +155,6 @@ impl Options {
     /// If the collector did not declare it.
     pub fn get(&self, option: &OptionSpec) -> u64 {
         self.values[self.index_of(option.name).expect("a declared option")]
-    }
-
-    pub(crate) fn with_values(specs: &'static [OptionSpec], values: &[u64]) -> Self {
-        Self { specs, values: values.to_vec() }
-    }
-
-    pub(crate) fn values(&self) -> &[u64] {
-        &self.values
     }
 
     fn index_of(&self, name: &str) -> Option<usize> {

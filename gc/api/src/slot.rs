@@ -72,6 +72,39 @@ impl Encoding {
     }
 }
 
+/// What every sort of slot has.
+macro_rules! address_methods {
+    () => {
+        /// The slot at `address`.
+        #[inline]
+        pub const fn from_address(address: usize) -> Self {
+            Self(address)
+        }
+
+        /// The slot's own address.
+        #[inline]
+        pub const fn address(self) -> usize {
+            self.0
+        }
+    };
+}
+
+/// Evaluates `$body` with `$cell` as the atomic of the slot's width.
+macro_rules! with_cell {
+    ($slot:expr, $encoding:expr, |$cell:ident| $body:expr) => {
+        // SAFETY: the caller promises that the slot exists, and a slot is aligned to its width.
+        unsafe {
+            if $encoding.is_narrow() {
+                let $cell = AtomicU32::from_ptr($slot.0 as *mut u32);
+                $body
+            } else {
+                let $cell = AtomicU64::from_ptr($slot.0 as *mut u64);
+                $body
+            }
+        }
+    };
+}
+
 /// A reference field or array element, in the collector's [`Encoding`].
 #[repr(transparent)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -84,27 +117,10 @@ impl HeapSlot {
     /// The slot exists.
     #[inline]
     pub unsafe fn take(self, encoding: Encoding) -> Object {
-        // SAFETY: a slot is aligned to its width.
-        encoding.decode(unsafe {
-            if encoding.is_narrow() {
-                AtomicU32::from_ptr(self.0 as *mut u32).swap(0, SeqCst).into()
-            } else {
-                AtomicU64::from_ptr(self.0 as *mut u64).swap(0, SeqCst)
-            }
-        })
+        encoding.decode(with_cell!(self, encoding, |cell| cell.swap(0, SeqCst) as _))
     }
 
-    /// The slot at `address`.
-    #[inline]
-    pub const fn from_address(address: usize) -> Self {
-        Self(address)
-    }
-
-    /// The slot's own address.
-    #[inline]
-    pub const fn address(self) -> usize {
-        self.0
-    }
+    address_methods!();
 
     /// The slot `count` elements further along an array.
     #[inline]
@@ -118,14 +134,7 @@ impl HeapSlot {
     /// The slot is in an object of a heap that uses `encoding`.
     #[inline]
     pub unsafe fn bits(self, encoding: Encoding) -> u64 {
-        // SAFETY: a slot is aligned to its width.
-        unsafe {
-            if encoding.is_narrow() {
-                AtomicU32::from_ptr(self.0 as *mut u32).load(Acquire).into()
-            } else {
-                AtomicU64::from_ptr(self.0 as *mut u64).load(Acquire)
-            }
-        }
+        with_cell!(self, encoding, |cell| cell.load(Acquire) as _)
     }
 
     /// Writes the slot's bits.
@@ -134,14 +143,7 @@ impl HeapSlot {
     /// As for [`bits`](Self::bits).
     #[inline]
     pub unsafe fn set_bits(self, encoding: Encoding, bits: u64) {
-        // SAFETY: a slot is aligned to its width.
-        unsafe {
-            if encoding.is_narrow() {
-                AtomicU32::from_ptr(self.0 as *mut u32).store(bits as u32, Release);
-            } else {
-                AtomicU64::from_ptr(self.0 as *mut u64).store(bits, Release);
-            }
-        }
+        with_cell!(self, encoding, |cell| cell.store(bits as _, Release))
     }
 
     /// Reads and decodes the slot.
@@ -193,19 +195,10 @@ impl HeapSlot {
     /// As for [`bits`](Self::bits).
     #[inline]
     pub unsafe fn exchange_bits(self, encoding: Encoding, expected: u64, value: u64) -> u64 {
-        // SAFETY: a slot is aligned to its width.
-        unsafe {
-            if encoding.is_narrow() {
-                let cell = AtomicU32::from_ptr(self.0 as *mut u32);
-                let (Ok(bits) | Err(bits)) =
-                    cell.compare_exchange(expected as u32, value as u32, SeqCst, SeqCst);
-                bits.into()
-            } else {
-                let cell = AtomicU64::from_ptr(self.0 as *mut u64);
-                let (Ok(bits) | Err(bits)) = cell.compare_exchange(expected, value, SeqCst, SeqCst);
-                bits
-            }
-        }
+        with_cell!(self, encoding, |cell| {
+            let (Ok(bits) | Err(bits)) = cell.compare_exchange(expected as _, value as _, SeqCst, SeqCst);
+            bits as _
+        })
     }
 }
 
@@ -222,17 +215,7 @@ impl GlobalSlot {
         Self(cell.as_ptr() as usize)
     }
 
-    /// The slot at `address`.
-    #[inline]
-    pub const fn from_address(address: usize) -> Self {
-        Self(address)
-    }
-
-    /// The slot's own address.
-    #[inline]
-    pub const fn address(self) -> usize {
-        self.0
-    }
+    address_methods!();
 
     /// The same cell, for use with [`Encoding::of_globals`].
     #[inline]
@@ -286,17 +269,7 @@ impl PlainSlot {
         Self(cell as usize)
     }
 
-    /// The slot at `address`.
-    #[inline]
-    pub const fn from_address(address: usize) -> Self {
-        Self(address)
-    }
-
-    /// The slot's own address.
-    #[inline]
-    pub const fn address(self) -> usize {
-        self.0
-    }
+    address_methods!();
 
     /// Reads the slot.
     ///

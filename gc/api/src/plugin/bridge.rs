@@ -12,13 +12,13 @@ pub struct Callback<T> {
 }
 
 impl<T> Callback<T> {
-    /// Lends `closure` to `callee`.
-    pub(super) fn lend<F: FnMut(&T), R>(mut closure: F, callee: impl FnOnce(Self) -> R) -> R {
+    /// Lends `closure`, which must outlast the call that gets the result.
+    pub(super) fn new<F: FnMut(&T)>(closure: &mut F) -> Self {
         unsafe extern "C" fn call<T, F: FnMut(&T)>(state: *mut c_void, argument: *const T) {
-            // SAFETY: the state is the closure, which `lend` holds, and the argument is lent for the call.
+            // SAFETY: the state is the closure, and both it and the argument are lent for the call.
             unsafe { (*state.cast::<F>())(&*argument) }
         }
-        callee(Self { state: (&raw mut closure).cast(), call: call::<T, F> })
+        Self { state: std::ptr::from_mut(closure).cast(), call: call::<T, F> }
     }
 
     /// # Safety
@@ -43,52 +43,101 @@ pub(super) unsafe fn read_sized<T>(table: *const T) -> T {
     }
 }
 
-macro_rules! first_type {
-    ($first:ty $(, $other:ty)?) => {
+/// How each sort of argument crosses: its `type` in a table's entry, how the caller `lend`s it, and how the
+/// callee `receive`s it. What is lent is a temporary, so it lasts for just the call.
+#[rustfmt::skip]
+macro_rules! crossing {
+    (type $own:ty) => { $own };
+    ($direction:ident $it:ident) => { $it };
+
+    (type $own:ty as Text) => { Text<'_> };
+    (type $own:ty as List<$item:ty>) => { List<'_, $item> };
+    ($direction:ident $it:ident as Text) => { $it.into() };
+    ($direction:ident $it:ident as List) => { $it.into() };
+
+    (type $own:ty as Callback<$item:ty>) => { Callback<$item> };
+    (lend $it:ident as Callback) => { Callback::new(&mut |item| $it(item)) };
+    // The cast drops any lifetime in the item, which C cannot express: the item is only lent.
+    (receive $it:ident as Callback) => { &mut |item| $it.run(&*std::ptr::from_ref(item).cast()) };
+
+    (type $own:ty as CopyingCallback<$item:ty>) => { Callback<$item> };
+    (lend $it:ident as CopyingCallback) => { Callback::new(&mut |&item| $it(item)) };
+    (receive $it:ident as CopyingCallback) => { &mut |item| $it.run(&item) };
+
+    (type $own:ty as $Table:ident) => { *const $Table };
+    (lend $it:ident as VisitorTable) => { &VisitorTable::forwarding(&mut (&raw mut *$it as _)) };
+    (receive $it:ident as VisitorTable) => { &mut ForeignTracer::of_visitor($it) };
+
+    // Both tables lead to the one tracer, and the callee is in one entry at a time.
+    (lend $it:ident as TracerTable) => {
+        &TracerTable {
+            visitor: crossing!(lend $it as VisitorTable),
+            ..TracerTable::forwarding(&mut (&raw mut *$it as _))
+        }
+    };
+    (receive $it:ident as TracerTable) => { &mut ForeignTracer::new($it) };
+}
+
+macro_rules! first {
+    ($first:expr $(, $other:expr)?) => {
         $first
     };
 }
 
-/// Writes both directions of the methods whose arguments cross as they are, or `as` a type that they
-/// convert to and from.
+/// Writes both directions of a trait's methods. An argument crosses as it is, or `as` a sort of `crossing!`.
 ///
-/// `$Table::forwarding` is a table whose entries call those methods on an `$Exported`. The macro
-/// `$methods!` implements them by calling `self.table`; for a null entry it calls `self.lacking(name)`.
+/// `$Table::forwarding` is a table whose entries call the methods through a `$Pointer`. Each group becomes a
+/// macro that implements its methods by calling the table `self.$table`. A null entry gives what follows the
+/// method's `=`, or else the method is called on `self.lacking(table, entry)`.
 macro_rules! bridge {
     (
-        $Table:ident, $Exported:ty, $methods:ident;
-        $($([$unsafe:tt])? fn $name:ident(
-            self: $Receiver:ty $(, $argument:ident: $type:ty $(as $crossing:ty)?)*
-        ) $(-> $result:ty)?;)*
+        $self:ident.$table:ident: $Table:ident, $Pointer:ty;
+        $($group:ident {$(
+            $([$unsafe:tt])? fn $name:ident $(<$lifetime:lifetime>)? (
+                &$($borrow:lifetime)? $($receiver:ident)+
+                $(, $argument:ident: $type:ty $(as $sort:ident $(<$item:ty>)?)?)*
+            ) $(-> $result:ty)? $(= $if_null:expr)?;
+        )*})*
     ) => {
         impl $Table {
             #[allow(clippy::needless_update, reason = "some tables have no other entries")]
-            fn forwarding(state: *mut $Exported) -> Self {
-                $(
+            pub(super) fn forwarding(state: *mut $Pointer) -> Self {
+                $($(
                     unsafe extern "C" fn $name(
-                        state: *mut std::ffi::c_void $(, $argument: first_type!($($crossing,)? $type))*
+                        state: *mut std::ffi::c_void
+                        $(, $argument: crossing!(type $type $(as $sort $(<$item>)?)?))*
                     ) $(-> $result)? {
-                        // SAFETY: the state is the table's own, and the caller keeps the method's contract.
-                        unsafe { (*state.cast::<$Exported>()).$name($($argument.into()),*) }
+                        // SAFETY: the state is the table's own, the caller keeps the method's contract, and
+                        // what it lends is used only during this call.
+                        unsafe {
+                            (**state.cast::<$Pointer>()).$name($(crossing!(receive $argument $(as $sort)?)),*)
+                        }
                     }
-                )*
-                Self { size: size_of::<Self>(), state: state.cast(), $($name: Some($name),)* ..Self::default() }
+                )*)*
+                let (size, state) = (size_of::<Self>(), state.cast());
+                Self { size, state, $($($name: Some($name),)*)* ..Self::default() }
             }
         }
 
-        macro_rules! $methods {
+        $(macro_rules! $group {
             () => {$(
-                #[allow(unused_unsafe, reason = "only some of the methods are unsafe")]
-                $($unsafe)? fn $name(self: $Receiver $(, $argument: $type)*) $(-> $result)? {
+                $($unsafe)? fn $name $(<$lifetime>)? (
+                    &$($borrow)? $($receiver)+ $(, $argument: $type)*
+                ) $(-> $result)? {
                     // SAFETY: an entry has the contract of the method that it is named after.
                     unsafe {
-                        match self.table.$name {
-                            Some(entry) => entry(self.table.state $(, $argument.into())*),
-                            None => self.lacking(stringify!($name)).$name($($argument),*),
+                        match $self.$table.$name {
+                            Some(entry) => {
+                                entry($self.$table.state $(, crossing!(lend $argument $(as $sort)?))*)
+                            }
+                            None => first!(
+                                $($if_null,)?
+                                $self.lacking(stringify!($table), stringify!($name)).$name($($argument),*)
+                            ),
                         }
                     }
                 }
             )*};
-        }
+        })*
     };
 }

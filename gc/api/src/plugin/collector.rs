@@ -11,52 +11,59 @@ use crate::{
 };
 
 bridge! {
-    CollectorTable, Exported, collector_methods;
-    fn start(self: &Self);
-    fn shut_down(self: &Self);
-    fn attach(self: &Self, mutator: &Mutator);
-    fn detach(self: &Self, mutator: &Mutator);
-    fn allocate(self: &Self, mutator: &Mutator, request: Allocation) -> Object;
-    fn collect(self: &Self, mutator: &Mutator, cause: Cause);
-    [unsafe] fn load(self: &Self, mutator: &Mutator, holder: Object, slot: HeapSlot, access: Access) -> Object;
-    [unsafe] fn store(self: &Self, mutator: &Mutator, holder: Object, slot: HeapSlot, value: Object);
-    [unsafe] fn initialise(self: &Self, mutator: &Mutator, holder: Object, slot: HeapSlot, value: Object);
-    [unsafe] fn clear_referent(self: &Self, mutator: &Mutator, holder: Object, slot: HeapSlot);
-    [unsafe] fn compare_exchange(
-        self: &Self, mutator: &Mutator, holder: Object, slot: HeapSlot, expected: Object, value: Object
-    ) -> Object;
-    [unsafe] fn swap(self: &Self, mutator: &Mutator, holder: Object, slot: HeapSlot, value: Object) -> Object;
-    [unsafe] fn copy_elements(
-        self: &Self, mutator: &Mutator, source: Object, from: HeapSlot, target: Object, to: HeapSlot, count: usize
-    );
-    [unsafe] fn clone_fields(self: &Self, mutator: &Mutator, layout: &Layout, source: Object, target: Object);
-    [unsafe] fn load_global(self: &Self, mutator: &Mutator, slot: GlobalSlot, access: Access) -> Object;
-    [unsafe] fn store_global(self: &Self, mutator: &Mutator, slot: GlobalSlot, value: Object, access: Access);
-    [unsafe] fn release_global(self: &Self, slot: GlobalSlot, access: Access);
-    [unsafe] fn barrier_call(self: &Self, mutator: &Mutator, routine: u8, first: u64, second: u64) -> u64;
-    [unsafe] fn pin(self: &Self, mutator: &Mutator, object: Object) -> bool;
-    [unsafe] fn unpin(self: &Self, mutator: &Mutator, object: Object);
-    [unsafe] fn mount_continuation(self: &Self, mutator: &Mutator, owner: Object);
-    [unsafe] fn unmount_continuation(self: &Self, mutator: &Mutator, owner: Object);
-    fn repair_thread(self: &Self, mutator: &Mutator);
-    [unsafe] fn register_code(self: &Self, mutator: &Mutator, constants: &[PlainSlot] as List<'_, PlainSlot>);
-    [unsafe] fn unregister_code(self: &Self, constants: &[PlainSlot] as List<'_, PlainSlot>);
-    [unsafe] fn repair_code(self: &Self, mutator: &Mutator, constants: &[PlainSlot] as List<'_, PlainSlot>) -> bool;
+    self.table: CollectorTable, Box<dyn Collector>;
+    basic_methods {
+        fn allocate(&self, mutator: &Mutator, request: Allocation) -> Object = required();
+        fn collect(&self, mutator: &Mutator, cause: Cause) = required();
+        fn each_space<'a>(
+            &'a self, visit: &mut dyn FnMut(SpaceUsage<'a>) as CopyingCallback<SpaceUsage<'_>>
+        ) = required();
+        fn describe_heap(
+            &self, visit: &mut dyn FnMut(&HeapDescription<'_>) as Callback<HeapDescription<'_>>
+        ) = required();
+        [unsafe] fn load(&self, mutator: &Mutator, holder: Object, slot: HeapSlot, access: Access)
+            -> Object = slot.read(self.encoding());
+        [unsafe] fn store(&self, mutator: &Mutator, holder: Object, slot: HeapSlot, value: Object)
+            = slot.write(self.encoding(), value);
+        [unsafe] fn compare_exchange(
+            &self, mutator: &Mutator, holder: Object, slot: HeapSlot, expected: Object, value: Object
+        ) -> Object = slot.compare_exchange(self.encoding(), expected, value);
+    }
+    defaulted_methods {
+        fn start(&self);
+        fn shut_down(&self);
+        fn attach(&self, mutator: &Mutator);
+        fn detach(&self, mutator: &Mutator);
+        [unsafe] fn initialise(&self, mutator: &Mutator, holder: Object, slot: HeapSlot, value: Object);
+        [unsafe] fn clear_referent(&self, mutator: &Mutator, holder: Object, slot: HeapSlot);
+        [unsafe] fn swap(&self, mutator: &Mutator, holder: Object, slot: HeapSlot, value: Object) -> Object;
+        [unsafe] fn copy_elements(
+            &self, mutator: &Mutator, source: Object, from: HeapSlot, target: Object, to: HeapSlot,
+            count: usize
+        );
+        [unsafe] fn clone_fields(&self, mutator: &Mutator, layout: &Layout, source: Object, target: Object);
+        [unsafe] fn load_global(&self, mutator: &Mutator, slot: GlobalSlot, access: Access) -> Object;
+        [unsafe] fn store_global(&self, mutator: &Mutator, slot: GlobalSlot, value: Object, access: Access);
+        [unsafe] fn release_global(&self, slot: GlobalSlot, access: Access);
+        [unsafe] fn barrier_call(&self, mutator: &Mutator, routine: u8, first: u64, second: u64) -> u64;
+        [unsafe] fn pin(&self, mutator: &Mutator, object: Object) -> bool;
+        [unsafe] fn unpin(&self, mutator: &Mutator, object: Object);
+        [unsafe] fn mount_continuation(&self, mutator: &Mutator, owner: Object);
+        [unsafe] fn unmount_continuation(&self, mutator: &Mutator, owner: Object);
+        fn repair_thread(&self, mutator: &Mutator);
+        [unsafe] fn register_code(&self, mutator: &Mutator, constants: &[PlainSlot] as List<PlainSlot>);
+        [unsafe] fn unregister_code(&self, constants: &[PlainSlot] as List<PlainSlot>);
+        [unsafe] fn repair_code(&self, mutator: &Mutator, constants: &[PlainSlot] as List<PlainSlot>) -> bool;
+    }
 }
 
 /// A Rust plugin's collector, with all that its table points to.
+#[repr(C)]
 struct Exported {
+    /// It comes first, so the table's state points both to it and to the whole.
     collector: Box<dyn Collector>,
     paths: FastPaths,
     table: CollectorTable,
-}
-
-impl std::ops::Deref for Exported {
-    type Target = dyn Collector;
-
-    fn deref(&self) -> &Self::Target {
-        &*self.collector
-    }
 }
 
 /// Gives `collector` away, until the table's `destroy`.
@@ -65,10 +72,10 @@ pub(super) fn export(collector: Box<dyn Collector>) -> *const CollectorTable {
     let state = Box::into_raw(Box::new(Exported { collector, paths, table: CollectorTable::default() }));
     // SAFETY: the box is freed only by `destroy`, which ends the table too.
     unsafe {
-        let paths = &(*state).paths;
+        let (collector, paths) = (&(*state).collector, &(*state).paths);
         (*state).table = CollectorTable {
-            encoding: (*state).encoding(),
-            capabilities: (*state).capabilities(),
+            encoding: collector.encoding(),
+            capabilities: collector.capabilities(),
             fast_paths: FastPathLists {
                 allocate: List::new(&paths.allocate.0),
                 load: List::new(&paths.load.0),
@@ -77,9 +84,7 @@ pub(super) fn export(collector: Box<dyn Collector>) -> *const CollectorTable {
                 compare_exchange: List::new(&paths.compare_exchange.0),
             },
             destroy: Some(destroy),
-            each_space: Some(each_space),
-            describe_heap: Some(describe_heap),
-            ..CollectorTable::forwarding(state)
+            ..CollectorTable::forwarding(state.cast())
         };
         &raw const (*state).table
     }
@@ -88,18 +93,6 @@ pub(super) fn export(collector: Box<dyn Collector>) -> *const CollectorTable {
 unsafe extern "C" fn destroy(state: *mut c_void) {
     // SAFETY: `export` made the box, and this is the table's last use.
     drop(unsafe { Box::from_raw(state.cast::<Exported>()) });
-}
-
-unsafe extern "C" fn each_space(state: *mut c_void, visit: Callback<SpaceUsage<'_>>) {
-    // SAFETY: the state is the table's own, and the callback is used only during this call.
-    unsafe { (*state.cast::<Exported>()).each_space(&mut |space| visit.run(&space)) }
-}
-
-unsafe extern "C" fn describe_heap(state: *mut c_void, visit: Callback<HeapDescription<'_>>) {
-    // SAFETY: as above. The cast drops a lifetime that C cannot express: the description is only lent.
-    unsafe {
-        (*state.cast::<Exported>()).describe_heap(&mut |heap| visit.run(&*std::ptr::from_ref(heap).cast()))
-    }
 }
 
 /// A plugin's collector, as the VM sees it.
@@ -145,9 +138,13 @@ impl ForeignCollector {
         Ok(collector)
     }
 
-    fn lacking(&self, _entry: &str) -> Defaults<'_> {
-        Defaults(self)
+    fn lacking(&self, _table: &str, _entry: &str) -> Defaults<'_> {
+        Defaults { table: &self.table }
     }
+}
+
+fn required() -> ! {
+    unreachable!("`ForeignCollector::new` refuses a table that lacks this entry")
 }
 
 fn program(path: &str, ops: List<'_, Op>) -> Result<Program, String> {
@@ -168,7 +165,8 @@ impl Drop for ForeignCollector {
 
 #[deny(clippy::missing_trait_methods)]
 impl Collector for ForeignCollector {
-    collector_methods!();
+    basic_methods!();
+    defaulted_methods!();
 
     fn encoding(&self) -> Encoding {
         self.table.encoding
@@ -182,85 +180,29 @@ impl Collector for ForeignCollector {
         self.paths.clone()
     }
 
-    fn each_space<'a>(&'a self, visit: &mut dyn FnMut(SpaceUsage<'a>)) {
-        let entry = self.table.each_space.expect("`new` checked it");
-        // SAFETY: the entry has this method's contract.
-        Callback::lend(|&space| visit(space), |visit| unsafe { entry(self.table.state, visit) });
-    }
-
     fn usage(&self) -> Usage {
-        Defaults(self).usage()
-    }
-
-    fn describe_heap(&self, visit: &mut dyn FnMut(&HeapDescription<'_>)) {
-        let entry = self.table.describe_heap.expect("`new` checked it");
-        // SAFETY: the entry has this method's contract.
-        Callback::lend(|heap| visit(heap), |visit| unsafe { entry(self.table.state, visit) });
+        Defaults { table: &self.table }.usage()
     }
 }
 
-/// The trait's own defaults, for null entries. They are built on the accesses that the plugin does have.
-struct Defaults<'a>(&'a ForeignCollector);
+/// The trait's own defaults, for null entries. They are built on the basic methods that the plugin does have.
+struct Defaults<'a> {
+    table: &'a CollectorTable,
+}
+
+// SAFETY: as for `ForeignCollector`.
+unsafe impl Send for Defaults<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for Defaults<'_> {}
 
 impl Collector for Defaults<'_> {
+    basic_methods!();
+
     fn encoding(&self) -> Encoding {
-        self.0.encoding()
+        self.table.encoding
     }
 
     fn capabilities(&self) -> Capabilities {
-        self.0.capabilities()
-    }
-
-    fn allocate(&self, mutator: &Mutator, request: Allocation) -> Object {
-        self.0.allocate(mutator, request)
-    }
-
-    fn collect(&self, mutator: &Mutator, cause: Cause) {
-        self.0.collect(mutator, cause);
-    }
-
-    fn each_space<'a>(&'a self, visit: &mut dyn FnMut(SpaceUsage<'a>)) {
-        self.0.each_space(visit);
-    }
-
-    fn describe_heap(&self, visit: &mut dyn FnMut(&HeapDescription<'_>)) {
-        self.0.describe_heap(visit);
-    }
-
-    unsafe fn load(&self, mutator: &Mutator, holder: Object, slot: HeapSlot, access: Access) -> Object {
-        // SAFETY: the trait's contract.
-        unsafe {
-            match self.0.table.load {
-                Some(_) => self.0.load(mutator, holder, slot, access),
-                None => slot.read(self.encoding()),
-            }
-        }
-    }
-
-    unsafe fn store(&self, mutator: &Mutator, holder: Object, slot: HeapSlot, value: Object) {
-        // SAFETY: the trait's contract.
-        unsafe {
-            match self.0.table.store {
-                Some(_) => self.0.store(mutator, holder, slot, value),
-                None => slot.write(self.encoding(), value),
-            }
-        }
-    }
-
-    unsafe fn compare_exchange(
-        &self,
-        mutator: &Mutator,
-        holder: Object,
-        slot: HeapSlot,
-        expected: Object,
-        value: Object,
-    ) -> Object {
-        // SAFETY: the trait's contract.
-        unsafe {
-            match self.0.table.compare_exchange {
-                Some(_) => self.0.compare_exchange(mutator, holder, slot, expected, value),
-                None => slot.compare_exchange(self.encoding(), expected, value),
-            }
-        }
+        self.table.capabilities
     }
 }

@@ -9,8 +9,6 @@ use super::{
 use crate::{ClassTable, CollectorFactory, HeapConfig, List, Options, Text};
 
 static FACTORY: OnceLock<CollectorFactory> = OnceLock::new();
-static SPELLINGS: OnceLock<Vec<Vec<Text<'static>>>> = OnceLock::new();
-static OPTIONS: OnceLock<Vec<PluginOption>> = OnceLock::new();
 static PLUGIN: OnceLock<Plugin> = OnceLock::new();
 
 /// The body of [`export_plugin!`](crate::export_plugin).
@@ -19,23 +17,19 @@ pub fn describe(factory: CollectorFactory, host: &'static Host) -> &'static Plug
     PLUGIN.get_or_init(|| {
         // A panic cannot unwind into the host, which would know nothing of its cause.
         std::panic::set_hook(Box::new(|panic| (host.fail)(Text::new(&panic.to_string()))));
-        let specs = FACTORY.get_or_init(|| factory).options;
-        let spellings = SPELLINGS.get_or_init(|| {
-            specs.iter().map(|spec| spec.spellings.iter().copied().map(Text::new).collect()).collect()
-        });
-        let options = specs.iter().zip(spellings).map(|(spec, spellings)| PluginOption {
+        let options = FACTORY.get_or_init(|| factory).options.iter().map(|spec| PluginOption {
             name: spec.name.into(),
             kind: spec.kind,
             default_value: spec.default.into(),
             help: spec.help.into(),
-            spellings: List::new(spellings),
+            spellings: List::new(Vec::from_iter(spec.spellings.iter().copied().map(Text::new)).leak()),
         });
         Plugin {
             size: size_of::<Plugin>(),
             version: ABI_VERSION,
             name: factory.name.into(),
             summary: factory.summary.into(),
-            options: List::new(OPTIONS.get_or_init(|| options.collect())),
+            options: List::new(Vec::from_iter(options).leak()),
             create: Some(create),
         }
     })
@@ -57,7 +51,7 @@ unsafe extern "C" fn create(
         wide_slots: settings.wide_slots,
         verify: settings.verify,
     };
-    let options = Options::with_values(factory.options, &settings.options);
+    let options = Options { specs: factory.options, values: settings.options.to_vec() };
     // SAFETY: the host keeps the table for as long as the collector.
     let delegate = unsafe { ForeignDelegate::new(delegate) };
     match delegate.and_then(|delegate| (factory.create)(&config, &options, classes, Arc::new(delegate))) {

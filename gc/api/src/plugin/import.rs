@@ -4,8 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::bridge::read_sized;
 use super::collector::ForeignCollector;
-use super::delegate::ExportedDelegate;
-use super::{ABI_VERSION, Callback, EntryPoint, Host, Plugin, PluginOption, Settings};
+use super::{ABI_VERSION, Callback, EntryPoint, Host, Plugin, PluginOption, Settings, delegate};
 use crate::{
     ClassTable, Collector, CollectorFactory, ConfigError, Delegate, HeapConfig, List, OptionSpec, Options,
     Text,
@@ -14,8 +13,6 @@ use crate::{
 static HOST: Host = Host { size: size_of::<Host>(), version: ABI_VERSION, fail };
 static ORIGIN: OnceLock<String> = OnceLock::new();
 static PLUGIN: OnceLock<Plugin> = OnceLock::new();
-static SPELLINGS: OnceLock<Vec<Vec<&'static str>>> = OnceLock::new();
-static OPTIONS: OnceLock<Vec<OptionSpec>> = OnceLock::new();
 
 fn origin() -> &'static str {
     ORIGIN.get().map_or("", String::as_str)
@@ -57,16 +54,12 @@ pub unsafe fn adopt(entry_point: EntryPoint, origin: &str) -> Result<CollectorFa
     if plugin.create.is_none() {
         return Err(unusable("it has no `create`"));
     }
-    let spellings =
-        plugin.options.iter().map(|option| option.spellings.iter().copied().map(checked).collect());
-    let spellings = spellings.collect::<Result<_, _>>()?;
-    let specs = plugin.options.iter().zip(SPELLINGS.get_or_init(|| spellings)).map(spec);
-    let specs = specs.collect::<Result<_, _>>()?;
+    let options = plugin.options.iter().map(spec).collect::<Result<Vec<_>, _>>()?;
     Ok(CollectorFactory {
         name: checked(plugin.name)?,
         summary: checked(plugin.summary)?,
         spellings: &[],
-        options: OPTIONS.get_or_init(|| specs),
+        options: options.leak(),
         create,
     })
 }
@@ -76,13 +69,13 @@ fn checked(text: Text<'static>) -> Result<&'static str, ConfigError> {
         .map_err(|error| unusable(format!("it describes itself in text that is not UTF-8: {error}")))
 }
 
-fn spec((option, spellings): (&PluginOption, &'static Vec<&'static str>)) -> Result<OptionSpec, ConfigError> {
+fn spec(option: &PluginOption) -> Result<OptionSpec, ConfigError> {
     let spec = OptionSpec {
         name: checked(option.name)?,
         kind: option.kind,
         default: checked(option.default_value)?,
         help: checked(option.help)?,
-        spellings,
+        spellings: option.spellings.iter().copied().map(checked).collect::<Result<Vec<_>, _>>()?.leak(),
     };
     spec.parse(spec.default).map(|_| spec).map_err(unusable)
 }
@@ -102,15 +95,13 @@ fn create(
         workers: config.workers.unwrap_or(0),
         wide_slots: config.wide_slots,
         verify: config.verify,
-        options: List::new(options.values()),
+        options: List::new(&options.values),
     };
-    // A plugin's thread may still be ending its cycle after `destroy`.
-    let delegate = Box::leak(ExportedDelegate::new(delegate));
     let mut refusal = String::from("it refused to start");
     // SAFETY: the delegate's table is never freed, and `adopt`'s caller vouches for the plugin.
     let collector = unsafe {
-        let refuse = |reason: &Text<'_>| refusal = reason.to_string();
-        let table = Callback::lend(refuse, |refuse| create(&settings, classes, &delegate.table, refuse));
+        let mut refuse = |reason: &Text<'_>| refusal = reason.to_string();
+        let table = create(&settings, classes, delegate::export(delegate), Callback::new(&mut refuse));
         if table.is_null() { Err(refusal) } else { ForeignCollector::new(table) }
     };
     Ok(Box::new(collector.map_err(unusable)?))

@@ -1,97 +1,36 @@
 //! [`RootVisitor`] and [`Tracer`] across the boundary.
 
-use std::ffi::c_void;
-
 use super::bridge::read_sized;
 use super::{TracerTable, VisitorTable};
 use crate::{Fate, GlobalSlot, HeapSlot, List, Object, PlainSlot, RootVisitor, Tracer};
 
 bridge! {
-    VisitorTable, &mut dyn RootVisitor, visitor_methods;
-    [unsafe] fn visit_plain(self: &mut Self, slots: &[PlainSlot] as List<'_, PlainSlot>);
-    [unsafe] fn visit_global(self: &mut Self, slots: &[GlobalSlot] as List<'_, GlobalSlot>);
+    self.visitor: VisitorTable, *mut (dyn RootVisitor + '_);
+    visitor_methods {
+        [unsafe] fn visit_plain(&mut self, slots: &[PlainSlot] as List<PlainSlot>);
+        [unsafe] fn visit_constants(&mut self, slots: &[PlainSlot] as List<PlainSlot>)
+            = self.visit_plain(slots);
+        [unsafe] fn visit_global(&mut self, slots: &[GlobalSlot] as List<GlobalSlot>);
+        fn is_tenured(&self, object: Object) -> bool = false;
+    }
 }
 
 bridge! {
-    TracerTable, &mut dyn Tracer, tracer_methods;
-    [unsafe] fn survivor(self: &mut Self, object: Object) -> Object;
-    [unsafe] fn refresh_global(self: &mut Self, slot: GlobalSlot) -> Fate;
-    [unsafe] fn refresh_field(self: &mut Self, holder: Object, slot: HeapSlot) -> Fate;
-    [unsafe] fn keep_field(self: &mut Self, holder: Object, slot: HeapSlot);
-    [unsafe] fn store_field(self: &mut Self, holder: Object, slot: HeapSlot, value: Object);
-    [unsafe] fn swap_global(self: &mut Self, slot: GlobalSlot, value: Object) -> Object;
-}
-
-pub(super) fn lend_visitor<R>(
-    mut visitor: &mut dyn RootVisitor,
-    callee: impl FnOnce(&VisitorTable) -> R,
-) -> R {
-    unsafe extern "C" fn is_tenured(state: *mut c_void, object: Object) -> bool {
-        // SAFETY: the state is the table's own.
-        unsafe { (*state.cast::<&mut dyn RootVisitor>()).is_tenured(object) }
-    }
-    unsafe extern "C" fn visit_constants(state: *mut c_void, slots: List<'_, PlainSlot>) {
-        // SAFETY: the state is the table's own, and the caller keeps the method's contract.
-        unsafe { (*state.cast::<&mut dyn RootVisitor>()).visit_constants(&slots) }
-    }
-    callee(&VisitorTable {
-        is_tenured: Some(is_tenured),
-        visit_constants: Some(visit_constants),
-        ..VisitorTable::forwarding(&raw mut visitor)
-    })
-}
-
-pub(super) fn lend_tracer<R>(tracer: &mut dyn Tracer, callee: impl FnOnce(&TracerTable) -> R) -> R {
-    let shared = &raw mut *tracer;
-    // SAFETY: both tables lead to the one tracer, and the callee is in one entry at a time.
-    let (visitor, mut tracer) = unsafe { (&mut *shared, &mut *shared) };
-    lend_visitor(visitor, |visitor| {
-        callee(&TracerTable { visitor, ..TracerTable::forwarding(&raw mut tracer) })
-    })
-}
-
-/// A plugin's visitor.
-pub(super) struct ForeignVisitor {
-    table: VisitorTable,
-}
-
-impl ForeignVisitor {
-    /// # Safety
-    /// The table stays valid while the result is used.
-    pub unsafe fn new(table: *const VisitorTable) -> Self {
-        // SAFETY: the caller's promise.
-        Self { table: unsafe { read_sized(table) } }
-    }
-
-    fn lacking(&mut self, entry: &str) -> &mut Self {
-        panic!("the collector plugin gave a visitor with no `{entry}`")
+    self.tracer: TracerTable, *mut (dyn Tracer + '_);
+    tracer_methods {
+        [unsafe] fn survivor(&mut self, object: Object) -> Object;
+        [unsafe] fn refresh_global(&mut self, slot: GlobalSlot) -> Fate;
+        [unsafe] fn refresh_field(&mut self, holder: Object, slot: HeapSlot) -> Fate;
+        [unsafe] fn keep_field(&mut self, holder: Object, slot: HeapSlot);
+        [unsafe] fn store_field(&mut self, holder: Object, slot: HeapSlot, value: Object);
+        [unsafe] fn swap_global(&mut self, slot: GlobalSlot, value: Object) -> Object;
     }
 }
 
-#[deny(clippy::missing_trait_methods)]
-impl RootVisitor for ForeignVisitor {
-    visitor_methods!();
-
-    unsafe fn visit_constants(&mut self, slots: &[PlainSlot]) {
-        // SAFETY: both entries have this method's contract.
-        unsafe {
-            match self.table.visit_constants {
-                Some(entry) => entry(self.table.state, slots.into()),
-                None => self.visit_plain(slots),
-            }
-        }
-    }
-
-    fn is_tenured(&self, object: Object) -> bool {
-        // SAFETY: the entry has this method's contract.
-        self.table.is_tenured.is_some_and(|entry| unsafe { entry(self.table.state, object) })
-    }
-}
-
-/// A plugin's tracer.
+/// A plugin's tracer, or a visitor alone.
 pub(super) struct ForeignTracer {
-    table: TracerTable,
-    visitor: ForeignVisitor,
+    visitor: VisitorTable,
+    tracer: TracerTable,
 }
 
 impl ForeignTracer {
@@ -100,37 +39,27 @@ impl ForeignTracer {
     pub unsafe fn new(table: *const TracerTable) -> Self {
         // SAFETY: the caller's promise.
         unsafe {
-            let table = read_sized(table);
-            assert!(!table.visitor.is_null(), "the collector plugin gave a tracer with no `visitor`");
-            Self { visitor: ForeignVisitor::new(table.visitor), table }
+            let tracer = read_sized(table);
+            assert!(!tracer.visitor.is_null(), "the collector plugin gave a tracer with no `visitor`");
+            Self { visitor: read_sized(tracer.visitor), tracer }
         }
     }
 
-    fn lacking(&mut self, entry: &str) -> &mut Self {
-        panic!("the collector plugin gave a tracer with no `{entry}`")
+    /// # Safety
+    /// The table stays valid while the result is used.
+    pub unsafe fn of_visitor(table: *const VisitorTable) -> impl RootVisitor {
+        // SAFETY: the caller's promise.
+        Self { visitor: unsafe { read_sized(table) }, tracer: TracerTable::default() }
+    }
+
+    fn lacking(&mut self, table: &str, entry: &str) -> &mut Self {
+        panic!("the collector plugin gave a {table} with no `{entry}`")
     }
 }
 
 #[deny(clippy::missing_trait_methods)]
 impl RootVisitor for ForeignTracer {
-    unsafe fn visit_plain(&mut self, slots: &[PlainSlot]) {
-        // SAFETY: the same contract.
-        unsafe { self.visitor.visit_plain(slots) }
-    }
-
-    unsafe fn visit_constants(&mut self, slots: &[PlainSlot]) {
-        // SAFETY: the same contract.
-        unsafe { self.visitor.visit_constants(slots) }
-    }
-
-    unsafe fn visit_global(&mut self, slots: &[GlobalSlot]) {
-        // SAFETY: the same contract.
-        unsafe { self.visitor.visit_global(slots) }
-    }
-
-    fn is_tenured(&self, object: Object) -> bool {
-        self.visitor.is_tenured(object)
-    }
+    visitor_methods!();
 }
 
 #[deny(clippy::missing_trait_methods)]
