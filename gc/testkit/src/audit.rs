@@ -69,7 +69,7 @@ impl History<'_> {
         drop(updates);
         while !next.is_null() {
             let id = self.identify(next).ok_or("the pending list leads to something that is no object")?;
-            require!(self.enqueued.insert(id), "reference {id} was enqueued twice");
+            require!(self.model.enqueued.insert(id), "reference {id} was enqueued twice");
             pending.push((id, next));
             let (holder, link) = (next, next.slot(DISCOVERED));
             next = thread.load(holder, link, Access::STRONG);
@@ -112,12 +112,7 @@ impl History<'_> {
             let edges = node.edges.iter().enumerate();
             work.extend(edges.map(|(index, &edge)| (edge, self.load_edge(id, object, index), place)));
             if let Some(slot) = self.layout(id).referent(object) {
-                let access = if matches!(node.class, Class::Soft | Class::Weak) {
-                    Access::WEAK
-                } else {
-                    Access::PHANTOM
-                };
-                match (node.referent, thread.load(object, slot, access)) {
+                match (node.referent, thread.load(object, slot, node.class.strength())) {
                     (Some(referent), Object::NULL) => found.cleared.push((id, referent)),
                     (referent, target) => work.push((referent, target, "a referent")),
                 }
@@ -128,7 +123,7 @@ impl History<'_> {
 
     fn check_nothing_died_early(&self, found: &Findings, queued: &[Id]) -> Outcome {
         let model = &self.model;
-        let strong = &model.reach(&[], |_, _| false) - &self.revived;
+        let strong = &model.reach(&[], |_, _| false) - &model.revived;
         let resurrectable = model.reach(&[], |_, class| class == Class::Final);
         for &(reference, referent) in &found.cleared {
             let class = model.nodes[reference].class;
@@ -171,7 +166,7 @@ impl History<'_> {
         let roots: Vec<_> = cleared_later.chain(queued.iter().copied()).collect();
         let retained = model.reach(&roots, |id, class| class != Class::Phantom || !held.contains(&id));
         for (id, node) in held.iter().map(|&id| (id, &model.nodes[id])) {
-            let (class, is_queued) = (node.class, self.enqueued.contains(&id));
+            let (class, is_queued) = (node.class, model.enqueued.contains(&id));
             match node.referent {
                 Some(_) if is_queued => {
                     require!(class == Class::Final, "reference {id} was enqueued but not cleared")
@@ -183,7 +178,7 @@ impl History<'_> {
                         "a full collection left a {class:?} reference to garbage"
                     );
                 }
-                None if self.layout(id).kind.has_referent() && !self.cleared_by_thread.contains(&id) => {
+                None if self.layout(id).kind.has_referent() && !model.cleared_by_thread.contains(&id) => {
                     require!(is_queued || full.is_overtaken, "reference {id} was cleared but not enqueued");
                 }
                 None => {}

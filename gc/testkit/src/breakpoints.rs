@@ -72,8 +72,8 @@ impl Breakpoints {
         state.open_cycles > 0
     }
 
-    fn wait_until(&self, is_reached: impl Fn(&State) -> bool) -> bool {
-        !self.changed.wait_while_for(&mut self.state.lock(), |state| !is_reached(state), PATIENCE).timed_out()
+    fn wait_until(&self, patience: Duration, is_reached: impl Fn(&State) -> bool) -> bool {
+        !self.changed.wait_while_for(&mut self.state.lock(), |state| !is_reached(state), patience).timed_out()
     }
 }
 
@@ -84,26 +84,23 @@ impl MockThread<'_> {
     /// # Panics
     /// If the collector does not come to such a point.
     pub fn run_to(&self, name: &str) {
-        let breakpoints = &self.vm.delegate.breakpoints;
-        if !breakpoints.want(Some(name)) {
-            self.collect(Cause::Heuristic);
-        }
-        let is_held = self.blocked(|| breakpoints.wait_until(|state| state.is_held));
+        let is_held = self.run_until(name, PATIENCE, |state| state.is_held);
         assert!(is_held, "the collector never came to the breakpoint '{name}'");
     }
 
     /// As [`run_to`](Self::run_to), but it also returns if the cycles end without coming to the point.
     pub(crate) fn run_to_or_past(&self, name: &str) {
+        let ended = self.vm.delegate.breakpoints.state.lock().ended_cycles;
+        let is_over = |state: &State| state.is_held || state.ended_cycles > ended && state.open_cycles == 0;
+        self.run_until(name, HINT_PATIENCE, is_over);
+    }
+
+    fn run_until(&self, name: &str, patience: Duration, is_reached: impl Fn(&State) -> bool) -> bool {
         let breakpoints = &self.vm.delegate.breakpoints;
-        let ended = breakpoints.state.lock().ended_cycles;
         if !breakpoints.want(Some(name)) {
             self.collect(Cause::Heuristic);
         }
-        let is_over = |state: &State| state.is_held || state.ended_cycles > ended && state.open_cycles == 0;
-        let state = &breakpoints.state;
-        self.blocked(|| {
-            breakpoints.changed.wait_while_for(&mut state.lock(), |state| !is_over(state), HINT_PATIENCE)
-        });
+        self.blocked(|| breakpoints.wait_until(patience, is_reached))
     }
 
     /// Releases the collector, and waits until no cycle is in progress.
@@ -113,7 +110,7 @@ impl MockThread<'_> {
     pub fn finish_cycles(&self) {
         let breakpoints = &self.vm.delegate.breakpoints;
         breakpoints.want(None);
-        let is_idle = self.blocked(|| breakpoints.wait_until(|state| state.open_cycles == 0));
+        let is_idle = self.blocked(|| breakpoints.wait_until(PATIENCE, |state| state.open_cycles == 0));
         assert!(is_idle, "a cycle never ended");
     }
 

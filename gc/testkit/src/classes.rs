@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering::Release};
 
-use molt_gc_api::{ClassTable, Encoding, GlobalSlot, Kind, Layout};
+use molt_gc_api::{Access, ClassTable, Encoding, GlobalSlot, Kind, Layout};
 
 use crate::realm::{Realm, UNLOADABLE_CLASSES};
 
@@ -76,6 +76,11 @@ impl Class {
             Self::Wide => &[16, 504, 520, 1200],
             Self::Soft | Self::Weak | Self::Phantom => &[24],
         }
+    }
+
+    /// How the referent of such a reference is loaded.
+    pub(crate) fn strength(self) -> Access {
+        if matches!(self, Self::Soft | Self::Weak) { Access::WEAK } else { Access::PHANTOM }
     }
 
     fn layout(self, encoding: Encoding) -> Layout {

@@ -9,7 +9,7 @@ use molt_gc_api::{
     Budget, Cause, Collector, Delegate, Event, HeapDescription, Mutator, Nanos, Object, Progress, RootKind,
     RootMode, RootVisitor, RootWalk, Step, Trace, TraceSpec, Tracer,
 };
-use parking_lot::{Mutex, RwLock};
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard, RwLock};
 
 use crate::breakpoints::Breakpoints;
 use crate::classes::{Classes, PAYLOAD};
@@ -97,6 +97,10 @@ impl MockDelegate {
     fn realm_with(&self, mutator: &Mutator) -> &Realm {
         let realm = self.attached().find(|realm| std::ptr::eq(realm.mutator(), mutator));
         realm.expect("the collector passed a mutator that has detached, or whose words have moved")
+    }
+
+    fn record(&self, cycle: u64) -> MappedMutexGuard<'_, CycleRecord> {
+        MutexGuard::map(self.cycles.lock(), |cycles| cycles.get_mut(&cycle).expect("a cycle that has begun"))
     }
 
     fn attached(&self) -> impl Iterator<Item = &Realm> {
@@ -209,9 +213,8 @@ impl Delegate for MockDelegate {
     }
 
     unsafe fn discover(&self, trace: Trace, _worker: u32, reference: Object) -> bool {
-        let mut traces = self.traces.lock();
         // SAFETY: the trait's contract.
-        unsafe { traces.get_mut(&trace).expect("an open trace").discover(self, reference) }
+        self.with_trace(trace, |open| unsafe { open.discover(self, reference) })
     }
 
     fn run_step(&self, trace: Trace, step: Step, tracer: &mut dyn Tracer, budget: &mut Budget) -> Progress {
@@ -237,7 +240,6 @@ impl Delegate for MockDelegate {
     }
 
     fn report(&self, event: &Event<'_>) {
-        let mut cycles = self.cycles.lock();
         match *event {
             Event::CycleBegin { cycle, name, cause, .. } => {
                 let record = CycleRecord {
@@ -247,25 +249,20 @@ impl Delegate for MockDelegate {
                     counters: HashMap::new(),
                     items: Vec::new(),
                 };
+                let mut cycles = self.cycles.lock();
                 assert!(cycles.insert(cycle, record).is_none(), "cycle {cycle} began twice");
                 self.breakpoints.note_cycle(1);
             }
             Event::Pause { name, .. } if name.as_str() == "False Start" => {}
-            Event::Pause { cycle, name, .. } => {
-                cycles.get_mut(&cycle).expect("a cycle that has begun").pauses.push(name.to_string());
-            }
+            Event::Pause { cycle, name, .. } => self.record(cycle).pauses.push(name.to_string()),
             Event::Counter { cycle, name, value } => {
-                cycles
-                    .get_mut(&cycle)
-                    .expect("a cycle that has begun")
-                    .counters
-                    .insert(name.to_string(), value);
+                self.record(cycle).counters.insert(name.to_string(), value);
             }
             Event::CycleEnd { .. } => self.breakpoints.note_cycle(-1),
             Event::Phase { cycle, name, items, .. } => {
                 let items =
                     items.iter().map(|item| (name.to_string(), item.name.to_string(), item.counts.to_vec()));
-                cycles.get_mut(&cycle).expect("a cycle that has begun").items.extend(items);
+                self.record(cycle).items.extend(items);
             }
         }
     }

@@ -1,6 +1,6 @@
 //! The oracle: the object graph as it ought to be, and reachability in it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::Class;
 use crate::realm::{HANDLES, LOCALS, STACKS, UNLOADABLE_CLASSES};
@@ -22,7 +22,7 @@ pub struct Node {
 }
 
 /// A place that refers to an object without keeping it alive.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum WeakRoot {
     Handle(usize),
     Mirror(usize),
@@ -43,22 +43,21 @@ pub struct Model {
     pub locals: [Option<Id>; LOCALS],
     pub handles: [Option<Id>; HANDLES],
     pub unfinalized: [Option<Id>; HANDLES],
-    weak_handles: [Option<Id>; HANDLES],
-    mirrors: [Option<Id>; UNLOADABLE_CLASSES],
+    weak_roots: HashMap<WeakRoot, Option<Id>>,
     /// The mirror of the class whose method is running.
     pub running_class: Option<Id>,
-    constants: [Option<Id>; HANDLES],
-    stack_owners: [Option<Id>; STACKS],
+    /// The references that have been seen on the pending list.
+    pub enqueued: HashSet<Id>,
+    /// The references that the thread cleared itself, which are not enqueued.
+    pub cleared_by_thread: HashSet<Id>,
+    /// Objects that a weak root brought back in mid-trace. As after a finalizer's resurrection, that
+    /// trace may still clear the soft and weak references to them, and finalize them.
+    pub revived: HashSet<Id>,
 }
 
 impl Model {
     pub fn weak(&mut self, root: WeakRoot) -> &mut Option<Id> {
-        match root {
-            WeakRoot::Handle(index) => &mut self.weak_handles[index],
-            WeakRoot::Mirror(index) => &mut self.mirrors[index],
-            WeakRoot::Constant(index) => &mut self.constants[index],
-            WeakRoot::StackOwner(index) => &mut self.stack_owners[index],
-        }
+        self.weak_roots.entry(root).or_default()
     }
 
     /// All that the strong roots and `more` reach, through strong edges and the referents of the

@@ -66,11 +66,8 @@ impl MockThread<'_> {
 
     /// Copies the first element of one array to another, in bulk.
     pub fn copy_first_element(&self, source: usize, target: usize) {
-        let (from, to) = (self.element(source, 0), self.element(target, 0));
-        // SAFETY: both arrays have that element.
-        unsafe {
-            self.gc().copy_elements(self.mutator(), self.local(source), from, self.local(target), to, 1)
-        }
+        let first_of = |array| (self.local(array), self.element(array, 0));
+        self.copy_elements(first_of(source), first_of(target), 1);
     }
 
     /// Allocates a reference of `class` to the object in local `referent`.

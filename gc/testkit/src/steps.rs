@@ -61,7 +61,7 @@ impl OpenTrace {
 }
 
 impl MockDelegate {
-    fn with_trace<R>(&self, trace: Trace, action: impl FnOnce(&mut OpenTrace) -> R) -> R {
+    pub fn with_trace<R>(&self, trace: Trace, action: impl FnOnce(&mut OpenTrace) -> R) -> R {
         action(self.traces.lock().get_mut(&trace).expect("an open trace"))
     }
 

@@ -203,6 +203,12 @@ impl<'a> MockThread<'a> {
         })
     }
 
+    /// Each end is an array and its first slot to copy.
+    pub(crate) fn copy_elements(&self, from: (Object, HeapSlot), to: (Object, HeapSlot), count: usize) {
+        // SAFETY: see the type.
+        unsafe { self.gc().copy_elements(self.mutator(), from.0, from.1, to.0, to.1, count) }
+    }
+
     pub(crate) fn load_global(&self, cell: &AtomicU64, access: Access) -> Object {
         // SAFETY: the cell is one of the realm's global slots.
         unsafe { self.gc().load_global(self.mutator(), GlobalSlot::new(cell), access) }

@@ -32,14 +32,15 @@ impl RootVisitor for Roots {
 pub unsafe fn objects(vm: &MockDelegate, heap: &HeapDescription<'_>) -> Result<Vec<Object>, String> {
     let mut objects = Vec::new();
     // SAFETY: the caller's promise.
-    match unsafe { heap.each_object(vm.classes.table, |object| objects.push(object)) } {
-        Ok(()) => Ok(objects),
-        // SAFETY: the walk has read this header, and looked its class up.
-        Err(object) if unsafe { has_lost_its_class(vm, object) } => {
-            Err(format!("a class was unloaded while its instance at {object:?} is still in the heap"))
-        }
-        Err(object) => Err(format!("the heap cannot be walked at {object:?}")),
+    let walk = unsafe { heap.each_object(vm.classes.table, |object| objects.push(object)) };
+    let Err(object) = walk else { return Ok(objects) };
+    // SAFETY: the walk has read this header, and looked its class up.
+    let index = unsafe { object.header() }.class_index();
+    let unloadable = index.checked_sub(Class::Unloadable(0).index());
+    if unloadable.is_some_and(|number| !vm.classes.is_loaded(Class::Unloadable(number as usize))) {
+        return Err(format!("a class was unloaded while its instance at {object:?} is still in the heap"));
     }
+    Err(format!("the heap cannot be walked at {object:?}"))
 }
 
 /// # Safety
@@ -87,14 +88,4 @@ pub unsafe fn verify(vm: &MockDelegate, heap: &HeapDescription<'_>) -> Result<()
         }
     }
     Ok(())
-}
-
-/// # Safety
-/// The header can be read, and the class table covers its index.
-unsafe fn has_lost_its_class(vm: &MockDelegate, object: Object) -> bool {
-    // SAFETY: the caller's promise.
-    unsafe {
-        let index = object.header().class_index();
-        index >= Class::Unloadable(0).index() && vm.classes.table.get(index).is_none()
-    }
 }

@@ -3,13 +3,12 @@
 mod objects;
 mod operations;
 
-use std::collections::HashSet;
 use std::fmt;
 use std::sync::atomic::Ordering::Relaxed;
 
 use fastrand::Rng;
 
-use crate::model::{Id, Model};
+use crate::model::Model;
 use crate::{CycleRecord, MockThread, MockVm, Setup};
 
 /// A step's result; the error names the broken rule.
@@ -103,13 +102,6 @@ pub fn describe_step(seed: u64, step: usize) -> &'static str {
 pub struct History<'a> {
     pub(crate) thread: MockThread<'a>,
     pub(crate) model: Model,
-    /// The references that have been seen on the pending list.
-    pub(crate) enqueued: HashSet<Id>,
-    /// The references that the thread cleared itself, which are not enqueued.
-    pub(crate) cleared_by_thread: HashSet<Id>,
-    /// Objects that a weak root brought back in mid-trace. As after a finalizer's resurrection, that
-    /// trace may still clear the soft and weak references to them, and finalize them.
-    pub(crate) revived: HashSet<Id>,
     /// What the last audit reached, and what has been allocated since.
     pub(crate) live_bytes: usize,
     live_target: usize,
@@ -123,9 +115,6 @@ impl<'a> History<'a> {
         Self {
             thread: vm.attach(number),
             model: Model::default(),
-            enqueued: HashSet::new(),
-            cleared_by_thread: HashSet::new(),
-            revived: HashSet::new(),
             live_bytes: 0,
             live_target: plan.live_bytes,
             number,

@@ -161,11 +161,8 @@ impl History<'_> {
         unsafe {
             match self.random.u32(..4) {
                 0 => {
-                    _ = self.expect(
-                        old,
-                        gc.swap(self.thread.mutator(), holder, slot, value),
-                        "a swapped slot",
-                    )?
+                    let found = gc.swap(self.thread.mutator(), holder, slot, value);
+                    self.expect(old, found, "a swapped slot")?;
                 }
                 1 => {
                     // The first attempt fails unless the slot holds the value already.
@@ -208,17 +205,7 @@ impl History<'_> {
         if let (Place::Heap(from), Place::Heap(to)) =
             (self.place(source, source_array, from), self.place(target, target_array, to))
         {
-            // SAFETY: see the type.
-            unsafe {
-                self.thread.gc().copy_elements(
-                    self.thread.mutator(),
-                    source_array,
-                    from,
-                    target_array,
-                    to,
-                    count,
-                )
-            };
+            self.thread.copy_elements((source_array, from), (target_array, to), count);
         }
         let copied = self.model.nodes[source].edges[from..from + count].to_vec();
         self.model.nodes[target].edges[to..to + count].copy_from_slice(&copied);
@@ -232,15 +219,9 @@ impl History<'_> {
         };
         self.set(HELD, self.get(local));
         let (id, copy) = self.allocate(self.model.nodes[original].class, 0)?;
+        let source = self.thread.local(HELD);
         // SAFETY: see the type.
-        unsafe {
-            self.thread.gc().clone_fields(
-                self.thread.mutator(),
-                self.layout(id),
-                self.thread.local(HELD),
-                copy,
-            )
-        };
+        unsafe { self.thread.gc().clone_fields(self.thread.mutator(), self.layout(id), source, copy) };
         self.model.nodes[id] = self.model.nodes[original].clone();
         self.set(HELD, (None, Object::NULL));
         self.set_any((Some(id), copy));
@@ -276,27 +257,25 @@ impl History<'_> {
         Ok(())
     }
 
+    fn load_referent(&self, id: Id, reference: Object, access: Access) -> Value {
+        let slot = self.layout(id).referent(reference).expect("a reference");
+        (self.model.nodes[id].referent, self.thread.load(reference, slot, access))
+    }
+
     fn read_referent(&mut self) -> Outcome {
         let Some((local, id)) = self.any_local(|class| matches!(class, Class::Soft | Class::Weak)) else {
             return Ok(());
         };
-        let reference = self.thread.local(local);
-        let slot = self.layout(id).referent(reference).expect("a reference");
-        self.resurrect(
-            self.model.nodes[id].referent,
-            self.thread.load(reference, slot, Access::WEAK),
-            "a referent",
-        )
+        self.resurrect(self.load_referent(id, self.thread.local(local), Access::WEAK), "a referent")
     }
 
     /// `Reference.refersTo`, and then perhaps `get` or `clear`.
     fn use_reference(&mut self) -> Outcome {
         let is_reference = |class| matches!(class, Class::Soft | Class::Weak | Class::Phantom);
         let Some((local, id)) = self.any_local(is_reference) else { return Ok(()) };
-        let (reference, is_phantom) =
-            (self.thread.local(local), self.model.nodes[id].class == Class::Phantom);
+        let reference = self.thread.local(local);
         let slot = self.layout(id).referent(reference).expect("a reference");
-        let strength = if is_phantom { Access::PHANTOM } else { Access::WEAK };
+        let strength = self.model.nodes[id].class.strength();
         let referent = self.thread.load(reference, slot, strength | Access::PEEK);
         if referent.is_null() {
             return Ok(());
@@ -307,7 +286,7 @@ impl History<'_> {
                 // SAFETY: see the type.
                 unsafe { self.thread.gc().clear_referent(self.thread.mutator(), reference, slot) };
                 self.model.nodes[id].referent = None;
-                self.cleared_by_thread.insert(id);
+                self.model.cleared_by_thread.insert(id);
                 Ok(())
             }
             1 => self.read_referent(),
@@ -321,13 +300,13 @@ impl History<'_> {
         if !self.thread.vm.delegate.traces.lock().is_empty() {
             let held = self.model.reach(&[], |_, _| false);
             let regained = self.model.reach(id.as_slice(), |_, class| class != Class::Phantom);
-            self.revived.extend(regained.difference(&held));
+            self.model.revived.extend(regained.difference(&held));
         }
         (id, self.load_weak(root))
     }
 
     /// Takes a strong hold of what a weak load gave. Whether null was right is for the audit to say.
-    fn resurrect(&mut self, expected: Option<Id>, object: Object, place: &str) -> Outcome {
+    fn resurrect(&mut self, (expected, object): Value, place: &str) -> Outcome {
         if object.is_null() {
             return if expected.is_some() { self.audit(None) } else { Ok(()) };
         }
@@ -342,8 +321,7 @@ impl History<'_> {
         let record = record.ok_or("an object was finalized twice")?;
         self.model.unfinalized[record] = None;
         self.thread.store_global(&self.thread.realm.unfinalized[record], Object::NULL, Access::STRONG);
-        let slot = self.layout(id).referent(reference).expect("a reference");
-        let value = (self.model.nodes[id].referent, self.thread.load(reference, slot, Access::STRONG));
+        let value = self.load_referent(id, reference, Access::STRONG);
         if self.random.u32(..4) == 0 {
             self.set_handle(record, value);
         }
@@ -382,8 +360,8 @@ impl History<'_> {
             }
             choice => {
                 let root = if choice == 4 { WeakRoot::Handle(index) } else { WeakRoot::Constant(index) };
-                let (expected, object) = self.revive(root);
-                return self.resurrect(expected, object, "a weak root");
+                let value = self.revive(root);
+                return self.resurrect(value, "a weak root");
             }
         }
         Ok(())
