@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use molt_gc_api::fast_path::{LoadShape, Shapes, StoreShape};
-use molt_gc_api::{HeapSlot, Mutator, Object};
+use molt_gc_api::{Access, HeapSlot, Mutator, Object};
 use molt_gc_kit::buffer;
 use molt_gc_kit::remembered::{Card, CardState};
 
@@ -56,6 +56,14 @@ impl G1 {
             unsafe { self.snapshot.record(mutator, object, |object| self.heap.is_live(object)) };
         }
         object
+    }
+
+    /// Follows a load of `object`. A weak one can make it strongly reachable, though the snapshot does not reach it.
+    #[inline]
+    pub unsafe fn after_load(&self, mutator: &Mutator, object: Object, access: Access) -> Object {
+        let revives = access != Access::STRONG && !access.contains(Access::PEEK);
+        // SAFETY: see the block.
+        if revives { unsafe { self.keep_alive(mutator, object) } } else { object }
     }
 
     /// Follows a store to `slot`, which held `old`.

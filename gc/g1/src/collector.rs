@@ -17,7 +17,7 @@ use crate::barrier::{CARD_BUFFER_WORD, LEVEL_WORD, SNAPSHOT_WORD};
 use crate::heap::Heap;
 use crate::marking::{Marking, Stage};
 use crate::options::CARD_BUFFER;
-use crate::policy::{Candidates, Policy};
+use crate::policy::{Candidates, Policy, Sizing};
 use crate::pretouch::Pretouch;
 use crate::refinement::Refinement;
 use crate::region::Use;
@@ -86,7 +86,7 @@ pub fn create(
         cycles: 0,
         stage: Stage::Idle,
         owed_cycle: None,
-        policy: Policy::new(&heap, limits.initial, config, options)?,
+        policy: Policy::new(Sizing::new(&heap, limits.initial, config, options)?, options),
         candidates: Candidates::default(),
         old: Filling::new(usize::MAX),
         retained: Bitmap::new(&range)?,
@@ -161,10 +161,7 @@ impl Collector for G1 {
     #[inline]
     unsafe fn load(&self, mutator: &Mutator, _holder: Object, slot: HeapSlot, access: Access) -> Object {
         // SAFETY: the trait's contract.
-        unsafe {
-            let object = slot.read(self.encoding());
-            if revives(access) { self.keep_alive(mutator, object) } else { object }
-        }
+        unsafe { self.after_load(mutator, slot.read(self.encoding()), access) }
     }
 
     #[inline]
@@ -216,10 +213,7 @@ impl Collector for G1 {
     unsafe fn load_global(&self, mutator: &Mutator, slot: GlobalSlot, access: Access) -> Object {
         // SAFETY: the trait's contract. Marking begins by reading every strong global slot, so
         // those need no barrier.
-        unsafe {
-            let object = slot.read(self.encoding());
-            if revives(access) { self.keep_alive(mutator, object) } else { object }
-        }
+        unsafe { self.after_load(mutator, slot.read(self.encoding()), access) }
     }
 
     unsafe fn pin(&self, _mutator: &Mutator, object: Object) -> bool {
@@ -293,10 +287,4 @@ impl Collector for G1 {
         self.retire_buffers();
         self.heap.describe(visit);
     }
-}
-
-/// Whether such a load can make an object strongly reachable that the snapshot does not reach.
-#[inline]
-fn revives(access: Access) -> bool {
-    access != Access::STRONG && !access.contains(Access::PEEK)
 }

@@ -14,9 +14,9 @@ use crate::policy::Candidates;
 /// Under `--gc-stress`, one cycle in this many starts marking, and one in the square of it is full.
 const STRESS_INTERVAL: u64 = 8;
 
-/// What a young pause does besides evacuating the young regions.
+/// A pause that empties eden. All but `Full` evacuate the young regions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Young {
+pub enum PauseKind {
     Normal,
     /// Starts marking, which takes all survivors for live. A `thorough` pause therefore leaves none.
     ConcurrentStart {
@@ -25,15 +25,19 @@ pub enum Young {
     /// Eden was sized before there were old regions to evacuate, and leaves them no time.
     PrepareMixed,
     Mixed,
+    Full,
 }
 
-impl Young {
+impl PauseKind {
+    const THOROUGH_START: Self = Self::ConcurrentStart { thorough: true };
+
     fn name(self) -> &'static str {
         match self {
             Self::Normal => "Young (Normal)",
             Self::ConcurrentStart { .. } => "Young (Concurrent Start)",
             Self::PrepareMixed => "Young (Prepare Mixed)",
             Self::Mixed => "Young (Mixed)",
+            Self::Full => "Full",
         }
     }
 }
@@ -55,11 +59,11 @@ impl G1 {
         let mut room = self.find_room(mutator, request, false);
         if room.is_none() && request.size <= self.heap.regions.heap().len() {
             let owed = state.owed_cycle.filter(|_| state.stage == Stage::Idle && state.candidates.is_empty());
-            let kind = owed.map(|_| Young::ConcurrentStart { thorough: true });
-            room = self.young(mutator, state, owed.unwrap_or(Cause::AllocationFailure), kind, attempt);
+            let kind = owed.map_or_else(|| self.usual_pause(state), |_| PauseKind::THOROUGH_START);
+            room = self.pause(mutator, state, (kind, owed.unwrap_or(Cause::AllocationFailure)), attempt);
         }
         for cause in [Cause::AllocationFailure, Cause::LastResort] {
-            room = room.or_else(|| self.full(mutator, state, cause, attempt));
+            room = room.or_else(|| self.pause(mutator, state, (PauseKind::Full, cause), attempt));
         }
         room
     }
@@ -67,22 +71,21 @@ impl G1 {
     pub fn collect_for(&self, mutator: &Mutator, cause: Cause) {
         let mut state = lock_safely(&self.state, &*self.delegate, mutator);
         let (is_idle, turn) = (state.stage == Stage::Idle, state.cycles + 1);
-        let start = |thorough| is_idle.then_some(Young::ConcurrentStart { thorough });
         let kind = match cause {
             Cause::Explicit if self.options.get(&EXPLICIT_CONCURRENT) != 0 => {
                 drop(state);
                 return self.await_concurrent_cycle(mutator);
             }
-            Cause::Explicit | Cause::LastResort => return self.full(mutator, &mut state, cause, || ()),
-            Cause::Stress if turn.is_multiple_of(STRESS_INTERVAL.pow(2)) => {
-                return self.full(mutator, &mut state, cause, || ());
+            Cause::Explicit | Cause::LastResort => PauseKind::Full,
+            Cause::Stress if turn.is_multiple_of(STRESS_INTERVAL.pow(2)) => PauseKind::Full,
+            Cause::Stress if turn.is_multiple_of(STRESS_INTERVAL) && is_idle => {
+                PauseKind::ConcurrentStart { thorough: false }
             }
-            Cause::Stress if turn.is_multiple_of(STRESS_INTERVAL) => start(false),
-            Cause::Stress | Cause::AllocationFailure => None,
+            Cause::Stress | Cause::AllocationFailure => self.usual_pause(&state),
             _ if !is_idle => return state.owed_cycle = Some(cause),
-            _ => start(true),
+            _ => PauseKind::THOROUGH_START,
         };
-        self.young(mutator, &mut state, cause, kind, || ());
+        self.pause(mutator, &mut state, (kind, cause), || ());
     }
 
     /// Returns after a concurrent cycle that began after the call.
@@ -95,59 +98,41 @@ impl G1 {
             });
             state.expect("the delegate runs what it is given")
         };
-        self.young(
-            mutator,
-            &mut await_idle(),
-            Cause::Explicit,
-            Some(Young::ConcurrentStart { thorough: true }),
-            || (),
-        );
+        self.pause(mutator, &mut await_idle(), (PauseKind::THOROUGH_START, Cause::Explicit), || ());
         drop(await_idle());
     }
 
-    /// Runs a young pause of the given kind, or else of the policy's choice, and `after` within it.
-    fn young<R>(
-        &self,
-        mutator: &Mutator,
-        state: &mut State,
-        cause: Cause,
-        kind: Option<Young>,
-        after: impl FnOnce() -> R,
-    ) -> R {
-        let kind = kind.unwrap_or_else(|| match state.stage {
+    /// The pause that a full eden calls for.
+    fn usual_pause(&self, state: &State) -> PauseKind {
+        match state.stage {
             Stage::Idle => state.policy.choose_pause(&self.heap, &state.candidates),
-            _ => Young::Normal,
-        });
-        self.whole_cycle(mutator, state, (kind.name(), cause), after, |state, cycle| {
-            let marking = matches!(kind, Young::ConcurrentStart { .. }).then(|| cycle.full_mode());
-            // SAFETY: `whole_cycle` has prepared the heap.
-            unsafe { self.evacuate(state, cycle, kind) };
-            if let Some(mode) = marking {
-                cycle.phase("Start Marking", || self.start_marking(state, cycle, mode));
-            }
-        })
+            _ => PauseKind::Normal,
+        }
     }
 
-    fn full<R>(&self, mutator: &Mutator, state: &mut State, cause: Cause, after: impl FnOnce() -> R) -> R {
-        // SAFETY: `whole_cycle` has prepared the heap.
-        self.whole_cycle(mutator, state, ("Full", cause), after, |state, cycle| unsafe {
-            self.compact(state, cycle)
-        })
-    }
-
-    /// Runs `collect`, which empties eden, as a cycle of one pause, and then `after` within that pause.
-    fn whole_cycle<R>(
+    /// Runs a cycle of one pause, and then `after` within that pause.
+    fn pause<R>(
         &self,
         mutator: &Mutator,
         state: &mut State,
-        (name, cause): (&str, Cause),
+        (kind, cause): (PauseKind, Cause),
         after: impl FnOnce() -> R,
-        collect: impl FnOnce(&mut State, &Cycle<'_>),
     ) -> R {
-        let id = state.next_cycle();
+        let (id, name) = (state.next_cycle(), kind.name());
         Cycle::in_pause(self, &*self.delegate, Some(mutator), (id, name, cause), |cycle| {
             self.while_closed(state, name, |state| {
-                collect(state, cycle);
+                let marking = matches!(kind, PauseKind::ConcurrentStart { .. }).then(|| cycle.full_mode());
+                // SAFETY: `while_closed` has prepared the heap.
+                unsafe {
+                    if kind == PauseKind::Full {
+                        self.compact(state, cycle)
+                    } else {
+                        self.evacuate(state, cycle, kind)
+                    }
+                }
+                if let Some(mode) = marking {
+                    cycle.phase("Start Marking", || self.start_marking(state, cycle, mode));
+                }
                 self.open_eden(state);
                 cycle.count("eden_regions", self.eden_capacity.load(Relaxed) as u64);
             });

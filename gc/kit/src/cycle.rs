@@ -102,30 +102,33 @@ impl<'a> Cycle<'a> {
     /// Reports a pause from [`open_pause`](Self::open_pause), before the caller resumes the world.
     pub fn close_pause(&self, name: &str, pause: OpenPause) {
         self.is_paused.set(pause.was_paused);
-        self.delegate.report(&Event::Pause {
-            cycle: self.id,
-            name: name.into(),
-            cause: self.cause,
-            start: pause.requested,
-            duration: self.delegate.now() - pause.requested,
-            time_to_safepoint: pause.time_to_safepoint,
-            before: pause.before,
-            after: self.collector.usage(),
-        });
+        let (held, usage) = (pause.requested..self.delegate.now(), [pause.before, self.collector.usage()]);
+        self.report_pause((name, self.cause), held, pause.time_to_safepoint, usage);
     }
 
     /// Reports a [stop of the world](Delegate::try_stop_world) that was called off.
     pub fn report_false_start(&self, held: Range<Nanos>) {
-        let (duration, usage) = (held.end - held.start, self.collector.usage());
+        let waited = held.end - held.start;
+        self.report_pause(("False Start", self.cause), held, waited, [self.collector.usage(); 2]);
+    }
+
+    /// Reports a pause that the caller has timed itself, with the heap's usage before and after it.
+    pub fn report_pause(
+        &self,
+        (name, cause): (&str, Cause),
+        held: Range<Nanos>,
+        time_to_safepoint: Nanos,
+        [before, after]: [Usage; 2],
+    ) {
         self.delegate.report(&Event::Pause {
             cycle: self.id,
-            name: "False Start".into(),
-            cause: self.cause,
+            name: name.into(),
+            cause,
             start: held.start,
-            duration,
-            time_to_safepoint: duration,
-            before: usage,
-            after: usage,
+            duration: held.end - held.start,
+            time_to_safepoint,
+            before,
+            after,
         });
     }
 
@@ -177,16 +180,26 @@ impl<'a> Cycle<'a> {
         times
     }
 
-    /// A part lasts as long as its slowest worker spent in it.
     fn report_part(&self, times: &PhaseTimes, part: &str, start: Nanos) {
         let counts: Vec<_> =
             times.item_names(part).into_iter().map(|item| (item, times.counts(part, item))).collect();
+        self.report_work(part, start, &times.times(part), &counts);
+    }
+
+    /// Reports work that was spread over pauses which have ended, with each worker's time and named counts.
+    pub fn report_paused_work(&self, name: &str, start: Nanos, times: &[Nanos], counts: &[(&str, Vec<u64>)]) {
+        let was_paused = self.is_paused.replace(true);
+        self.report_work(name, start, times, counts);
+        self.is_paused.set(was_paused);
+    }
+
+    /// Work lasts as long as its slowest worker spent in it.
+    fn report_work(&self, name: &str, start: Nanos, times: &[Nanos], counts: &[(&str, Vec<u64>)]) {
         let items: Vec<_> = counts
             .iter()
             .map(|&(name, ref counts)| WorkItem { name: name.into(), counts: List::new(counts) })
             .collect();
-        let times = times.times(part);
-        self.report_phase(part, start, times.iter().copied().max().unwrap_or(0), &times, &items);
+        self.report_phase(name, start, times.iter().copied().max().unwrap_or(0), times, &items);
     }
 
     fn report_phase(

@@ -46,10 +46,13 @@ pub trait Slots {
 }
 
 /// [`Encoding::NARROW`].
+#[derive(Clone, Copy)]
 pub struct Narrow;
 /// [`Encoding::SHIFTED`].
+#[derive(Clone, Copy)]
 pub struct Shifted;
 /// [`Encoding::WIDE`].
+#[derive(Clone, Copy)]
 pub struct Wide;
 
 impl Slots for Narrow {

@@ -74,12 +74,17 @@ impl Cycle<'_> {
         free_bytes: usize,
         work: impl FnOnce(Trace) -> R,
     ) -> R {
-        let spec =
-            TraceSpec { cycle: self.id(), cause: self.cause(), mode, workers: workers as u32, free_bytes };
-        let trace = self.delegate().begin_trace(&spec);
+        let trace = self.begin_trace(mode, workers, free_bytes);
         let result = work(trace);
         self.delegate().end_trace(trace);
         result
+    }
+
+    /// Begins a trace that the caller must [end](Delegate::end_trace).
+    pub fn begin_trace(&self, mode: RootMode, workers: usize, free_bytes: usize) -> Trace {
+        let spec =
+            TraceSpec { cycle: self.id(), cause: self.cause(), mode, workers: workers as u32, free_bytes };
+        self.delegate().begin_trace(&spec)
     }
 
     /// The mode of a trace over the whole heap, which unloads classes if the VM wants that.

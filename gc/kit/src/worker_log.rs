@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use hashbrown::HashSet;
 use molt_gc_api::Nanos;
 
 /// One worker's times and counts in a phase, by named part. [`Cycle::parallel`](crate::Cycle::parallel)
@@ -114,10 +115,6 @@ impl PhaseTimes {
 }
 
 fn distinct(names: impl Iterator<Item = &'static str>) -> Vec<&'static str> {
-    names.fold(Vec::new(), |mut seen, name| {
-        if !seen.contains(&name) {
-            seen.push(name);
-        }
-        seen
-    })
+    let mut seen = HashSet::new();
+    names.filter(|&name| seen.insert(name)).collect()
 }

@@ -13,11 +13,11 @@
 
 use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
 
-use molt_gc_api::{Access, Delegate, HeapSlot, Mutator, Object, RootMode};
+use molt_gc_api::{Access, HeapSlot, Mutator, Object, RootMode};
 use molt_gc_kit::{Snapshot, reading};
 
 use crate::cache::FIRST_FREE_WORD;
-use crate::heap::Heap;
+use crate::collector::Shared;
 use crate::marks::Stamp;
 
 const STATE_WORD: u8 = FIRST_FREE_WORD;
@@ -42,8 +42,6 @@ pub enum Stage {
     Condemning,
 }
 
-/// # Safety of the `unsafe` methods
-/// The mutator is the calling thread's or is stopped, and objects are null or in `heap`.
 pub struct Barrier {
     pub snapshot: Snapshot,
     stage: AtomicU8,
@@ -106,42 +104,44 @@ impl Barrier {
     pub fn allocates_marked(&self, mutator: &Mutator) -> bool {
         self.stage() != Stage::Idle && !Self::is_unscanned(mutator)
     }
+}
 
+/// # Safety of the `unsafe` methods
+/// The mutator is the calling thread's or is stopped, and objects are null or in the heap.
+impl Shared {
     #[inline]
-    pub unsafe fn record(&self, heap: &Heap, mutator: &Mutator, object: Object) {
-        // SAFETY: the type's contract.
-        unsafe { self.snapshot.record(mutator, object, |object| heap.marks.is_marked(object)) }
+    pub unsafe fn record(&self, mutator: &Mutator, object: Object) {
+        // SAFETY: see the block.
+        unsafe { self.barrier.snapshot.record(mutator, object, |object| self.heap.marks.is_marked(object)) }
     }
 
-    pub unsafe fn record_elements(&self, heap: &Heap, mutator: &Mutator, first: HeapSlot, count: usize) {
-        // SAFETY: the type's contract, and the caller passes slots of one array.
+    pub unsafe fn record_elements(&self, mutator: &Mutator, first: HeapSlot, count: usize) {
+        // SAFETY: see the block, and the caller passes slots of one array.
         unsafe {
-            self.snapshot
-                .record_range(mutator, (first, count), heap.encoding(), |object| heap.marks.is_marked(object))
+            self.barrier.snapshot.record_range(mutator, (first, count), self.heap.encoding(), |object| {
+                self.heap.marks.is_marked(object)
+            })
         }
     }
 
-    pub unsafe fn flush(&self, heap: &Heap, mutator: &Mutator) {
-        // SAFETY: the type's contract.
-        unsafe { self.snapshot.flush(mutator, |object| heap.marks.is_marked(object)) }
+    /// Hands every thread's records to the markers. The world is stopped.
+    pub fn flush_records(&self) {
+        // SAFETY: the world is stopped whenever mutators are enumerated, and records are of the heap.
+        self.delegate.each_mutator(&mut |mutator| unsafe {
+            self.barrier.snapshot.flush(mutator, |object| self.heap.marks.is_marked(object))
+        });
     }
 
     /// Comes before `new` replaces what `old` reads.
     #[inline]
-    pub unsafe fn before_store(
-        &self,
-        heap: &Heap,
-        mutator: &Mutator,
-        old: impl FnOnce() -> Object,
-        new: Object,
-    ) {
-        // SAFETY: the type's contract.
+    pub unsafe fn before_store(&self, mutator: &Mutator, old: impl FnOnce() -> Object, new: Object) {
+        // SAFETY: see the block.
         unsafe {
-            if Self::is_on(mutator) {
-                self.record(heap, mutator, old());
+            if Barrier::is_on(mutator) {
+                self.record(mutator, old());
             }
-            if Self::is_unscanned(mutator) {
-                self.record(heap, mutator, new);
+            if Barrier::is_unscanned(mutator) {
+                self.record(mutator, new);
             }
         }
     }
@@ -150,53 +150,43 @@ impl Barrier {
     #[inline]
     pub unsafe fn after_load(
         &self,
-        heap: &Heap,
         mutator: &Mutator,
         holder: Option<Object>,
         object: Object,
         access: Access,
     ) -> Object {
-        let stage = self.stage();
-        // SAFETY: the type's contract.
+        let stage = self.barrier.stage();
+        // SAFETY: see the block.
         unsafe {
             if stage == Stage::Idle
                 || !access.intersects(Access::WEAK | Access::PHANTOM)
                 || object.is_null()
-                || heap.marks.is_marked(object)
+                || self.heap.marks.is_marked(object)
             {
                 return object;
             }
             // The marker has seen this reference and left its referent unmarked, so it was discovered.
             let is_discovered =
-                || access.contains(Access::WEAK) && holder.is_some_and(|it| self.stamp().is_on(it));
+                || access.contains(Access::WEAK) && holder.is_some_and(|it| self.barrier.stamp().is_on(it));
             if stage == Stage::Condemning || stage == Stage::ClearingWeak && is_discovered() {
                 return Object::NULL;
             }
             if !access.contains(Access::PEEK) {
-                self.record(heap, mutator, object);
+                self.record(mutator, object);
             }
         }
         object
     }
 
     /// Records all that the parked stack of `owner` refers to.
-    pub unsafe fn record_stack(
-        &self,
-        heap: &Heap,
-        delegate: &dyn Delegate,
-        mutator: &Mutator,
-        owner: Object,
-    ) {
+    pub unsafe fn record_stack(&self, mutator: &Mutator, owner: Object) {
         // This mode adds each frame's class and code, which is harmless if the cycle does not unload.
         let mode = RootMode::Unloading;
-        // SAFETY: the type's contract.
+        // SAFETY: see the block.
         unsafe {
-            delegate.scan_continuation(
-                owner,
-                mode,
-                &mut reading(heap.encoding(), |root| self.record(heap, mutator, root)),
-            );
-            self.stamp().put_on(owner);
+            let record = &mut reading(self.heap.encoding(), |root| self.record(mutator, root));
+            self.delegate.scan_continuation(owner, mode, record);
+            self.barrier.stamp().put_on(owner);
         }
     }
 }

@@ -101,8 +101,8 @@ impl Cache {
         while let Some(class) = SizeClass::from_index(self.held.trailing_zeros() as usize) {
             self.held &= self.held - 1;
             let Run { top, limit } = std::mem::take(&mut self.runs[class.index()]);
-            // SAFETY: the run is in the heap.
-            unsafe { heap.marks.unmark_cells(top..limit) };
+            // SAFETY: the run is in the heap. Its cells stayed empty, and so lose any marks.
+            unsafe { heap.marks.bits.disclaim(top..limit) };
             heap.return_span(class, top..std::mem::take(&mut self.span_ends[class.index()]));
             self.span_sizes[class.index()] /= 4;
         }

@@ -133,17 +133,15 @@ impl Collector for Metronome {
     }
 
     unsafe fn load(&self, mutator: &Mutator, holder: Object, slot: HeapSlot, access: Access) -> Object {
-        let Shared { heap, barrier, .. } = &*self.shared;
         // SAFETY: the trait's contract.
-        unsafe { barrier.after_load(heap, mutator, Some(holder), slot.read(heap.encoding()), access) }
+        unsafe { self.shared.after_load(mutator, Some(holder), slot.read(self.encoding()), access) }
     }
 
     unsafe fn store(&self, mutator: &Mutator, _holder: Object, slot: HeapSlot, value: Object) {
-        let Shared { heap, barrier, .. } = &*self.shared;
         // SAFETY: the trait's contract.
         unsafe {
-            barrier.before_store(heap, mutator, || slot.read(heap.encoding()), value);
-            slot.write(heap.encoding(), value);
+            self.shared.before_store(mutator, || slot.read(self.encoding()), value);
+            slot.write(self.encoding(), value);
         }
     }
 
@@ -160,11 +158,10 @@ impl Collector for Metronome {
         expected: Object,
         value: Object,
     ) -> Object {
-        let Shared { heap, barrier, .. } = &*self.shared;
         // SAFETY: the trait's contract.
         unsafe {
-            barrier.before_store(heap, mutator, || expected, value);
-            slot.compare_exchange(heap.encoding(), expected, value)
+            self.shared.before_store(mutator, || expected, value);
+            slot.compare_exchange(self.encoding(), expected, value)
         }
     }
 
@@ -177,32 +174,29 @@ impl Collector for Metronome {
         to: HeapSlot,
         count: usize,
     ) {
-        let Shared { heap, barrier, .. } = &*self.shared;
         // SAFETY: the trait's contract.
         unsafe {
             if Barrier::is_on(mutator) {
-                barrier.record_elements(heap, mutator, to, count);
+                self.shared.record_elements(mutator, to, count);
             }
             if Barrier::is_unscanned(mutator) {
-                barrier.record_elements(heap, mutator, from, count);
+                self.shared.record_elements(mutator, from, count);
             }
-            from.copy_to(to, count, heap.encoding());
+            from.copy_to(to, count, self.encoding());
         }
     }
 
     unsafe fn load_global(&self, mutator: &Mutator, slot: GlobalSlot, access: Access) -> Object {
-        let Shared { heap, barrier, .. } = &*self.shared;
         // SAFETY: the trait's contract.
-        unsafe { barrier.after_load(heap, mutator, None, slot.read(heap.encoding()), access) }
+        unsafe { self.shared.after_load(mutator, None, slot.read(self.encoding()), access) }
     }
 
     unsafe fn store_global(&self, mutator: &Mutator, slot: GlobalSlot, value: Object, access: Access) {
-        let Shared { heap, barrier, .. } = &*self.shared;
         // SAFETY: the trait's contract. Roots are walked after all stacks, so `value` needs no record.
         unsafe {
-            let old = slot.replace(heap.encoding(), value);
+            let old = slot.replace(self.encoding(), value);
             if access == Access::STRONG && Barrier::is_on(mutator) {
-                barrier.record(heap, mutator, old);
+                self.shared.record(mutator, old);
             }
         }
     }
@@ -221,20 +215,18 @@ impl Collector for Metronome {
     }
 
     unsafe fn mount_continuation(&self, mutator: &Mutator, owner: Object) {
-        let Shared { delegate, heap, barrier, .. } = &*self.shared;
         // SAFETY: the trait's contract.
         unsafe {
-            if Barrier::is_on(mutator) && !barrier.stamp().is_on(owner) {
-                barrier.record_stack(heap, &**delegate, mutator, owner);
+            if Barrier::is_on(mutator) && !self.shared.barrier.stamp().is_on(owner) {
+                self.shared.record_stack(mutator, owner);
             }
         }
     }
 
     unsafe fn unmount_continuation(&self, mutator: &Mutator, owner: Object) {
-        let Shared { delegate, heap, barrier, .. } = &*self.shared;
         if Barrier::is_unscanned(mutator) {
             // SAFETY: the trait's contract.
-            unsafe { barrier.record_stack(heap, &**delegate, mutator, owner) }
+            unsafe { self.shared.record_stack(mutator, owner) }
         }
     }
 
@@ -244,10 +236,9 @@ impl Collector for Metronome {
     }
 
     unsafe fn repair_code(&self, mutator: &Mutator, constants: &[PlainSlot]) -> bool {
-        let Shared { heap, barrier, .. } = &*self.shared;
         // SAFETY: the trait's contract.
         constants.iter().all(|cell| unsafe {
-            barrier.after_load(heap, mutator, None, cell.read(), Access::PHANTOM) == cell.read()
+            self.shared.after_load(mutator, None, cell.read(), Access::PHANTOM) == cell.read()
         })
     }
 

@@ -35,14 +35,6 @@ impl State {
         };
         self.wanted = self.wanted.into_iter().chain([cause]).max_by_key(thoroughness);
     }
-
-    fn is_running(&self) -> bool {
-        self.begun > self.ended
-    }
-
-    fn urgency(&self) -> Option<Cause> {
-        self.awaited.map(|(cause, _)| cause)
-    }
 }
 
 /// The mutators' side. A thread that calls a method which waits must be blocked.
@@ -79,7 +71,7 @@ impl Control {
     /// Has one quantum run at once, of a new cycle if need be.
     pub fn run_quantum(&self, cause: Cause) {
         let mut state = self.state.lock();
-        if !state.is_running() {
+        if state.begun == state.ended {
             state.want(cause);
         }
         let (quanta, ended) = (state.quanta, state.ended);
@@ -118,9 +110,9 @@ impl Control {
     pub fn rest(&self, gap: Duration) -> Option<Cause> {
         let mut state = self.state.lock();
         let is_unhurried =
-            |state: &mut State| state.urgency().is_none() && state.quanta >= state.quanta_awaited;
+            |state: &mut State| state.awaited.is_none() && state.quanta >= state.quanta_awaited;
         self.asked.wait_while_for(&mut state, is_unhurried, gap);
-        state.urgency()
+        state.awaited.map(|(cause, _)| cause)
     }
 
     pub fn end_quantum(&self) {

@@ -5,7 +5,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use molt_gc_api::{Budget, Event, List, Mutator, Nanos, Progress, RootKind, RootMode, Step, Trace, WorkItem};
+use molt_gc_api::{Budget, Mutator, Nanos, Progress, RootKind, RootMode, Step, Trace};
 use molt_gc_kit::{MarkContext, Marker, Slots};
 
 use crate::alarm::Crew;
@@ -20,11 +20,7 @@ use crate::schedule::Schedule;
 /// The work between two looks at the clock: some microseconds.
 const PIECE: Budget = Budget(512);
 
-struct Worker<'a, S> {
-    marker: Marker<'a, WorkerMarks<'a, S>>,
-    /// The time that it has spent in this phase.
-    busy: Nanos,
-}
+type Worker<'a, S> = Marker<'a, WorkerMarks<'a, S>>;
 
 /// What the workers count, as it is named in a phase and in the cycle's totals.
 const COUNTS: [(&str, &str); 3] = [
@@ -33,18 +29,12 @@ const COUNTS: [(&str, &str); 3] = [
     ("Arrays Split", "arrays_split"),
 ];
 
-impl<'a, S> Worker<'a, S> {
-    fn new(marker: Marker<'a, WorkerMarks<'a, S>>) -> Self {
-        Self { marker, busy: 0 }
-    }
-
-    fn counts(&self) -> [u64; COUNTS.len()] {
-        [self.marker.marks.objects, self.marker.marks.bytes, self.marker.arrays_split]
-    }
+fn counts<S>(worker: &Worker<'_, S>) -> [u64; COUNTS.len()] {
+    [worker.marks.objects, worker.marks.bytes, worker.arrays_split]
 }
 
 fn marked_bytes<S>(workers: &[Worker<'_, S>]) -> usize {
-    workers.iter().map(|worker| worker.marker.marks.bytes as usize).sum()
+    workers.iter().map(|worker| worker.marks.bytes as usize).sum()
 }
 
 struct PhaseRecord {
@@ -52,7 +42,7 @@ struct PhaseRecord {
     start: Nanos,
     times: Vec<Nanos>,
     /// Each of [`COUNTS`], by worker.
-    counts: [Vec<u64>; COUNTS.len()],
+    counts: [(&'static str, Vec<u64>); COUNTS.len()],
 }
 
 struct Cycle<'a, S> {
@@ -77,7 +67,7 @@ pub fn run<S: Slots>(
 ) -> usize {
     let (Shared { heap, barrier, .. }, MarkContext { trace, mode, .. }) = (shared, context);
     let marks = || WorkerMarks::<S>::new(&heap.marks, Stamp::of_cycle(log.id()));
-    let workers = Marker::team(context, crew.gang.size(), marks).into_iter().map(Worker::new).collect();
+    let workers = Marker::team(context, crew.gang.size(), marks);
     let phases = Vec::with_capacity(16);
 
     let pacer = Pacer::begin(shared, schedule, log);
@@ -109,10 +99,12 @@ impl<'a, S: Slots> Cycle<'a, S> {
     }
 
     fn clear_weak_paths(&mut self) {
-        let barrier = &self.shared.barrier;
+        let (Shared { delegate, barrier, .. }, trace) = (self.shared, self.trace);
         barrier.set_stage(Stage::ClearingWeak);
         for step in Step::AFTER_MARKING {
-            self.step(step);
+            self.phase(step.name(), |cycle| {
+                cycle.share(|marker, budget| delegate.run_step(trace, step, marker, budget))
+            });
             if step == Step::FinalReferences {
                 barrier.set_stage(Stage::Marking);
                 self.phase("Mark Revived", Self::trace_to_completion);
@@ -127,7 +119,7 @@ impl<'a, S: Slots> Cycle<'a, S> {
         barrier.set_stage(Stage::Idle);
         delegate.each_mutator(&mut |mutator| barrier.reset(mutator));
         // What has been recorded since marking ended is marked already.
-        self.flush_records();
+        self.shared.flush_records();
         while barrier.snapshot.take().is_some() {}
         self.shared.retire_caches();
         heap.begin_sweep();
@@ -148,14 +140,14 @@ impl<'a, S: Slots> Cycle<'a, S> {
                 false => {}
                 true if left > 0 || scanned > 0 && (one_only || deadline.has_passed()) => left += 1,
                 true => {
-                    delegate.scan_mutator(mutator, mode, &mut worker.marker);
+                    delegate.scan_mutator(mutator, mode, worker);
                     // SAFETY: see the module. Its runs were unmarked, and from now on must be marked.
                     unsafe { Cache::of(mutator) }.retire(heap);
                     Barrier::set_scanned(mutator);
                     scanned += 1;
                 }
             });
-            worker.busy += delegate.now() - start;
+            worker.marks.busy += delegate.now() - start;
             if left == 0 {
                 return;
             }
@@ -172,36 +164,23 @@ impl<'a, S: Slots> Cycle<'a, S> {
             self.each_worker(is_behind, |marker, deadline| unsafe {
                 marker.mark_until(snapshot, PIECE, || deadline.has_passed())
             });
-            if !snapshot.is_empty() || self.workers.iter().any(|worker| !worker.marker.queue.is_empty()) {
+            if !snapshot.is_empty() || self.workers.iter().any(|worker| !worker.queue.is_empty()) {
                 self.pacer.checkpoint("More Marking");
                 continue;
             }
-            self.flush_records();
+            self.shared.flush_records();
             if snapshot.is_empty() {
                 return;
             }
         }
     }
 
-    fn flush_records(&self) {
-        let Shared { delegate, heap, barrier, .. } = self.shared;
-        // SAFETY: see the module.
-        delegate.each_mutator(&mut |mutator| unsafe { barrier.flush(heap, mutator) });
-    }
-
-    fn step(&mut self, step: Step) {
-        let (delegate, trace) = (&*self.shared.delegate, self.trace);
-        self.phase(step.name(), |cycle| {
-            cycle.share(|marker, budget| delegate.run_step(trace, step, marker, budget))
-        });
-    }
-
     /// Has the workers do pieces of `work`, in as many quanta as it takes.
-    fn share(&mut self, work: impl Fn(&mut Marker<'a, WorkerMarks<'a, S>>, &mut Budget) -> Progress + Sync) {
+    fn share(&mut self, work: impl Fn(&mut Worker<'a, S>, &mut Budget) -> Progress + Sync) {
         // Most steps have little to do, and are not worth waking the others for.
         let (clock, first) = (&self.shared.delegate, &mut self.workers[0]);
-        let (start, progress) = (clock.now(), work(&mut first.marker, &mut { PIECE }));
-        first.busy += clock.now() - start;
+        let (start, progress) = (clock.now(), work(first, &mut { PIECE }));
+        first.marks.busy += clock.now() - start;
         if progress == Progress::Done {
             return;
         }
@@ -218,7 +197,7 @@ impl<'a, S: Slots> Cycle<'a, S> {
         loop {
             let start = self.shared.delegate.now();
             let progress = until(self.pacer.deadline(), &mut work);
-            self.workers[0].busy += self.shared.delegate.now() - start;
+            self.workers[0].marks.busy += self.shared.delegate.now() - start;
             if progress == Progress::Done {
                 return;
             }
@@ -230,7 +209,7 @@ impl<'a, S: Slots> Cycle<'a, S> {
     fn each_worker(
         &mut self,
         is_hurried: bool,
-        work: impl Fn(&mut Marker<'a, WorkerMarks<'a, S>>, Deadline<'_>) -> Progress + Sync,
+        work: impl Fn(&mut Worker<'a, S>, Deadline<'_>) -> Progress + Sync,
     ) -> bool {
         let (clock, deadline) = (&*self.shared.delegate, self.pacer.deadline());
         let count =
@@ -238,10 +217,10 @@ impl<'a, S: Slots> Cycle<'a, S> {
         let is_done = AtomicBool::new(true);
         self.crew.gang.run_each(&mut self.workers[..count], |_, worker| {
             let start = clock.now();
-            worker.marker.marks.is_shared = count > 1;
-            is_done.fetch_and(work(&mut worker.marker, deadline) == Progress::Done, Relaxed);
-            worker.marker.queue.withdraw();
-            worker.busy += clock.now() - start;
+            worker.marks.is_shared = count > 1;
+            is_done.fetch_and(work(worker, deadline) == Progress::Done, Relaxed);
+            worker.queue.withdraw();
+            worker.marks.busy += clock.now() - start;
         });
         is_done.into_inner()
     }
@@ -249,44 +228,34 @@ impl<'a, S: Slots> Cycle<'a, S> {
     fn phase(&mut self, name: &'static str, work: impl FnOnce(&mut Self)) {
         self.pacer.checkpoint(name);
         let start = self.shared.delegate.now();
-        let before: Vec<_> = self.workers.iter().map(Worker::counts).collect();
+        let before: Vec<_> = self.workers.iter().map(counts).collect();
         work(self);
         let gained = |item| {
-            self.workers.iter().zip(&before).map(move |(worker, before)| worker.counts()[item] - before[item])
+            self.workers.iter().zip(&before).map(move |(worker, before)| counts(worker)[item] - before[item])
         };
-        let counts = std::array::from_fn(|item: usize| gained(item).collect());
-        let times = self.workers.iter_mut().map(|worker| std::mem::take(&mut worker.busy)).collect();
+        let counts = std::array::from_fn(|item: usize| (COUNTS[item].0, gained(item).collect()));
+        let times = self.workers.iter_mut().map(|worker| std::mem::take(&mut worker.marks.busy)).collect();
         self.phases.push(PhaseRecord { name, start, times, counts });
     }
 
     /// Ends the last quantum, and only then reports and frees metadata.
     fn finish(mut self, log: &molt_gc_kit::Cycle<'_>) -> usize {
         self.pacer.finish();
-        for phase in &self.phases {
-            let counted =
-                COUNTS.iter().zip(&phase.counts).filter(|(_, counts)| counts.iter().any(|&count| count > 0));
-            let items: Vec<_> = counted
-                .map(|(&(name, _), counts)| WorkItem { name: name.into(), counts: List::new(counts) })
+        for phase in self.phases {
+            let counted: Vec<_> = phase
+                .counts
+                .into_iter()
+                .filter(|(_, counts)| counts.iter().any(|&count| count > 0))
                 .collect();
-            self.shared.delegate.report(&Event::Phase {
-                cycle: log.id(),
-                name: phase.name.into(),
-                depth: 0,
-                concurrent: false,
-                start: phase.start,
-                duration: phase.times.iter().copied().max().unwrap_or(0),
-                worker_times: List::new(&phase.times),
-                items: List::new(&items),
-            });
+            log.report_paused_work(phase.name, phase.start, &phase.times, &counted);
         }
         for (item, (_, name)) in COUNTS.into_iter().enumerate() {
-            log.count(name, self.workers.iter().map(|worker| worker.counts()[item]).sum());
+            log.count(name, self.workers.iter().map(|worker| counts(worker)[item]).sum());
         }
-        let overflows = self.workers.iter().map(|worker| worker.marker.overflows());
-        log.count("mark_stack_overflows", overflows.sum());
+        Marker::count_overflows(log, &self.workers);
         // Beside the mutators, since one call of `free` can take the C library milliseconds.
         self.shared.delegate.breakpoint(Step::FreeClasses.name());
-        log.run_steps(self.trace, &[Step::FreeClasses], &mut self.workers[0].marker);
+        log.run_steps(self.trace, &[Step::FreeClasses], &mut self.workers[0]);
         marked_bytes(&self.workers)
     }
 }

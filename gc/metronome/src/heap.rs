@@ -178,7 +178,7 @@ impl Heap {
         // SAFETY: the range is in the heap.
         Some(move || unsafe {
             populate(start..end);
-            self.marks.populate(start..end);
+            self.marks.bits.populate(start..end);
             self.survivors.populate(start..end);
         })
     }

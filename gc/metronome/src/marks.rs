@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use molt_gc_api::{ConfigError, Encoding, Header, Object};
+use molt_gc_api::{ConfigError, Encoding, Header, Nanos, Object};
 use molt_gc_kit::{Bitmap, Marks, SideTable, Slots};
 
 use crate::size_class::{REGION, REGION_SHIFT};
@@ -17,7 +17,7 @@ const LARGE_HEAP: usize = 512 << 20;
 /// # Safety of the `unsafe` methods
 /// Addresses are in the heap.
 pub struct MarkTable {
-    bits: Bitmap,
+    pub bits: Bitmap,
     /// Whether a region may have marks. The sweep of one that has none reads no bitmap.
     touched: SideTable<u8, REGION_SHIFT>,
 }
@@ -29,11 +29,6 @@ impl MarkTable {
             bits.prefer_huge_pages();
         }
         Ok(Self { bits, touched: SideTable::new(heap)? })
-    }
-
-    pub unsafe fn populate(&self, range: Range<usize>) {
-        // SAFETY: the type's contract.
-        unsafe { self.bits.populate(range) }
     }
 
     #[inline(always)]
@@ -55,12 +50,6 @@ impl MarkTable {
             self.touched(run.start).store(1, Relaxed);
             self.bits.claim_every(run, cell);
         }
-    }
-
-    /// Undoes [`mark_cells`](Self::mark_cells) for cells that stayed empty.
-    pub unsafe fn unmark_cells(&self, run: Range<usize>) {
-        // SAFETY: the type's contract.
-        unsafe { self.bits.disclaim(run) }
     }
 
     /// Moves the marks of the region at `start` to `survivors`, and counts them. If the count is zero,
@@ -122,12 +111,14 @@ pub struct WorkerMarks<'a, S> {
     pub is_shared: bool,
     pub objects: u64,
     pub bytes: u64,
+    /// The time that the worker has spent in this phase.
+    pub busy: Nanos,
     slots: PhantomData<fn() -> S>,
 }
 
 impl<'a, S> WorkerMarks<'a, S> {
     pub fn new(table: &'a MarkTable, stamp: Stamp) -> Self {
-        Self { table, stamp, is_shared: false, objects: 0, bytes: 0, slots: PhantomData }
+        Self { table, stamp, is_shared: false, objects: 0, bytes: 0, busy: 0, slots: PhantomData }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use molt_gc_api::{Cause, Delegate, Event, Nanos, Usage};
+use molt_gc_api::{Cause, Delegate, Nanos, Usage};
 use molt_gc_kit::{Cycle, thread_cpu_time};
 
 use crate::collector::Shared;
@@ -36,20 +36,8 @@ struct Pause {
     before: Usage,
 }
 
-/// How a cycle kept time. A synchronous pause counts only against utilisation.
-#[derive(Default)]
-struct Timing {
-    quanta: u64,
-    false_starts: u64,
-    late_quanta: u64,
-    late_quanta_cpu: u64,
-    longest_quantum: Nanos,
-    longest_quantum_cpu: Nanos,
-    longest_time_to_safepoint: Nanos,
-    windows_below_target: u64,
-    highest_pause_permille: u64,
-    is_synchronous: bool,
-}
+/// Combines a figure of the pauses so far with that of the next.
+type Fold = fn(u64, u64) -> u64;
 
 /// The world is stopped for as long as this exists, except within its methods.
 pub struct Pacer<'a> {
@@ -57,14 +45,15 @@ pub struct Pacer<'a> {
     schedule: &'a mut Schedule,
     log: &'a Cycle<'a>,
     pause: Pause,
-    timing: Timing,
+    /// How the cycle has kept time so far, as it is named in the log.
+    timing: Vec<(&'static str, u64)>,
 }
 
 impl<'a> Pacer<'a> {
     /// Begins the first quantum, when the schedule allows.
     pub fn begin(shared: &'a Shared, schedule: &'a mut Schedule, log: &'a Cycle<'a>) -> Self {
         let pause = Pause::begin(shared, schedule);
-        Self { shared, schedule, log, pause, timing: Timing::default() }
+        Self { shared, schedule, log, pause, timing: Vec::new() }
     }
 
     pub fn deadline(&self) -> Deadline<'a> {
@@ -100,20 +89,7 @@ impl<'a> Pacer<'a> {
     /// Ends the last quantum, and reports the cycle's timing.
     pub fn finish(mut self) {
         self.end_pause();
-        let timing = self.timing;
-        let counters = [
-            ("quanta", timing.quanta),
-            ("false_starts", timing.false_starts),
-            ("late_quanta", timing.late_quanta),
-            ("late_quanta_cpu", timing.late_quanta_cpu),
-            ("longest_quantum_ns", timing.longest_quantum),
-            ("longest_quantum_cpu_ns", timing.longest_quantum_cpu),
-            ("longest_time_to_safepoint_ns", timing.longest_time_to_safepoint),
-            ("windows_below_target", timing.windows_below_target),
-            ("lowest_utilisation_permille", 1000 - timing.highest_pause_permille),
-            ("synchronous", timing.is_synchronous.into()),
-        ];
-        counters.into_iter().for_each(|(name, value)| self.log.count(name, value));
+        self.timing.into_iter().for_each(|(name, value)| self.log.count(name, value));
     }
 
     fn end_pause(&mut self) {
@@ -123,37 +99,36 @@ impl<'a> Pacer<'a> {
         delegate.resume_world(None);
         control.end_quantum();
 
-        let report = |name: &str, time: Range<Nanos>, time_to_safepoint, after| {
-            delegate.report(&Event::Pause {
-                cycle: self.log.id(),
-                name: name.into(),
-                cause: pause.urgency.unwrap_or(self.log.cause()),
-                start: time.start,
-                duration: time.end - time.start,
-                time_to_safepoint,
-                before: pause.before,
-                after,
-            });
-        };
+        let cause = pause.urgency.unwrap_or(self.log.cause());
         for attempt in &pause.false_starts {
             self.schedule.record(attempt.clone());
-            report("False Start", attempt.clone(), attempt.end - attempt.start, pause.before);
+            let waited = attempt.end - attempt.start;
+            self.log.report_pause(("False Start", cause), attempt.clone(), waited, [pause.before; 2]);
         }
         let name = if pause.urgency.is_some() { "Synchronous" } else { "Quantum" };
-        report(name, start..end, pause.time_to_safepoint, after);
+        self.log.report_pause((name, cause), start..end, pause.time_to_safepoint, [pause.before, after]);
 
-        let (timing, utilisation) = (&mut self.timing, self.schedule.record(start..end));
-        timing.windows_below_target += u64::from(utilisation < self.schedule.target_permille());
-        timing.highest_pause_permille = timing.highest_pause_permille.max(1000 - utilisation);
-        timing.longest_time_to_safepoint = timing.longest_time_to_safepoint.max(pause.time_to_safepoint);
-        timing.false_starts += pause.false_starts.len() as u64;
-        timing.is_synchronous = pause.urgency.is_some();
-        if !timing.is_synchronous {
-            timing.quanta += 1;
-            timing.late_quanta += u64::from(end - start > self.schedule.tolerated());
-            timing.late_quanta_cpu += u64::from(cpu_time > self.schedule.tolerated());
-            timing.longest_quantum = timing.longest_quantum.max(end - start);
-            timing.longest_quantum_cpu = timing.longest_quantum_cpu.max(cpu_time);
+        let (utilisation, tolerated) = (self.schedule.record(start..end), self.schedule.tolerated());
+        // A synchronous pause counts only against utilisation.
+        let of_quantum = |figure| if pause.urgency.is_some() { 0 } else { figure };
+        let [sum, most, least]: [Fold; _] = [u64::saturating_add, u64::max, u64::min];
+        let figures = [
+            ("quanta", sum, of_quantum(1)),
+            ("false_starts", sum, pause.false_starts.len() as u64),
+            ("late_quanta", sum, of_quantum((end - start > tolerated).into())),
+            ("late_quanta_cpu", sum, of_quantum((cpu_time > tolerated).into())),
+            ("longest_quantum_ns", most, of_quantum(end - start)),
+            ("longest_quantum_cpu_ns", most, of_quantum(cpu_time)),
+            ("longest_time_to_safepoint_ns", most, pause.time_to_safepoint),
+            ("windows_below_target", sum, (utilisation < self.schedule.target_permille()).into()),
+            ("lowest_utilisation_permille", least, utilisation),
+            ("synchronous", most, pause.urgency.is_some().into()),
+        ];
+        for (place, (name, fold, figure)) in figures.into_iter().enumerate() {
+            match self.timing.get_mut(place) {
+                Some((_, total)) => *total = fold(*total, figure),
+                None => self.timing.push((name, figure)),
+            }
         }
     }
 }

@@ -9,6 +9,7 @@ use crate::options::{FREE_LIMIT, OVERHEAD_LIMIT, TIME_LIMIT};
 /// How many full collections in a row must be futile.
 const PATIENCE: u32 = 5;
 
+#[derive(Default)]
 pub struct OverheadLimit {
     is_enabled: bool,
     time_percent: u64,
@@ -27,10 +28,7 @@ impl OverheadLimit {
             is_enabled: options.get(&OVERHEAD_LIMIT) != 0,
             time_percent: options.get(&TIME_LIMIT),
             most_live: max_heap - max_heap / 100 * options.get(&FREE_LIMIT) as usize,
-            futile_in_a_row: 0,
-            since: 0,
-            paused: 0,
-            is_exceeded: false,
+            ..Self::default()
         }
     }
 

@@ -11,12 +11,6 @@ const USABLE_PERCENT: usize = 85;
 /// Updating references reads every live object, so evacuation must free one part in this many of their size.
 const WORTHWHILE_SHARE: usize = 32;
 
-/// When evacuation is worth its cost, in percent.
-pub struct Thresholds {
-    pub garbage: usize,
-    pub immediate: usize,
-}
-
 impl Shenandoah {
     /// Frees the regions that marking found empty, and returns those to evacuate: the ones with most garbage,
     /// for as long as their copies will fit.
@@ -34,11 +28,11 @@ impl Shenandoah {
         candidates.retain(|region| region.state() == State::Regular);
         let garbage = |region: &Region| size - region.live();
         if !self.core.settings.is_continuous {
-            candidates.retain(|region| garbage(region) * 100 > size * self.thresholds.garbage);
+            candidates.retain(|region| garbage(region) * 100 > size * self.garbage_threshold);
             let scattered: usize = candidates.iter().map(|region| garbage(region)).sum();
             let is_negligible =
                 scattered < self.core.liveness.marked_bytes() / WORTHWHILE_SHARE && !run.is_degenerated();
-            if is_negligible || immediate * 100 > (immediate + scattered) * self.thresholds.immediate {
+            if is_negligible || immediate * 100 > (immediate + scattered) * self.immediate_threshold {
                 return Vec::new();
             }
             candidates.sort_by_key(|region| region.live());

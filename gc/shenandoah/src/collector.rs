@@ -17,7 +17,6 @@ use molt_gc_kit::concurrent::{
 use molt_gc_kit::{HeapLimits, MarkCompact, RegionTable, Slots, Snapshot, buffer, with_slots};
 use parking_lot::Mutex;
 
-use crate::collection_set::Thresholds;
 use crate::options;
 use crate::pacer::{Pacer, Work};
 use crate::region::{Change, Region, RegionRecord, State, region_size};
@@ -38,7 +37,9 @@ pub struct Shenandoah {
     pub collection_set: RegionTable<bool>,
     /// Set from Init Evacuation to Final Update Refs. The table is filled earlier, and cleared later.
     pub has_forwarded: AtomicBool,
-    pub thresholds: Thresholds,
+    /// These two say when evacuation is worth its cost, in percent.
+    pub garbage_threshold: usize,
+    pub immediate_threshold: usize,
     pub pacer: Pacer,
     pub compactor: Mutex<MarkCompact>,
 }
@@ -67,10 +68,8 @@ pub fn create(
         // SAFETY: a `bool` is a byte, and zero is `false`.
         collection_set: unsafe { RegionTable::new(arena.regions.heap().end, arena.regions.shift()) }?,
         has_forwarded: false.into(),
-        thresholds: Thresholds {
-            garbage: get(&options::GARBAGE_THRESHOLD),
-            immediate: get(&options::IMMEDIATE_THRESHOLD),
-        },
+        garbage_threshold: get(&options::GARBAGE_THRESHOLD),
+        immediate_threshold: get(&options::IMMEDIATE_THRESHOLD),
         pacer: Pacer::new(Duration::from_millis(options.get(&options::PACING_DELAY))),
         compactor: Mutex::new(MarkCompact::new(&arena.regions.heap())?),
         core: Core::new(arena, (config, limits), settings, classes, delegate),
@@ -127,17 +126,10 @@ impl Shenandoah {
 }
 
 /// The marker's view of slots, which the last cycle left all up to date.
+#[derive(Clone, Copy)]
 struct Current<S>(PhantomData<fn() -> S>);
 
-impl<S> Clone for Current<S> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<S> Copy for Current<S> {}
-
-impl<S: Slots> Healer for Current<S> {
+impl<S: Slots + Copy> Healer for Current<S> {
     #[inline(always)]
     fn encoding(self) -> Encoding {
         S::ENCODING

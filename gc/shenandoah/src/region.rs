@@ -57,12 +57,6 @@ const STATES: [(State, &str); 10] = [
     (Trash, "Trash"),
 ];
 
-impl State {
-    pub fn name(self) -> &'static str {
-        STATES[self as usize].1
-    }
-}
-
 /// Something that happens to a region.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Change {
@@ -83,6 +77,10 @@ pub enum Change {
 }
 
 impl State {
+    pub fn name(self) -> &'static str {
+        STATES[self as usize].1
+    }
+
     /// The whole state machine. `None` if the change is not allowed.
     fn after(self, change: Change) -> Option<Self> {
         Some(match (self, change) {

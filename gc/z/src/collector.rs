@@ -69,11 +69,6 @@ pub fn create(
 }
 
 impl Z {
-    #[inline(always)]
-    fn palette(&self) -> Palette {
-        self.palette.get()
-    }
-
     /// Updates all that a sound object refers to, as loading it would.
     unsafe fn heal_object(&self, copier: &Mutator, object: Object) {
         // SAFETY: the caller passes a current address.
@@ -154,7 +149,7 @@ impl Mover for Z {
     }
 
     fn set_barriers(&self, mutator: &Mutator) {
-        let (palette, liveness) = (self.palette(), &self.core.liveness);
+        let (palette, liveness) = (self.palette.get(), &self.core.liveness);
         let stores = if liveness.is_marking() { palette.unrecorded() } else { 0 };
         let weak_loads = if liveness.guards_referents() { u64::MAX } else { palette.stale() };
         let words = [
@@ -179,7 +174,7 @@ impl Mover for Z {
     fn run_cycle(&self, run: &Run<'_, Self>) {
         let (cycle, flips) = (&run.cycle, || self.core.arena.flips());
         run.mark(("Mark Start", "Mark End"), || {
-            let palette = self.palette();
+            let palette = self.palette.get();
             Remapper { z: self, palette, suspect: palette.stale() | palette.expiring(), side: side(flips()) }
         });
         cycle.phase("Select Relocation Set", || self.select(run));
@@ -211,7 +206,7 @@ impl Mover for Z {
     #[inline(always)]
     unsafe fn resolve(&self, copier: &Mutator, bits: u64, _: Encoding) -> Object {
         let object = ENCODING.decode(bits);
-        if object.is_null() || bits & self.palette().stale() == 0 {
+        if object.is_null() || bits & self.palette.get().stale() == 0 {
             return object;
         }
         // SAFETY: the trait's contract.
@@ -220,15 +215,15 @@ impl Mover for Z {
 
     #[inline(always)]
     unsafe fn heal(&self, slot: HeapSlot, _: Encoding, bits: u64, object: Object) {
-        if bits & self.palette().stale() != 0 {
+        if bits & self.palette.get().stale() != 0 {
             // SAFETY: the trait's contract.
-            unsafe { slot.exchange_bits(ENCODING, bits, self.palette().healed(object)) };
+            unsafe { slot.exchange_bits(ENCODING, bits, self.palette.get().healed(object)) };
         }
     }
 
     #[inline(always)]
     fn bits_of(&self, object: Object, _: Encoding) -> u64 {
-        self.palette().stored(object)
+        self.palette.get().stored(object)
     }
 
     unsafe fn copy_plainly(&self, from: HeapSlot, to: HeapSlot, count: usize) -> bool {

@@ -16,7 +16,7 @@ use molt_gc_kit::{AgeTable, Bitmap, Cycle, Filling, PauseSample, Survival, with_
 use crate::collector::{G1, State};
 use crate::heap::Heap;
 use crate::options::{EAGER_RECLAIM, EVACUATION_LIMIT};
-use crate::pause::Young;
+use crate::pause::PauseKind;
 use crate::policy::OldChoice;
 use crate::region::Use;
 use collection_set::CollectionSet;
@@ -62,14 +62,14 @@ struct Pause<'a> {
 impl G1 {
     /// # Safety
     /// The world is stopped, the gate is closed and buffers are retired.
-    pub unsafe fn evacuate(&self, state: &mut State, cycle: &Cycle<'_>, kind: Young) {
+    pub unsafe fn evacuate(&self, state: &mut State, cycle: &Cycle<'_>, kind: PauseKind) {
         let (heap, start, sources) = (&self.heap, self.delegate.now(), &Sources::new(&self.heap));
         let mut pause = cycle.phase("Pre Evacuate Collection Set", || {
             self.finish_root_regions(cycle);
             cycle.phase("Choose Collection Set", || Pause::new(self, cycle, state, sources, kind, start))
         });
         let round = pause.merge_heap_roots(sources);
-        let is_thorough = kind == Young::ConcurrentStart { thorough: true };
+        let is_thorough = kind == PauseKind::ConcurrentStart { thorough: true };
         let threshold = if is_thorough { 0 } else { state.policy.tenuring_threshold };
         cycle.count("tenuring_threshold", threshold as u64);
         cycle.trace(pause.mode, pause.workers, self.free_bytes(), |trace| {
@@ -105,10 +105,10 @@ impl<'a> Pause<'a> {
         cycle: &'a Cycle<'a>,
         state: &State,
         sources: &Sources<'_>,
-        kind: Young,
+        kind: PauseKind,
         start: Nanos,
     ) -> Self {
-        let (heap, policy, is_mixed) = (&g1.heap, &state.policy, kind == Young::Mixed);
+        let (heap, policy, is_mixed) = (&g1.heap, &state.policy, kind == PauseKind::Mixed);
         let old = if is_mixed { policy.choose_old(heap, &state.candidates) } else { OldChoice::default() };
         let workers = match g1.config.workers {
             None if !is_mixed => g1.gang.size().min(1 + (policy.young_time(heap) / TIME_PER_WORKER) as usize),

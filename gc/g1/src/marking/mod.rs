@@ -10,7 +10,7 @@ mod rebuild;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use molt_gc_api::{Cause, Object, Options, RootKind, RootMode, Trace, TraceSpec};
+use molt_gc_api::{Cause, Object, Options, RootKind, RootMode, Trace};
 use molt_gc_kit::{Cycle, Daemon, Gang, RootWalks, reading};
 use parking_lot::{Condvar, Mutex};
 
@@ -84,18 +84,11 @@ impl G1 {
             return;
         }
         let (id, cause) = (state.next_cycle(), pause.cause());
-        Cycle::begin(self, delegate, (id, "Concurrent Mark Cycle", cause));
-        let workers = self.gang.size().max(marking.gang.size()) as u32;
-        let trace = delegate.begin_trace(&TraceSpec {
-            cycle: id,
-            cause,
-            mode,
-            workers,
-            free_bytes: self.free_bytes(),
-        });
+        let cycle = Cycle::begin(self, delegate, (id, "Concurrent Mark Cycle", cause));
+        let trace = cycle.begin_trace(mode, self.gang.size().max(marking.gang.size()), self.free_bytes());
         (state.stage, state.owed_cycle) = (Stage::Marking, None);
         state.candidates.clear(heap);
-        state.policy.marking_starts(delegate.now());
+        state.policy.trigger.begin_cycle(delegate.now());
         marking.is_abandoned.store(false, Relaxed);
         marking.unloads_classes.store(mode == RootMode::Unloading, Relaxed);
         let old =

@@ -4,19 +4,19 @@ mod candidates;
 mod sizing;
 mod trigger;
 
-use molt_gc_api::{ConfigError, HeapConfig, Nanos, Options};
+use molt_gc_api::{Nanos, Options};
 use molt_gc_kit::{AgeTable, Costs, PauseSample, tenuring_threshold};
 
 pub use candidates::{Candidate, Candidates};
+pub use sizing::Sizing;
 
 use crate::heap::Heap;
 use crate::options::{
     HEAP_WASTE, LIVE_THRESHOLD, MAX_OLD, MAX_TENURING, MIXED_COUNT, OPTIONAL, PAUSE_GOAL, PENDING_CARDS_TIME,
     SURVIVOR_RATIO, TARGET_SURVIVOR,
 };
-use crate::pause::Young;
+use crate::pause::PauseKind;
 use crate::region::Use;
-use sizing::Sizing;
 use trigger::Trigger;
 
 /// The share of the remaining time that one optional round may plan to use.
@@ -25,7 +25,7 @@ const ROUND_SHARE: f64 = 0.75;
 pub struct Policy {
     pub sizing: Sizing,
     costs: Costs,
-    trigger: Trigger,
+    pub trigger: Trigger,
     /// In nanoseconds, as are all times here.
     goal: f64,
     /// Objects of this age are promoted.
@@ -47,14 +47,9 @@ pub struct OldChoice {
 }
 
 impl Policy {
-    pub fn new(
-        heap: &Heap,
-        initial_bytes: usize,
-        config: &HeapConfig,
-        options: &Options,
-    ) -> Result<Self, ConfigError> {
-        Ok(Self {
-            sizing: Sizing::new(heap, initial_bytes, config, options)?,
+    pub fn new(sizing: Sizing, options: &Options) -> Self {
+        Self {
+            sizing,
             costs: Costs::default(),
             trigger: Trigger::new(options),
             goal: options.get(&PAUSE_GOAL) as f64 * 1e6,
@@ -63,7 +58,7 @@ impl Policy {
             is_prepared: false,
             last_pause_end: 0,
             options: options.clone(),
-        })
+        }
     }
 
     /// The largest eden whose evacuation should fit the pause goal and the free regions, beside the
@@ -97,13 +92,13 @@ impl Policy {
     }
 
     /// Chooses the pause that a full eden calls for, while no concurrent cycle runs.
-    pub fn choose_pause(&self, heap: &Heap, candidates: &Candidates) -> Young {
+    pub fn choose_pause(&self, heap: &Heap, candidates: &Candidates) -> PauseKind {
         if candidates.movable(heap).next().is_none() {
             let is_due = self.trigger.is_due(&self.sizing, self.eden.0);
-            return if is_due { Young::ConcurrentStart { thorough: false } } else { Young::Normal };
+            return if is_due { PauseKind::ConcurrentStart { thorough: false } } else { PauseKind::Normal };
         }
         let has_time = self.young_time(heap) + self.quota_cost(heap, candidates).0 <= self.goal;
-        if self.is_prepared || has_time { Young::Mixed } else { Young::PrepareMixed }
+        if self.is_prepared || has_time { PauseKind::Mixed } else { PauseKind::PrepareMixed }
     }
 
     /// Takes the quota, and then what surely fits the goal and the free regions. What may fit is optional.
@@ -179,10 +174,6 @@ impl Policy {
             self.survivor_regions() * heap.regions.size() / 100 * self.options.get(&TARGET_SURVIVOR) as usize;
         self.tenuring_threshold =
             tenuring_threshold(ages, target).min(self.options.get(&MAX_TENURING) as usize);
-    }
-
-    pub fn marking_starts(&mut self, now: Nanos) {
-        self.trigger.begin_cycle(now);
     }
 
     /// Follows Remark, which found so many live bytes and freed the regions that had none.

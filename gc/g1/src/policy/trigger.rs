@@ -7,7 +7,7 @@ use super::sizing::Sizing;
 use crate::options::{ADAPTIVE_OCCUPANCY, INITIATING_OCCUPANCY, RESERVE};
 
 /// Occupancy is the number of old and humongous regions after a pause.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Trigger {
     is_adaptive: bool,
     occupancy: usize,
@@ -23,15 +23,7 @@ pub struct Trigger {
 
 impl Trigger {
     pub fn new(options: &Options) -> Self {
-        Self {
-            is_adaptive: options.get(&ADAPTIVE_OCCUPANCY) != 0,
-            occupancy: 0,
-            floor: 0,
-            growth_per_pause: Average::default(),
-            growth_rate: Average::default(),
-            cycle_time: Average::default(),
-            cycle_start: 0,
-        }
+        Self { is_adaptive: options.get(&ADAPTIVE_OCCUPANCY) != 0, ..Self::default() }
     }
 
     /// Follows a pause that came `interval` after the last, and evacuated so many old regions.

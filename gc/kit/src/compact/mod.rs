@@ -94,8 +94,7 @@ impl MarkCompact {
             // SAFETY: marking is complete.
             let plan = cycle.phase("Plan", || unsafe { Plan::new(self, job, live_bytes) });
             let roots = RootWalks::new(delegate, &RootKind::ALL, RootMode::All);
-            let mut sliders: Vec<_> =
-                (0..workers).map(|_| Slider::<S>::new(self, job, &plan, delegate)).collect();
+            let mut sliders: Vec<_> = (0..workers).map(|_| Slider::<S>::new(&plan, delegate)).collect();
             cycle.parallel("Compact", job.gang, &mut sliders, move |slider, log| {
                 // SAFETY: the plan is of this marking, and after the steps every root is live.
                 unsafe {

@@ -22,7 +22,13 @@ pub(super) struct Stretch {
     pub is_vacated: AtomicBool,
 }
 
-pub(super) struct Plan {
+/// It touches only the areas, which the tables cover; that is the reason for each `unsafe` block.
+pub(super) struct Plan<'a> {
+    pub tables: &'a MarkCompact,
+    pub job: &'a Compaction<'a>,
+    areas: Vec<Area>,
+    /// The area that is receiving objects.
+    filling: usize,
     /// Nothing below its end moves.
     pub dense_prefix: Range<usize>,
     /// In address order, which is also the order in which they are claimed.
@@ -32,45 +38,34 @@ pub(super) struct Plan {
     pub used: Vec<Range<usize>>,
 }
 
-impl Plan {
+impl<'a> Plan<'a> {
     /// # Safety
     /// Marking is complete, and found `live_bytes`.
-    pub unsafe fn new(tables: &MarkCompact, job: &Compaction<'_>, live_bytes: usize) -> Self {
-        let areas = &(job.areas)(&tables.liveness);
+    pub unsafe fn new(tables: &'a MarkCompact, job: &'a Compaction<'a>, live_bytes: usize) -> Self {
+        let areas = (job.areas)(&tables.liveness);
         let used = areas.iter().map(|area| area.used.start..area.used.start).collect();
         // Null lies below the prefix even if that is empty, and so is never forwarded.
         let bottom = areas.first().map_or(PAGE, |area| area.used.start);
-        let plan = Self { dense_prefix: bottom..bottom, stretches: Vec::new(), claimed: 0.into(), used };
-        let mut planner = Planner { tables, job, areas, plan, filling: 0 };
-        for (index, area) in areas.iter().enumerate() {
+        let (dense_prefix, stretches) = (bottom..bottom, Vec::new());
+        let mut plan =
+            Self { tables, job, areas, filling: 0, dense_prefix, stretches, claimed: 0.into(), used };
+        for (index, area) in plan.areas.clone().into_iter().enumerate() {
             // SAFETY: the areas are in the heap, and ascend.
             unsafe {
                 if area.is_fixed {
-                    let kept = planner.keep(index, usize::MAX);
+                    let kept = plan.keep(index, usize::MAX);
                     kept.step_by(Bitmap::BLOCK).for_each(|block| tables.destinations.set(block, block));
                 } else if index == 0 {
-                    planner.plan.dense_prefix = planner.keep(index, (job.dead_allowance)(live_bytes));
-                    planner.slide(planner.plan.dense_prefix.end..area.used.end);
+                    plan.dense_prefix = plan.keep(index, (job.dead_allowance)(live_bytes));
+                    plan.slide(plan.dense_prefix.end..area.used.end);
                 } else {
-                    planner.slide(area.used.clone());
+                    plan.slide(area.used);
                 }
             }
         }
-        planner.plan
+        plan
     }
-}
 
-/// It touches only the areas, which the tables cover; that is the reason for each `unsafe` block.
-struct Planner<'a> {
-    tables: &'a MarkCompact,
-    job: &'a Compaction<'a>,
-    areas: &'a [Area],
-    plan: Plan,
-    /// The area that is receiving objects.
-    filling: usize,
-}
-
-impl Planner<'_> {
     /// Leaves the bottom of an area in place, for as long as its gaps are within the allowance.
     unsafe fn keep(&mut self, index: usize, mut dead_allowance: usize) -> Range<usize> {
         let (liveness, Range { start, end }) = (&self.tables.liveness, self.areas[index].used.clone());
@@ -93,10 +88,10 @@ impl Planner<'_> {
             while address < top {
                 let source = address..self.boundary_after(address + STRETCH, top);
                 address = source.end;
-                self.plan.stretches.push(Stretch { source, target: None, is_vacated: true.into() });
+                self.stretches.push(Stretch { source, target: None, is_vacated: true.into() });
             }
         }
-        self.plan.used[index].end = top;
+        self.used[index].end = top;
         start..top
     }
 
@@ -134,7 +129,7 @@ impl Planner<'_> {
     /// At worst the room is in the area that the objects come from, so nothing ever moves up.
     fn make_room(&mut self, bytes: usize) -> Range<usize> {
         loop {
-            let (area, used) = (&self.areas[self.filling], &mut self.plan.used[self.filling]);
+            let (area, used) = (&self.areas[self.filling], &mut self.used[self.filling]);
             if !area.is_fixed && used.end + bytes <= area.limit {
                 used.end += bytes;
                 return used.end - bytes..used.end;
@@ -144,13 +139,13 @@ impl Planner<'_> {
     }
 
     fn add(&mut self, source: Range<usize>, target: Range<usize>) {
-        match self.plan.stretches.last_mut() {
+        match self.stretches.last_mut() {
             Some(Stretch { source: last, target: Some(last_target), .. })
                 if last_target.end == target.start && source.end - last.start <= STRETCH =>
             {
                 (last.end, last_target.end) = (source.end, target.end);
             }
-            _ => self.plan.stretches.push(Stretch { source, target: Some(target), is_vacated: false.into() }),
+            _ => self.stretches.push(Stretch { source, target: Some(target), is_vacated: false.into() }),
         }
     }
 }

@@ -22,7 +22,7 @@ const PART: &str = "Slide";
 pub(super) struct Slider<'a, S> {
     tables: &'a MarkCompact,
     job: &'a Compaction<'a>,
-    plan: &'a Plan,
+    plan: &'a Plan<'a>,
     delegate: &'a dyn Delegate,
     dense_end: usize,
     /// The runs of live objects in the current stretch.
@@ -31,21 +31,9 @@ pub(super) struct Slider<'a, S> {
 }
 
 impl<'a, S: Slots> Slider<'a, S> {
-    pub fn new(
-        tables: &'a MarkCompact,
-        job: &'a Compaction<'a>,
-        plan: &'a Plan,
-        delegate: &'a dyn Delegate,
-    ) -> Self {
-        Self {
-            tables,
-            job,
-            plan,
-            delegate,
-            dense_end: plan.dense_prefix.end,
-            runs: Vec::new(),
-            slots: PhantomData,
-        }
+    pub fn new(plan: &'a Plan<'a>, delegate: &'a dyn Delegate) -> Self {
+        let (Plan { tables, job, .. }, dense_end) = (plan, plan.dense_prefix.end);
+        Self { tables, job, plan, delegate, dense_end, runs: Vec::new(), slots: PhantomData }
     }
 
     /// # Safety

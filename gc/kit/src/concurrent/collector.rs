@@ -12,7 +12,7 @@ use molt_gc_api::{
 use super::director::{Duty, Request};
 use super::repair::{self, load};
 use super::run::make_walkable;
-use super::{Mover, Pressure, REPAIRED_WORD, Run};
+use super::{Mover, Pressure, REPAIRED_WORD, Repairs, Run};
 use crate::{Cycle, spawn};
 
 /// A [`Mover`] as a whole collector.
@@ -270,7 +270,7 @@ impl<M: Mover> Collector for Concurrent<M> {
     unsafe fn mount_continuation(&self, mutator: &Mutator, owner: Object) {
         // SAFETY: see the type.
         unsafe {
-            repair::repair_stack(&*self.0, mutator, owner);
+            Repairs::heal_stack(&*self.0, mutator, owner);
             repair::stamp(owner, None);
         }
     }

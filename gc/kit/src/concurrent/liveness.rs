@@ -93,12 +93,6 @@ impl<R: Record> Core<R> {
         unsafe { self.liveness.snapshot.record(mutator, object, |object| self.arena.is_live(object)) }
     }
 
-    /// Hands a stopped thread's records to the markers.
-    pub(super) unsafe fn flush_snapshot(&self, mutator: &Mutator) {
-        // SAFETY: as above.
-        unsafe { self.liveness.snapshot.flush(mutator, |object| self.arena.is_live(object)) }
-    }
-
     /// Loads a weak slot, of which `read` gives the object's current address. `None` if the object is dead.
     #[inline]
     pub(super) unsafe fn load_weakly(

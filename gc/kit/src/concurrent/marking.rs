@@ -7,8 +7,7 @@ use molt_gc_api::{
 };
 
 use super::liveness::Stage;
-use super::repair::repair_stack;
-use super::{Dated, Mover, Run};
+use super::{Dated, Mover, Repairs, Run};
 use crate::{Bitmap, MarkContext, Marker, Marks, Regions, RootWalks, WorkerLog};
 
 /// How much a worker marks between looks at the world outside.
@@ -136,7 +135,7 @@ impl<M: Mover, H: Healer> Marks for WorkerMarks<'_, M, H> {
 
     unsafe fn takes_stack(&mut self, owner: Object) -> bool {
         // SAFETY: see the type. Nothing moves during marking, so the copier stays empty.
-        unsafe { repair_stack(self.mover, &Mutator::default(), owner) };
+        unsafe { Repairs::heal_stack(self.mover, &Mutator::default(), owner) };
         true
     }
 }
@@ -150,11 +149,9 @@ impl<'a, M: Mover> Run<'a, M> {
     /// marks hold the result, and no slot that a thread can reach refers to a dead object.
     pub fn mark<H: Healer>(&self, (first_pause, last_pause): (&str, &str), healer: impl FnOnce() -> H) {
         let (core, cycle, mode) = (self.core(), &self.cycle, self.cycle.full_mode());
-        let open = |work: &mut dyn FnMut(Trace)| cycle.trace(mode, core.gang.size(), self.free_bytes(), work);
-        let mut healer = Some(healer);
-        open(&mut |trace| {
+        cycle.trace(mode, core.gang.size(), self.free_bytes(), |trace| {
             let regions = self.pause(first_pause, || self.begin_marking(mode));
-            let healer = healer.take().expect("a trace runs its work once")();
+            let healer = healer();
             let marks = core.arena.latest_marks();
             let context = MarkContext { delegate: &*core.delegate, trace, mode, classes: core.classes };
             let workers = &mut Marker::team(context, core.gang.size(), || WorkerMarks {
@@ -210,8 +207,10 @@ impl<'a, M: Mover> Run<'a, M> {
 
     fn complete_marking<H: Healer>(&self, last_pause: &str, workers: &mut [Worker<'a, M, H>]) {
         let core = self.core();
-        // SAFETY: the thread is stopped.
-        let flush = &mut |mutator: &Mutator| unsafe { core.flush_snapshot(mutator) };
+        // SAFETY: the thread is stopped, and a snapshot holds only objects.
+        let flush = &mut |mutator: &Mutator| unsafe {
+            core.liveness.snapshot.flush(mutator, |object| core.arena.is_live(object))
+        };
         while core.liveness.is_marking() {
             self.cycle.phase("Mark", || {
                 for _ in 0..FLUSHES {

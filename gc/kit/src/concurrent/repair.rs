@@ -184,37 +184,31 @@ pub(super) unsafe fn stamp(owner: Object, parked_at: Option<u64>) {
     header.update(AcqRel, Acquire, |bits| bits & !(STAMPS << Header::COLLECTOR_SHIFT) | stamp);
 }
 
-/// Catches up with the flips, for the stack of a continuation at its current address.
-pub(super) unsafe fn repair_stack<M: Mover>(mover: &M, copier: &Mutator, owner: Object) {
-    let (core, now) = (mover.core(), mover.core().arena.flips());
-    let repairer = || {
-        // SAFETY: the caller's promise.
-        let stamp = unsafe { owner.header_word() }.load(Acquire) >> Header::COLLECTOR_SHIFT & STAMPS;
-        let age = (now % STAMPS + 1 + STAMPS - stamp) % STAMPS;
-        Repairer::since(mover, copier, if stamp == RUNNING { now } else { now - age })
-    };
-    if repairer().is_none() {
-        return;
-    }
-    let locks = &core.repairs.stack_locks;
-    let _alone = locks[(owner.address() >> 6) % locks.len()].lock();
-    if let Some(repairer) = repairer() {
-        // SAFETY: the caller's promise.
-        unsafe {
-            repairer.run(|mode, visitor| core.delegate.scan_continuation(owner, mode, visitor));
-            stamp(owner, Some(now));
-        }
-    }
-}
-
 impl Repairs {
-    /// Updates the stack of a live continuation.
+    /// Catches up with the flips, for the stack of a live continuation.
     ///
     /// # Safety
     /// The owner is at its current address, and no other thread is using `copier`.
     pub unsafe fn heal_stack<M: Mover>(mover: &M, copier: &Mutator, owner: Object) {
-        // SAFETY: the caller's promise.
-        unsafe { repair_stack(mover, copier, owner) }
+        let (core, now) = (mover.core(), mover.core().arena.flips());
+        let repairer = || {
+            // SAFETY: the caller's promise.
+            let stamp = unsafe { owner.header_word() }.load(Acquire) >> Header::COLLECTOR_SHIFT & STAMPS;
+            let age = (now % STAMPS + 1 + STAMPS - stamp) % STAMPS;
+            Repairer::since(mover, copier, if stamp == RUNNING { now } else { now - age })
+        };
+        if repairer().is_none() {
+            return;
+        }
+        let locks = &core.repairs.stack_locks;
+        let _alone = locks[(owner.address() >> 6) % locks.len()].lock();
+        if let Some(repairer) = repairer() {
+            // SAFETY: the caller's promise.
+            unsafe {
+                repairer.run(|mode, visitor| core.delegate.scan_continuation(owner, mode, visitor));
+                stamp(owner, Some(now));
+            }
+        }
     }
 
     /// Updates every global slot. None may refer to an object that is known to be dead.

@@ -15,6 +15,13 @@ use crate::{Area, Compaction, Cycle, Gang, MarkCompact, PinGate, Space, buffer, 
 /// Under `--gc-stress`, one cycle in this many is full.
 const STRESS_FULL_INTERVAL: u64 = 16;
 
+#[derive(Clone, Copy)]
+enum Extent {
+    Young,
+    /// It makes room for so many bytes if it can.
+    Full(usize),
+}
+
 /// A whole collector, given its policy.
 pub struct Generational<P> {
     gang: Gang,
@@ -68,10 +75,11 @@ impl<P: Policy> Generational<P> {
         let attempt = || self.heap.allocate(mutator, request).or_else(|| self.heap.allocate_old(request));
         let mut object = self.heap.allocate(mutator, request);
         if object.is_none() && !self.heap.is_large(request.size) && self.promotion_should_fit(state) {
-            object = self.young(mutator, state, Cause::AllocationFailure, attempt);
+            object = self.pause(mutator, state, Extent::Young, Cause::AllocationFailure, attempt);
         }
         for cause in [Cause::AllocationFailure, Cause::LastResort] {
-            object = object.or_else(|| self.full(mutator, state, cause, request.size, attempt));
+            object =
+                object.or_else(|| self.pause(mutator, state, Extent::Full(request.size), cause, attempt));
         }
         object
     }
@@ -80,89 +88,68 @@ impl<P: Policy> Generational<P> {
         state.expected_promotion < self.heap.old.free().len()
     }
 
-    /// Runs a young collection, and then `after` unless promotion failed.
-    fn young<R>(
-        &self,
-        mutator: &Mutator,
-        state: &mut State<P>,
-        cause: Cause,
-        after: impl FnOnce() -> Option<R>,
-    ) -> Option<R> {
+    fn young(&self, state: &mut State<P>, cycle: &Cycle<'_>) {
         let (heap, gang) = (&self.heap, &self.gang);
-        self.pause(mutator, state, "Young", cause, after, |state, cycle| {
-            let (old_top, scavenge) =
-                (heap.old.used().end, Scavenge { heap, cycle, gang, free_bytes: state.free_bytes });
-            // SAFETY: `pause` has prepared the heap.
-            unsafe {
-                heap.resize(with_slots!(heap.encoding, S => state.policy.collect_young::<S>(&scavenge)))
-            };
-            state.expected_promotion = (state.expected_promotion + heap.old.used().end - old_top) / 2;
-            true
-        })
+        let (old_top, scavenge) =
+            (heap.old.used().end, Scavenge { heap, cycle, gang, free_bytes: state.free_bytes });
+        // SAFETY: `pause` has prepared the heap.
+        unsafe { heap.resize(with_slots!(heap.encoding, S => state.policy.collect_young::<S>(&scavenge))) };
+        state.expected_promotion = (state.expected_promotion + heap.old.used().end - old_top) / 2;
     }
 
-    /// Runs a full collection that makes room for `wanted` bytes if it can, and then `after`.
-    fn full<R>(
-        &self,
-        mutator: &Mutator,
-        state: &mut State<P>,
-        cause: Cause,
-        wanted: usize,
-        after: impl FnOnce() -> Option<R>,
-    ) -> Option<R> {
-        let (heap, sizing) = (&self.heap, &self.sizing);
-        self.pause(mutator, state, "Full", cause, after, |state, cycle| {
-            let [old, young @ ..] = heap.spaces();
-            let area =
-                |space: &Space| Area { used: space.used(), limit: space.reserved().end, is_fixed: false };
-            state.policy.before_full(cycle);
-            let job = Compaction {
-                classes: heap.classes,
-                gang: &self.gang,
-                areas: &|_| heap.spaces().map(area).into(),
-                starts: Some(&heap.starts),
-                free_bytes: state.free_bytes,
-                dead_allowance: &|live| sizing.dead_allowance(live + wanted, cause),
-            };
-            // SAFETY: `pause` has prepared the heap, and afterwards all that lives is old.
-            unsafe {
-                let top = with_slots!(heap.encoding, S => state.compactor.collect::<S>(cycle, &job))[0].end;
-                heap.cards.clean_range(old.used());
-                old.set_top(top);
-                young.into_iter().for_each(|space| space.clear());
-                let live = old.used().len();
-                // A request that cannot be met must not inflate the heap, or squeeze out eden.
-                let needed = if live + wanted <= sizing.max_heap() { live + wanted } else { live };
-                heap.resize(state.policy.after_full(cycle, heap.sizes(), needed));
-            }
-            // Only a young collection can measure it again, so the estimate must not rule them out.
-            state.expected_promotion = state.expected_promotion.min(old.free().len() / 2);
-            !state.policy.gives_up()
-        })
+    fn full(&self, state: &mut State<P>, cycle: &Cycle<'_>, wanted: usize) {
+        let (heap, sizing, cause) = (&self.heap, &self.sizing, cycle.cause());
+        let [old, young @ ..] = heap.spaces();
+        let area = |space: &Space| Area { used: space.used(), limit: space.reserved().end, is_fixed: false };
+        state.policy.before_full(cycle);
+        let job = Compaction {
+            classes: heap.classes,
+            gang: &self.gang,
+            areas: &|_| heap.spaces().map(area).into(),
+            starts: Some(&heap.starts),
+            free_bytes: state.free_bytes,
+            dead_allowance: &|live| sizing.dead_allowance(live + wanted, cause),
+        };
+        // SAFETY: `pause` has prepared the heap, and afterwards all that lives is old.
+        unsafe {
+            let top = with_slots!(heap.encoding, S => state.compactor.collect::<S>(cycle, &job))[0].end;
+            heap.cards.clean_range(old.used());
+            old.set_top(top);
+            young.into_iter().for_each(|space| space.clear());
+            let live = old.used().len();
+            // A request that cannot be met must not inflate the heap, or squeeze out eden.
+            let needed = if live + wanted <= sizing.max_heap() { live + wanted } else { live };
+            heap.resize(state.policy.after_full(cycle, heap.sizes(), needed));
+        }
+        // Only a young collection can measure it again, so the estimate must not rule them out.
+        state.expected_promotion = state.expected_promotion.min(old.free().len() / 2);
     }
 
-    /// Runs `collect` as one cycle, with the world stopped, nothing pinned and the heap walkable.
-    /// Then, still in the pause, runs `after` if `collect` says so and the old generation is within
-    /// its capacity.
+    /// Runs one cycle, with the world stopped, nothing pinned and the heap walkable. Then, still in the
+    /// pause, runs `after`, unless the policy gives up or the old generation is beyond its capacity.
     fn pause<R>(
         &self,
         mutator: &Mutator,
         state: &mut State<P>,
-        name: &str,
+        extent: Extent,
         cause: Cause,
         after: impl FnOnce() -> Option<R>,
-        collect: impl FnOnce(&mut State<P>, &Cycle<'_>) -> bool,
     ) -> Option<R> {
         let (delegate, id) = (&*self.delegate, state.cycles);
+        let is_full = matches!(extent, Extent::Full(_));
+        let name = if is_full { "Full" } else { "Young" };
         state.cycles += 1;
         self.pins.without_pins(delegate, mutator, || {
             Cycle::in_pause(self, delegate, Some(mutator), (id, name, cause), |cycle| {
                 self.retire_buffers();
                 self.verify("Before", name);
-                let may_go_on = collect(state, cycle);
+                match extent {
+                    Extent::Young => self.young(state, cycle),
+                    Extent::Full(wanted) => self.full(state, cycle, wanted),
+                }
                 self.verify("After", name);
                 state.free_bytes = self.sizing.max_heap().saturating_sub(self.usage().used);
-                if may_go_on && self.heap.overflow() == 0 { after() } else { None }
+                if is_full && state.policy.gives_up() || self.heap.overflow() != 0 { None } else { after() }
             })
         })
     }
@@ -215,8 +202,8 @@ impl<P: Policy> Collector for Generational<P> {
         let is_full = cause.demands_full_collection()
             || cause == Cause::Stress && (state.cycles + 1).is_multiple_of(STRESS_FULL_INTERVAL)
             || !self.promotion_should_fit(state);
-        if is_full || self.young(mutator, state, cause, || Some(())).is_none() {
-            self.full(mutator, state, cause, 0, || Some(()));
+        if is_full || self.pause(mutator, state, Extent::Young, cause, || Some(())).is_none() {
+            self.pause(mutator, state, Extent::Full(0), cause, || Some(()));
         }
     }
 
