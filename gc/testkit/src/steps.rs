@@ -145,7 +145,11 @@ impl MockDelegate {
             for cell in realm.constants.iter().filter(|cell| !realm::read(cell).is_null()) {
                 // SAFETY: the cell holds an object.
                 match unsafe { tracer.survivor(realm::read(cell)) } {
-                    Object::NULL => self.call_back(|collector| realm::condemn(collector, cell)),
+                    Object::NULL => {
+                        self.call_back(|collector| realm::condemn(collector, cell));
+                        // A collector that is being dropped is told nothing, and may still verify.
+                        realm::write(cell, Object::NULL);
+                    }
                     current => realm::write(cell, current),
                 }
             }

@@ -239,6 +239,11 @@ impl<'a> MockThread<'a> {
         realm::read(cell)
     }
 
+    /// The VM never drops code behind a marker's back: its constants are roots until a step frees it.
+    pub(crate) fn can_replace_constant(&self, index: usize) -> bool {
+        realm::read(&self.realm.constants[index]).is_null() || self.vm.delegate.traces.lock().is_empty()
+    }
+
     pub(crate) fn replace_constant(&self, index: usize, value: Object) {
         let (cell, _updates) = (&self.realm.constants[index], self.realm.updates.lock());
         realm::condemn(self.gc(), cell);

@@ -354,7 +354,7 @@ impl History<'_> {
                 self.write_global(&realm.weak_handles[index], object, Access::PHANTOM);
                 *self.model.weak(WeakRoot::Handle(index)) = id;
             }
-            3 => {
+            3 if self.thread.can_replace_constant(index) => {
                 self.thread.replace_constant(index, object);
                 *self.model.weak(WeakRoot::Constant(index)) = id;
             }
