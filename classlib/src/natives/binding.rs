@@ -16,19 +16,19 @@ use molt_vm::{ClassRef, Local, MethodRef, Result, Thread, Value};
 /// ```text
 /// natives! {
 ///     "java/lang/Object" {
-///         "hashCode" => hash_code,
+///         "notify" | "notifyAll" => notify,
 ///         "wait0" "(J)V" => wait,
 ///     }
 /// }
 /// ```
 macro_rules! natives {
-    ($($class:literal { $($name:literal $($descriptor:literal)? => $function:expr),* $(,)? })*) => {
+    ($($class:literal { $($($name:literal)|+ $($descriptor:literal)? => $function:expr),* $(,)? })*) => {
         pub(crate) const NATIVES: &[$crate::natives::binding::ClassNatives] = {
             use $crate::natives::binding::{Binding, ClassNatives, Native};
             &[$(ClassNatives {
                 class: $class,
                 bindings: &[$(Binding::new(
-                    $name,
+                    &[$($name),+],
                     concat!($($descriptor)?),
                     &$function,
                     |t, arguments| Native::call($function, t, arguments),
@@ -44,7 +44,7 @@ pub(crate) struct ClassNatives {
 }
 
 pub(crate) struct Binding {
-    name: &'static str,
+    names: &'static [&'static str],
     /// Empty if the name is enough.
     descriptor: &'static str,
     parameters: &'static [Kind],
@@ -54,16 +54,16 @@ pub(crate) struct Binding {
 
 impl Binding {
     pub const fn new<F: Native<P>, P>(
-        name: &'static str,
+        names: &'static [&'static str],
         descriptor: &'static str,
         _: &F,
         function: NativeFn,
     ) -> Self {
-        Self { name, descriptor, parameters: F::PARAMETERS, result: F::RESULT, function }
+        Self { names, descriptor, parameters: F::PARAMETERS, result: F::RESULT, function }
     }
 
     pub fn names(&self, name: &Utf8, descriptor: &Utf8) -> bool {
-        (self.name == "*" || name == self.name)
+        self.names.iter().any(|&own| own == "*" || name == own)
             && (self.descriptor.is_empty() || descriptor == self.descriptor)
     }
 

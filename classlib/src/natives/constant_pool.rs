@@ -15,13 +15,8 @@ natives! {
     }
     "jdk/internal/reflect/ConstantPool" {
         "getSize0" => size,
-        "getIntAt0" => constant,
-        "getLongAt0" => constant,
-        "getFloatAt0" => constant,
-        "getDoubleAt0" => constant,
-        "getUTF8At0" => constant,
-        "getStringAt0" => constant,
-        "getClassAt0" => constant,
+        "getIntAt0" | "getLongAt0" | "getFloatAt0" | "getDoubleAt0" | "getUTF8At0" => constant,
+        "getStringAt0" | "getClassAt0" => constant,
         "*" => |t: &mut Thread, method: MethodRef| refuse(t, &format!("ConstantPool.{}", method.name())),
     }
 }

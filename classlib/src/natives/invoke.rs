@@ -16,12 +16,10 @@ natives! {
         "init" => init,
         "expand" => member_name::expand,
         "resolve" => resolve,
-        "objectFieldOffset" => field_offset,
-        "staticFieldOffset" => field_offset,
+        "objectFieldOffset" | "staticFieldOffset" => field_offset,
         "staticFieldBase" => static_field_base,
         "getMemberVMInfo" => describe_member,
-        "setCallSiteTargetNormal" => set_target,
-        "setCallSiteTargetVolatile" => set_target,
+        "setCallSiteTargetNormal" | "setCallSiteTargetVolatile" => set_target,
         // Lists the VM's constants for an assertion to compare. Molt publishes none.
         "getNamedCon" => super::zero,
     }

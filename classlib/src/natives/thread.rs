@@ -21,12 +21,11 @@ natives! {
         "setScopedValueCache" => set_scoped_value_cache,
         // The library searches the stack only for bindings that the VM has cleared, and this one never does.
         "findScopedValueBindings" => zero,
-        "ensureMaterializedForStackWalk" => zero,
+        "ensureMaterializedForStackWalk" | "clearInterruptEvent" => zero,
         "start0" => java_thread::start,
         "yield0" => |t: &mut Thread| t.blocking(std::thread::yield_now),
         "sleepNanos0" => sleep,
         "interrupt0" => |t: &mut Thread, this: Local| sync::interrupt(this.get(t)),
-        "clearInterruptEvent" => zero,
         "holdsLock" => |t: &mut Thread, object: Local| sync::holds(t, object.get(t)),
         "getThreads" => live_threads,
         "getStackTrace0" => stack_of,

@@ -34,6 +34,7 @@ mod limits;
 mod machine;
 mod marker;
 mod memory;
+mod options;
 mod queue;
 mod regions;
 pub mod remembered;

@@ -11,10 +11,7 @@ use std::sync::Arc;
 
 use molt_gc_api::{ClassTable, Collector, CollectorFactory, ConfigError, Delegate, HeapConfig, Options};
 use molt_gc_kit::Gang;
-use molt_gc_kit::generational::options::{
-    DEAD_RATIO, MAX_FREE, MAX_TENURING, MIN_FREE, NEW_RATIO, SURVIVOR_RATIO, TARGET_SURVIVOR,
-};
-use molt_gc_kit::generational::{Generational, Sizing};
+use molt_gc_kit::generational::{Generational, Sizing, options};
 
 use policy::Serial;
 
@@ -23,7 +20,7 @@ pub const FACTORY: CollectorFactory = CollectorFactory {
     name: "serial",
     summary: "generational, on one thread: copies the young objects and compacts the old",
     spellings: &["-XX:+UseSerialGC"],
-    options: &[NEW_RATIO, SURVIVOR_RATIO, MAX_TENURING, TARGET_SURVIVOR, MIN_FREE, MAX_FREE, DEAD_RATIO],
+    options: options::ALL,
     create,
 };
 

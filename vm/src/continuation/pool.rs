@@ -98,7 +98,7 @@ pub(super) fn acquire(t: &mut Thread, owner: Local, kind: StackOwner) -> Result<
         collect(t, Cause::LastResort);
         free = POOL.lock().take_free();
     }
-    if free.is_none() && kind.is_virtual_thread() {
+    if free.is_none() && kind.is_virtual_thread {
         // The scheduler would swallow an error, and whoever joins the thread would wait for ever.
         let count = POOL.lock().in_use;
         vm().fatal(format_args!(

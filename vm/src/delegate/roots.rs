@@ -50,20 +50,16 @@ impl Walk {
                 return progress(self.claims.run(budget, || self.carriers.len(), scan));
             }
             (RootKind::Code, _) => {
-                return progress(
-                    self.claims.run(budget, code_blocks, |block| visit_code(block, self.mode, visitor)),
-                );
+                let visit = |block| visit_code(block, self.mode, visitor);
+                return progress(self.claims.run(budget, code_blocks, visit));
             }
             (RootKind::VmHandles, _) => &globals.strong,
             (RootKind::JniHandles, _) => &globals.jni,
             (RootKind::Classes, _) => &globals.class,
             (RootKind::WeakTables, _) => &globals.weak,
         };
-        progress(self.claims.run(
-            budget,
-            || pool.chunk_count(),
-            |chunk| visit_chunk(pool.chunk(chunk), self.mode, visitor),
-        ))
+        let visit = |chunk| visit_chunk(pool.chunk(chunk), self.mode, visitor);
+        progress(self.claims.run(budget, || pool.chunk_count(), visit))
     }
 }
 

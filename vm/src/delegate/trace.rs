@@ -1,6 +1,6 @@
 //! One determination of liveness, and the order of the steps that follow it.
 
-use molt_gc_api::{Budget, Progress, Step, TraceSpec, Tracer};
+use molt_gc_api::{Budget, Progress, RootMode, Step, TraceSpec, Tracer};
 
 use super::claims::progress;
 use super::references::References;
@@ -39,6 +39,8 @@ impl OpenTrace {
             Step::PhantomReferences => self.references.clear_phantom(tracer, budget),
             Step::EnqueueReferences => self.references.enqueue(tracer, budget),
             Step::WeakTables => progress(self.weak.run(self.spec.mode, tracer, budget)),
+            Step::UnlinkClasses if self.spec.mode != RootMode::Unloading => Progress::Done,
+            Step::FreeClasses if self.spec.mode == RootMode::Young => Progress::Done,
             Step::UnlinkClasses => progress(self.unloading.unlink(delegate, tracer, budget)),
             Step::FreeClasses => self.unloading.free(delegate, budget),
         }

@@ -60,8 +60,9 @@ fn timed<R>(total: &AtomicU64, work: impl FnOnce() -> R) -> R {
     result
 }
 
+#[derive(Default)]
 pub(super) struct Unloading {
-    spec: TraceSpec,
+    cycle: u64,
     units: OnceLock<Vec<UnitRef>>,
     /// The classes of dead units, while those are being found and once all are.
     found_dead: Mutex<Vec<ClassRef>>,
@@ -81,45 +82,26 @@ impl Unloading {
         if spec.mode == RootMode::Unloading {
             delegate.units_at_last_unloading.store(load::statistics().units_created, Relaxed);
         }
-        Self {
-            spec: *spec,
-            units: OnceLock::new(),
-            found_dead: Mutex::default(),
-            dead_classes: OnceLock::new(),
-            class_claims: Claims::default(),
-            code_claims: Claims::default(),
-            unit_claims: Claims::default(),
-            sweep_claims: Claims::default(),
-            counts: UnloadingCounts::default(),
-        }
+        Self { cycle: spec.cycle, ..Self::default() }
     }
 
     pub fn unlink(&self, delegate: &VmDelegate, tracer: &mut dyn Tracer, budget: &mut Budget) -> Stage {
-        if self.spec.mode != RootMode::Unloading {
-            return Ok(());
-        }
         let counts = &self.counts;
         timed(&counts.compiler_ns, || {
             self.code_claims.run(budget, code_blocks, |block| refresh_code(block, tracer))
         })?;
         let units = self.units.get_or_init(|| timed(&counts.setup_ns, load::unloadable_units));
         timed(&counts.scan_ns, || {
-            self.unit_claims.run(
-                budget,
-                || units.len(),
-                |index| self.unlink_if_dead(delegate, units[index]),
-            )?;
+            let unlink_unit = |index: usize| self.unlink_if_dead(delegate, units[index]);
+            self.unit_claims.run(budget, || units.len(), unlink_unit)?;
             let classes = self.dead_classes.get_or_init(|| std::mem::take(&mut self.found_dead.lock()));
-            self.class_claims.run(
-                budget,
-                || classes.len(),
-                |index| self.unlink_class(delegate, classes[index]),
-            )
+            let unlink_class = |index: usize| self.unlink_class(delegate, classes[index]);
+            self.class_claims.run(budget, || classes.len(), unlink_class)
         })
     }
 
     fn unlink_if_dead(&self, delegate: &VmDelegate, unit: UnitRef) -> usize {
-        if !unit.anchor().is_some_and(|anchor| anchor.is_cleared()) {
+        if !unit.anchor.is_some_and(|anchor| anchor.is_cleared()) {
             return 1;
         }
         self.found_dead.lock().extend(unit.classes());
@@ -134,16 +116,13 @@ impl Unloading {
         if !class.is_array() {
             self.counts.classes.fetch_add(1, Relaxed);
             self.counts.hidden_classes.fetch_add(class.hidden.into(), Relaxed);
-            delegate.observer.class_unloaded(self.spec.cycle, &class);
+            delegate.observer.class_unloaded(self.cycle, &class);
         }
         load::unlink_class(class);
         CLASS_COST
     }
 
     pub fn free(&self, delegate: &VmDelegate, budget: &mut Budget) -> Progress {
-        if self.spec.mode == RootMode::Young {
-            return Progress::Done;
-        }
         timed(&self.counts.cleanup_ns, || {
             let sweep = |block| {
                 // SAFETY: this trace saw every live stack, and all threads have stopped since.

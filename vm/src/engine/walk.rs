@@ -7,9 +7,8 @@ use std::ops::ControlFlow::{self, Continue};
 
 use molt_gc_api::Object;
 
-use super::code;
-use crate::engine::code::CompiledFrame;
-use crate::engine::interp::{Frame, Role, newest_frame};
+use super::code::{self, CompiledFrame};
+use super::interp::{Frame, Role, newest_frame};
 use crate::model::ClassRef;
 use crate::runtime::JavaFrame;
 use crate::thread::Thread;

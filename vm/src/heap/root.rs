@@ -78,7 +78,7 @@ impl Mirrored for Class {
 
 /// The `ClassLoader`; `None` for the boot loader.
 pub fn loader_object(t: &Thread, loader: LoaderRef) -> Option<Obj<'_>> {
-    loader.handle()?.get(t)
+    loader.object?.get(t)
 }
 
 /// `Thread.currentThread()`; `None` early in boot and on the VM's own threads.

@@ -41,7 +41,7 @@ pub(super) fn inspect<R>(
     vm().threads.inspect(t, &carrier, |t, innermost| {
         let thread = java_thread.get(t);
         signals(thread).filter(|&now| ptr::eq(now, wanted))?;
-        let virtual_base = innermost.contexts().find(|context| context.owner.is_virtual_thread());
+        let virtual_base = innermost.contexts().find(|context| context.owner.is_virtual_thread);
         let context = match virtual_base {
             Some(base) if !sync::is_virtual(thread) => base.owner.enclosing()?,
             None if sync::is_virtual(thread) => return None,

@@ -22,7 +22,8 @@ pub(crate) enum LoaderRole {
 pub struct Loader {
     role: LoaderRole,
     unit: UnitRef,
-    object: Option<Global>,
+    /// The slot of the `ClassLoader`; `None` for the boot loader.
+    pub(crate) object: Option<Global>,
     /// The classes that it defined or initiated, by name.
     classes: RwLock<HashTable<ClassRef>>,
     /// The classes whose supertypes are being loaded, each with the thread that does so.
@@ -60,11 +61,6 @@ impl Loader {
     /// Whether it may define `java.*` classes and use the JDK's annotations.
     pub fn is_privileged(&self) -> bool {
         matches!(self.role, LoaderRole::Boot | LoaderRole::Platform)
-    }
-
-    /// The slot of the `ClassLoader`; `None` for the boot loader.
-    pub(crate) fn handle(&self) -> Option<Global> {
-        self.object
     }
 
     pub fn unit(&self) -> UnitRef {

@@ -152,6 +152,21 @@ impl Method {
         }
     }
 
+    /// A method of the same class and name that no class file declares.
+    ///
+    /// # Safety
+    /// As for [`Method::new`].
+    pub(crate) unsafe fn variant(
+        &self,
+        descriptor: &Utf8,
+        flags: AccessFlags,
+        body: Body,
+        entry: usize,
+    ) -> Self {
+        // SAFETY: as the caller promises.
+        unsafe { Self::new(self.class, None, self.name(), descriptor, flags, body, entry) }
+    }
+
     pub fn this(&self) -> MethodRef {
         // SAFETY: `new` requires that a method in use stays in place.
         unsafe { Meta::new(self) }

@@ -16,6 +16,7 @@ pub type UnitRef = Meta<Unit>;
 
 #[derive(Default)]
 pub struct Unit {
+    /// The slot whose object's death is the unit's. `None` if it cannot die.
     pub(crate) anchor: Option<Global>,
     pub(crate) loader: OnceLock<Box<Loader>>,
     pub(crate) owned: Mutex<Owned>,
@@ -31,11 +32,6 @@ pub(crate) struct Owned {
 }
 
 impl Unit {
-    /// The slot whose object's death is the unit's. `None` if it cannot die.
-    pub fn anchor(&self) -> Option<Global> {
-        self.anchor
-    }
-
     pub fn is_unloadable(&self) -> bool {
         self.anchor.is_some()
     }

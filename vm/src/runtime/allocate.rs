@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use molt_classfile::Kind;
 use molt_gc_api::{Allocation, Cause, Header, Object};
 
-use super::instance::{vm, with_collector};
-use super::{Result, Throwable, collect, load, throw, throw_out_of_memory};
+use super::instance::with_collector;
+use super::{Result, Throwable, collect, load, throw, throw_out_of_memory, vm};
 use crate::heap::{Local, Obj, Primitive, Root, heap};
 use crate::model::ClassRef;
 use crate::thread::Thread;

@@ -5,9 +5,8 @@ use std::io::Write;
 
 use parking_lot::Mutex;
 
-use super::instance::{halt, vm};
 use super::known::{KnownClass, KnownField, KnownMethod};
-use super::{backtrace, new_object, new_string, text_in};
+use super::{backtrace, halt, new_object, new_string, text_in, vm};
 use crate::heap::{Local, Obj, Root, Value, heap};
 use crate::model::Global;
 use crate::thread::Thread;

@@ -11,14 +11,13 @@ use super::Engine;
 use super::exception::Spares;
 use super::intern::Interned;
 use super::lists::Synchronizers;
-use super::load::Classes;
+use super::load::{Classes, free_deferred_units};
 use super::native::ClassLibrary;
 use super::pending::PendingList;
+use super::sync::{Monitors, Unblocked};
 use crate::heap::heap;
 use crate::model::Class;
 use crate::options::Options;
-use crate::runtime::load::free_deferred_units;
-use crate::runtime::sync::{Monitors, Unblocked};
 use crate::thread::{Thread, Threads};
 
 static VM: OnceLock<Vm> = OnceLock::new();

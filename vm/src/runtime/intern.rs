@@ -9,8 +9,7 @@ use molt_classfile::Utf8;
 use molt_gc_api::Cause;
 use parking_lot::Mutex;
 
-use super::string::new_string_from;
-use super::{JavaString, Result, collect, vm};
+use super::{JavaString, Result, collect, new_string_from, vm};
 use crate::heap::{Local, WeakRoot, heap};
 use crate::model::{Global, hash_of};
 use crate::thread::Thread;

@@ -5,8 +5,7 @@ use std::sync::OnceLock;
 
 use molt_classfile::Utf8;
 
-use super::execution::{call_virtual, construct};
-use super::{Result, Throwable, link, load, throw};
+use super::{Result, Throwable, call_virtual, construct, link, load, throw};
 use crate::heap::{FieldType, Local, Obj, Place, Ref, TypedField, Value, set_field};
 use crate::model::{ClassRef, FieldRef, MethodRef};
 use crate::thread::Thread;
@@ -29,11 +28,7 @@ impl KnownClass {
 
     #[inline]
     pub fn load(&self, t: &mut Thread) -> Result<ClassRef> {
-        if let Some(&class) = self.class.get() {
-            return Ok(class);
-        }
-        let class = load::load_class(t, load::boot_loader(), self.name)?;
-        Ok(*self.class.get_or_init(|| class))
+        self.if_loaded().map_or_else(|| load::load_class(t, load::boot_loader(), self.name), Ok)
     }
 
     pub fn initialize(&self, t: &mut Thread) -> Result<ClassRef> {

@@ -1,9 +1,10 @@
 //! Java strings, which are Latin-1 whenever they fit and UTF-16 otherwise.
 
+use super::new_array_from;
 use molt_classfile::{Kind, Utf8};
 
 use super::known::{KnownField, STRING};
-use super::{Result, allocate_array, load, new_object};
+use super::{Result, new_object};
 use crate::heap::{Local, Obj};
 use crate::thread::Thread;
 
@@ -38,12 +39,9 @@ fn new_string_coded(t: &mut Thread, bytes: &[u8], is_wide: bool) -> Result<Local
     let class = STRING.load(t)?;
     let string = new_object(t, class)?;
     t.scope(|t| {
-        let length = i32::try_from(bytes.len()).unwrap_or(i32::MAX);
-        let value = allocate_array(t, load::primitive_array_class(Kind::Byte), length)?;
-        value.write_elements(0, bytes);
-        let string = string.get(value.thread());
-        string.set_ref(&VALUE, Some(value));
-        string.set(&CODER, is_wide.into());
+        let value = new_array_from(t, Kind::Byte, bytes)?;
+        string.get(t).set_ref(&VALUE, Some(value.get(t)));
+        string.get(t).set(&CODER, is_wide.into());
         Ok(())
     })?;
     Ok(string)

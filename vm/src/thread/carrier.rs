@@ -107,7 +107,7 @@ impl Carrier {
             let state = self.state.load(SeqCst);
             if state >= ONE_SUSPENSION {
                 if self.state.compare_exchange(state, state | SLEEPING, SeqCst, Relaxed).is_ok() {
-                    futex::wait(&self.state, state | SLEEPING);
+                    futex::wait(&self.state, state | SLEEPING, None);
                 }
             } else if self.state.compare_exchange(state, 0, SeqCst, Relaxed).is_ok() {
                 if state & NEEDS_REPAIR != 0 {
@@ -140,7 +140,7 @@ impl Carrier {
         }
         let state = self.state.load(SeqCst);
         if state & SAFE == 0 {
-            futex::wait_at_most(&self.state, state, timeout);
+            futex::wait(&self.state, state, timeout);
         }
         self.is_safe()
     }

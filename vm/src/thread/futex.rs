@@ -5,11 +5,7 @@ use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
 /// Sleeps if `word` still holds `expected`. May return early.
-pub fn wait(word: &AtomicU32, expected: u32) {
-    wait_at_most(word, expected, None);
-}
-
-pub fn wait_at_most(word: &AtomicU32, expected: u32, timeout: Option<Duration>) {
+pub fn wait(word: &AtomicU32, expected: u32, timeout: Option<Duration>) {
     let timeout = timeout.map(|timeout| libc::timespec {
         tv_sec: timeout.as_secs().try_into().unwrap_or(i64::MAX),
         tv_nsec: timeout.subsec_nanos().into(),

@@ -36,16 +36,6 @@ impl StackOwner {
         unsafe { self.enclosing.get().as_ref() }
     }
 
-    /// As `enclosing`, but `None` at the base of a virtual thread.
-    #[inline]
-    pub fn enclosing_in_same_thread(&self) -> Option<&Thread> {
-        self.enclosing().filter(|_| !self.is_virtual_thread)
-    }
-
-    pub fn is_virtual_thread(&self) -> bool {
-        self.is_virtual_thread
-    }
-
     pub fn pinned(&self) -> Option<Pinned> {
         match (self.critical_sections.get(), self.native_frames.get()) {
             (0, 0) => None,
@@ -77,7 +67,9 @@ impl Thread {
     /// As [`Thread::contexts`], but not from a virtual thread into its carrier.
     #[inline]
     pub fn contexts_of_java_thread(&self) -> impl Iterator<Item = &Thread> {
-        successors(Some(self), |context| context.owner.enclosing_in_same_thread())
+        successors(Some(self), |context| {
+            context.owner.enclosing().filter(|_| !context.owner.is_virtual_thread)
+        })
     }
 
     /// Takes over what belongs to the carrier from the context that ran until now.

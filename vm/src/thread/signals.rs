@@ -36,7 +36,7 @@ pub(crate) struct SignalsPool {
 impl SignalsPool {
     pub fn lease(&self) -> &'static Signals {
         let unused = self.unused.lock().pop();
-        unused.inspect(|signals| signals.permit.clear()).unwrap_or_else(|| {
+        unused.inspect(|signals| _ = signals.permit.try_take()).unwrap_or_else(|| {
             let signals = Box::leak(Box::default());
             self.all.lock().push(signals);
             signals
@@ -70,16 +70,12 @@ impl Permit {
         self.0.swap(ABSENT, SeqCst) == GIVEN
     }
 
-    fn clear(&self) {
-        self.0.store(ABSENT, SeqCst);
-    }
-
     /// Waits for the permit or the deadline.
     pub fn take(&self, deadline: Option<Instant>) {
         if self.0.compare_exchange(ABSENT, AWAITED, SeqCst, SeqCst).is_ok() {
             while self.0.load(SeqCst) == AWAITED && !has_passed(deadline) {
                 let timeout = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-                futex::wait_at_most(&self.0, AWAITED, timeout);
+                futex::wait(&self.0, AWAITED, timeout);
             }
         }
         self.try_take();

@@ -8,8 +8,7 @@ use std::ops::Range;
 
 use molt_gc_api::Object;
 
-use super::x64::{self, CALLEE_SAVED};
-use super::{Code, cache};
+use super::{CALLEE_SAVED, Code, cache, x64};
 use crate::model::MethodRef;
 use crate::runtime::Result;
 use crate::thread::{ARGUMENT_REGISTERS, Thread};

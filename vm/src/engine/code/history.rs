@@ -74,7 +74,7 @@ impl Compilations {
 
     /// Takes heat away, the more the more often the method has been compiled.
     pub fn postpone(&self) {
-        self.heat.store(-(POSTPONEMENT << self.compile_count().min(16)), Relaxed);
+        self.heat.store(-(POSTPONEMENT << self.compile_count.load(Relaxed).min(16)), Relaxed);
     }
 
     /// Counts a report from a loop. Returns how many there have been since the method was last called.
@@ -83,10 +83,6 @@ impl Compilations {
         let reports = if last >> 16 == calls & 0xffff { (last as u16).saturating_add(1) } else { 1 };
         self.long_call.store(calls << 16 | u32::from(reports), Relaxed);
         reports
-    }
-
-    fn compile_count(&self) -> u32 {
-        self.compile_count.load(Relaxed)
     }
 
     /// The number of nodes that the method's last compilation had, or zero.

@@ -7,8 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use parking_lot::RwLock;
 
-use super::Code;
-use super::history::Loss;
+use super::{Code, Loss};
 use crate::engine::engines;
 use crate::runtime::vm;
 use crate::thread::Thread;

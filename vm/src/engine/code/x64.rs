@@ -9,8 +9,8 @@ use std::mem::offset_of;
 
 use molt_gc_api::Header;
 
-use super::compilations;
-use super::frame::{ServiceCall, ServiceFn, serve};
+use super::frame::serve;
+use super::{ServiceCall, ServiceFn, compilations};
 use crate::engine::interp;
 use crate::heap::Obj;
 use crate::model::{CLASS_TABLE, Class, InterfaceTable, Method, MethodRef};

@@ -99,11 +99,8 @@ pub(super) unsafe fn resolve(t: &mut Thread, instr: &Instr) -> Result<Outcome> {
                 {
                     return done(0);
                 }
-                let op = if matches!(instruction, Instruction::CheckCast(_)) {
-                    Op::CheckCast
-                } else {
-                    Op::InstanceOf
-                };
+                let is_cast = matches!(instruction, Instruction::CheckCast(_));
+                let op = if is_cast { Op::CheckCast } else { Op::InstanceOf };
                 with_site(op, resolve::resolve_class(t, from, index)?.address(), 0)
             }
             Instruction::Invoke(kind, index) => {

@@ -1,7 +1,6 @@
 //! The classes and loaders of a snapshot.
 
 use hashbrown::{HashMap, HashSet};
-use molt_classfile::Kind;
 use molt_dump::{Class, Field, Loader, MethodId, Shape};
 use molt_gc_api::Kind as Tracing;
 
@@ -22,7 +21,7 @@ pub(super) fn id_of(method: MethodRef) -> MethodId {
 
 pub(super) fn describe() -> (Vec<Class>, Vec<Loader>) {
     let new_loader = |loader: LoaderRef| Loader {
-        object: loader.handle().map_or(0, object_in),
+        object: loader.object.map_or(0, object_in),
         metadata_bytes: 0,
         code_bytes: 0,
     };
@@ -80,10 +79,9 @@ fn describe_class(class: ClassRef, loader: usize) -> Class {
 }
 
 fn describe_field(field: &model::Field) -> Field {
-    let letter = "ZBCSIJFD".chars().find(|&letter| Kind::from_letter(letter as u8) == Some(field.kind));
     Field {
         name: field.name().to_string(),
-        letter: letter.unwrap_or('L'),
+        letter: field.kind.letter().into(),
         is_static: field.is_static(),
         offset: field.offset() as u64,
     }

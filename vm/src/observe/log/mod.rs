@@ -26,7 +26,7 @@ pub(super) struct Logs {
 impl Logs {
     pub fn open(options: &Options, collector: &str) -> Result<Self, ConfigError> {
         let outputs = options.log.outputs.iter().map(Output::open).collect::<Result<_, _>>()?;
-        let mut logs = Self { text: TextLog::new(), outputs, json: None };
+        let mut logs = Self { text: TextLog::default(), outputs, json: None };
         let mut letters = collector.chars();
         let initial = letters.next().unwrap_or_default().to_uppercase();
         logs.write_line(Topic::Gc, format_args!("Using {initial}{}", letters.as_str()));

@@ -40,15 +40,12 @@ struct Cycle {
     summary: Option<Line>,
 }
 
+#[derive(Default)]
 pub(super) struct TextLog {
     cycles: BTreeMap<u64, Cycle>,
 }
 
 impl TextLog {
-    pub const fn new() -> Self {
-        Self { cycles: BTreeMap::new() }
-    }
-
     /// Returns the lines that are now due.
     pub fn report(&mut self, event: &Event<'_>, gauges: impl Fn() -> Gauges) -> Vec<Line> {
         match *event {
@@ -292,7 +289,7 @@ mod tests {
         let [before, after] = [9, 2].map(|used| [SpaceUsage { name: "Eden".into(), usage: usage(used) }]);
         let begin =
             Event::CycleBegin { cycle: 7, name: "Young".into(), cause: CAUSE, spaces: List::new(&before) };
-        let mut log = TextLog::new();
+        let mut log = TextLog::default();
         let mut lines = log.report(&begin, Gauges::default);
         log.record(7, &ReferenceCounts { weak_cleared: 3, ..ReferenceCounts::default() });
         for event in events.iter().chain([&Event::CycleEnd { cycle: 7, spaces: List::new(&after) }]) {

@@ -147,19 +147,9 @@ impl Tables {
 
     /// A stand-in for `method` that throws.
     fn failure(&mut self, method: MethodRef, error: Unselectable) -> MethodRef {
-        let flags = method.flags - molt_classfile::AccessFlags::SYNCHRONIZED;
+        let (flags, body) = (method.flags - molt_classfile::AccessFlags::SYNCHRONIZED, Body::Throws(error));
         // SAFETY: the text is a supertype's, which outlives the class, and a list never moves its items.
-        let stand_in = unsafe {
-            Method::new(
-                method.class,
-                None,
-                method.name(),
-                method.descriptor(),
-                flags,
-                Body::Throws(error),
-                vm().engine.entry(),
-            )
-        };
+        let stand_in = unsafe { method.variant(method.descriptor(), flags, body, vm().engine.entry()) };
         self.dispatch.failures.push_back_mut(stand_in).this()
     }
 }

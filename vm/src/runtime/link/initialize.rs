@@ -8,14 +8,14 @@ use molt_classfile::Utf8;
 use super::link;
 use crate::heap::{Local, Root, current_thread};
 use crate::model::{ClassRef, ClassState, InitializationFailure};
-use crate::runtime::exception::{MESSAGE, pending_is, throw_new};
+use crate::runtime::exception::MESSAGE;
 use crate::runtime::execution::check_headroom;
 use crate::runtime::known::KnownMethod;
 use crate::runtime::load::live_method;
 use crate::runtime::resolve::constant;
 use crate::runtime::{
-    Result, Throwable, Thrown, backtrace, call, catch, check_stack, text_in, thread_name, throw,
-    throw_object, vm,
+    Result, Throwable, Thrown, backtrace, call, catch, check_stack, pending_is, text_in, thread_name, throw,
+    throw_new, throw_object, vm,
 };
 use crate::thread::Thread;
 

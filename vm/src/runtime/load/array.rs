@@ -6,10 +6,9 @@ use super::find::search;
 use super::mirror::{self, Attachments};
 use super::{Blueprint, boot_loader, build, module, registry};
 use crate::model::{ClassRef, ClassState, DISPLAY_DEPTH, Loader, LoaderRef, Shape};
-use crate::runtime::exception::throw_plain;
 use crate::runtime::known::{KnownClass, OBJECT};
 use crate::runtime::link::{dispatch, hierarchy};
-use crate::runtime::{Result, Throwable, check_stack, vm};
+use crate::runtime::{Result, Throwable, check_stack, throw_plain, vm};
 use crate::thread::Thread;
 
 const MAX_DIMENSIONS: usize = 255;

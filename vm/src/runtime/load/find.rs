@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use molt_classfile::{Kind, Utf8};
 
-use super::array::{ArrayName, primitive_class};
-use super::{boot_loader, class_of_mirror, define, depend_on, module};
+use super::array::ArrayName;
+use super::{boot_loader, class_of_mirror, define, depend_on, module, primitive_class};
 use crate::heap::loader_object;
 use crate::model::{ClassRef, Loader, LoaderRef, package_of};
-use crate::runtime::exception::{pending_is, throw_new};
 use crate::runtime::known::{KnownField, KnownMethod};
-use crate::runtime::string::new_string_from;
-use crate::runtime::{Result, Throwable, catch, check_stack, sync, throw, vm};
+use crate::runtime::{
+    Result, Throwable, catch, check_stack, new_string_from, pending_is, sync, throw, throw_new, vm,
+};
 use crate::thread::Thread;
 
 static LOAD_CLASS: KnownMethod =

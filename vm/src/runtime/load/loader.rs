@@ -41,9 +41,6 @@ pub fn loader_of(_: &Thread, object: Option<Obj<'_>>) -> LoaderRef {
 fn create(role: LoaderRole, object: Option<Obj<'_>>) -> LoaderRef {
     let unit = create_unit(object.filter(|_| role == LoaderRole::Custom));
     vm().classes.metaspace.charge(unit, size_of::<Unit>() + size_of::<Loader>() + size_of::<Module>());
-    Loader::create(
-        role,
-        unit,
-        unit.anchor().or_else(|| object.map(|object| heap().globals.strong.insert(object))),
-    )
+    let handle = unit.anchor.or_else(|| object.map(|object| heap().globals.strong.insert(object)));
+    Loader::create(role, unit, handle)
 }

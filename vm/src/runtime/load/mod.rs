@@ -23,9 +23,9 @@ use parking_lot::{Condvar, Mutex};
 
 use super::Result;
 use super::known::{CLASS, KnownClass, OBJECT, OBJECT_ARRAY, STRING};
+use super::link::link;
+use super::resolve::PolymorphicMethods;
 use crate::model::{ClassRef, Global, LoaderRef, Module};
-use crate::runtime::link::link;
-use crate::runtime::resolve::PolymorphicMethods;
 use crate::thread::Thread;
 use metaspace::Metaspace;
 use registry::Registry;

@@ -3,11 +3,10 @@
 //! An index goes through two steps on its way back. It is *withdrawn* when its class dies, after which
 //! the VM cannot find the class, and *released* once the collector cannot meet the dead objects either.
 
-use std::sync::atomic::Ordering::Release;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use molt_gc_api::ClassTable;
 
-use super::unit;
 use crate::heap::{Mirrored, WeakRoot};
 use crate::model::{CLASS_TABLE, ClassRef, MethodRef, WeakClass, WeakMethod};
 use crate::runtime::vm;
@@ -33,12 +32,9 @@ pub struct Statistics {
 
 pub fn statistics() -> Statistics {
     let Registry { loaded, unloaded, .. } = *vm().classes.registry.lock();
-    Statistics {
-        loaded,
-        unloaded,
-        metadata_bytes: vm().classes.metaspace.used(),
-        units_created: unit::units_created(),
-    }
+    let (metadata_bytes, units_created) =
+        (vm().classes.metaspace.used(), vm().classes.units.created.load(Relaxed));
+    Statistics { loaded, unloaded, metadata_bytes, units_created }
 }
 
 /// An unused index, unless headers can express no more.

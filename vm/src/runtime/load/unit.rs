@@ -25,7 +25,7 @@ static KEPT_BY_MIRROR: KnownField = KnownField::new("java/lang/Class", "vmKept")
 pub(crate) struct Units {
     /// Those that can die, and have not been unlinked.
     unloadable: Mutex<HashSet<UnitRef>>,
-    created: AtomicUsize,
+    pub(super) created: AtomicUsize,
     /// Those that are ready to be freed, off the collector's path.
     deferred: Mutex<Vec<DeadUnit>>,
     deferred_added: Condvar,
@@ -87,10 +87,6 @@ pub(crate) fn depend_on(t: &mut Thread, unit: UnitRef, class: ClassRef) -> Resul
 /// The units that can die and have not been unlinked.
 pub fn unloadable_units() -> Vec<UnitRef> {
     vm().classes.units.unloadable.lock().iter().copied().collect()
-}
-
-pub(super) fn units_created() -> usize {
-    vm().classes.units.created.load(Relaxed)
 }
 
 /// Takes a dead unit off the list of those that can die.

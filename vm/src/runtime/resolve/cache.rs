@@ -6,10 +6,12 @@ use std::sync::Arc;
 
 use crate::heap::Local;
 use crate::model::{CallTarget, ClassRef, FieldRef, LinkFailure, Loadable, Outcome, Site};
-use crate::runtime::exception::{CAUSE, MESSAGE, pending_is};
+use crate::runtime::exception::{CAUSE, MESSAGE};
 use crate::runtime::known::KnownMethod;
 use crate::runtime::load::depend_on;
-use crate::runtime::{Result, Throwable, call, catch, new_object, new_string, text_in, throw_object};
+use crate::runtime::{
+    Result, Throwable, call, catch, new_object, new_string, pending_is, text_in, throw_object,
+};
 use crate::thread::Thread;
 
 static NEW_THROWABLE: KnownMethod =

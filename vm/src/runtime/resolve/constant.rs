@@ -7,10 +7,9 @@ use super::members::{Reference, pool_of};
 use super::{access, resolve_class, resolved_class};
 use crate::heap::{Local, Mirrored, Root, Value, get_field, set_field};
 use crate::model::{ClassRef, Loadable, Site};
-use crate::runtime::intern::intern_utf8;
 use crate::runtime::known::{CLASS, KnownMethod, OBJECT};
 use crate::runtime::load::{array_of, class_of_descriptor, keep};
-use crate::runtime::{Result, boxing, check_stack, new_array, require};
+use crate::runtime::{Result, boxing, check_stack, intern_utf8, new_array, require};
 use crate::thread::Thread;
 
 pub(super) const NATIVES: &str = "java/lang/invoke/MethodHandleNatives";

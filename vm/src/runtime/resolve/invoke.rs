@@ -10,11 +10,10 @@ use super::member_name::member_target;
 use super::members::pool_of;
 use crate::heap::Value;
 use crate::model::{Body, CallTarget, ClassRef, Method, MethodRef, MethodTraits, Polymorphic, Site};
-use crate::runtime::intern::intern_utf8;
 use crate::runtime::known::{KnownMethod, OBJECT};
 use crate::runtime::link::initialize;
 use crate::runtime::load::{depend_on, keep};
-use crate::runtime::{Result, require, vm};
+use crate::runtime::{Result, intern_utf8, require, vm};
 use crate::thread::Thread;
 
 static LINK_CALL_SITE: KnownMethod = KnownMethod::new(
@@ -119,17 +118,7 @@ pub(super) fn instantiate(declared: MethodRef, descriptor: &Utf8) -> Option<Meth
         instances.entry((declared.address(), erase(descriptor))).or_insert_with_key(|(_, descriptor)| {
             let (flags, body) = (declared.flags - AccessFlags::VARARGS, Body::Polymorphic(operation));
             // SAFETY: the name is a boot class's, and the table never drops the descriptor's box or this one.
-            let mut method = unsafe {
-                Method::new(
-                    declared.class,
-                    None,
-                    declared.name(),
-                    descriptor,
-                    flags,
-                    body,
-                    vm().engine.entry(),
-                )
-            };
+            let mut method = unsafe { declared.variant(descriptor, flags, body, vm().engine.entry()) };
             method.traits = MethodTraits::HIDDEN;
             Box::new(method)
         });

@@ -8,11 +8,10 @@ use super::invoke;
 use super::members::Reference;
 use crate::heap::{Local, Mirrored, Obj};
 use crate::model::{ClassRef, FieldRef, MethodRef, MethodTraits};
-use crate::runtime::intern::intern_utf8;
 use crate::runtime::known::{CLASS, KnownClass, KnownField, STRING};
 use crate::runtime::link::link;
 use crate::runtime::load::class_of_mirror;
-use crate::runtime::{JavaString, Result, Throwable, new_object, throw};
+use crate::runtime::{JavaString, Result, Throwable, intern_utf8, new_object, throw};
 use crate::thread::Thread;
 
 const MEMBER_NAME: &str = "java/lang/invoke/MemberName";

@@ -7,8 +7,8 @@ use molt_classfile::{AccessFlags, ClassFile, Constant, InvokeKind, Utf8};
 
 use super::access::{self, Member};
 use super::cache::{already_resolved, resolve_once};
-use super::describe::{describe_conflict, describe_signature};
-use super::{describe_disagreement, describe_method, invoke};
+use super::describe::describe_conflict;
+use super::{describe_disagreement, describe_method, describe_signature, invoke};
 use crate::model::{CallTarget, Class, ClassRef, FieldRef, Inherited, MethodRef, STRICT_FINAL_VERSION, Site};
 use crate::runtime::link::{constraint, link};
 use crate::runtime::load::load_class;

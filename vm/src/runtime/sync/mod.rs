@@ -27,9 +27,8 @@ use std::time::{Duration, Instant};
 
 use molt_gc_api::{Header, LockState};
 
-use super::{Result, Throwable, throw};
+use super::{Result, Throwable, Thrown, throw};
 use crate::heap::{Local, Obj};
-use crate::runtime::Thrown;
 use crate::thread::{LockStack, Thread};
 use waiter::Waiter;
 

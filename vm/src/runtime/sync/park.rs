@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use super::{Status, deadline_after, signals_of, virtual_thread};
 use crate::heap::{Obj, Root, current_thread};
-use crate::runtime::exception::throw_new;
 use crate::runtime::known::KnownField;
-use crate::runtime::{Result, Throwable};
+use crate::runtime::{Result, Throwable, throw_new};
 use crate::thread::{Thread, has_passed};
 
 static INTERRUPTED: KnownField<bool> = KnownField::new("java/lang/Thread", "interrupted");

@@ -13,7 +13,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use molt_gc_api::Object;
 
-use crate::engine::interp::frame::{HEADER_SLOTS, Role, top_frame};
+use crate::engine::interp::Role;
+use crate::engine::interp::frame::{HEADER_SLOTS, top_frame};
 use crate::engine::interp::instr::{Decoded, Instr, Site, SwitchTable};
 use crate::heap::{Obj, Root, Unchecked};
 use crate::model::{ClassRef, FieldRef, Global, MethodRef};
