@@ -1,8 +1,11 @@
 //! Binds Molt to OpenJDK 25's class library: finds the JDK, boots its classes, implements the native
 //! methods that belong to the VM, and calls all others through JNI.
 
+mod abi;
+mod adapt;
 mod arrays;
 mod boot;
+mod foreign;
 mod image;
 pub mod jdk;
 mod jni;

@@ -32,6 +32,8 @@ pub struct State {
     /// The frames that each open stack walk has yet to deliver, by its anchor.
     pub walks: Mutex<BTreeMap<i64, Frames>>,
     pub last_anchor: AtomicI64,
+    /// A weak map from the Flight Recorder's event classes.
+    pub event_configurations: OnceLock<Global>,
     pub is_cpu_time_off: AtomicBool,
     pub has_notification_thread: AtomicBool,
 }

@@ -9,11 +9,12 @@ use molt_classfile::Utf8;
 use molt_vm::runtime::native::{BootClass, ClassLibrary, NativeFn};
 use molt_vm::{MethodRef, Result, Thread, vm};
 
+use crate::adapt::adapt;
 use crate::image::{Image, ImageError};
 use crate::launch_options::LaunchOptions;
 use crate::libjvm::{self, LibjvmError};
 use crate::library::{LIBRARY, Library, State};
-use crate::{jni, natives, signals};
+use crate::{abi, jni, natives, signals};
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -29,7 +30,7 @@ pub fn open(options: LaunchOptions) -> std::result::Result<Box<dyn ClassLibrary>
     let opened = Instant::now();
     signals::prepare();
     molt_host::allow_most_files();
-    jni::reset_floating_point();
+    abi::reset_floating_point();
     let image = Image::open(&options.jdk.image_path())?;
     let libjava = libjvm::install(&options.jdk)?;
     let library = Library { options, image, libjava, opened, state: State::default() };
@@ -60,7 +61,7 @@ impl ClassLibrary for Source {
     fn boot_class(&self, module: &str, name: &Utf8) -> Option<BootClass> {
         self.patched_class(module, name).or_else(|| {
             let bytes = self.0.image.class(module, &name.to_str())?;
-            Some(BootClass { bytes: Cow::Borrowed(bytes), source: Cow::Owned(format!("jrt:/{module}")) })
+            Some(BootClass { bytes: adapt(name, bytes), source: Cow::Owned(format!("jrt:/{module}")) })
         })
     }
 

@@ -14,7 +14,7 @@ const UNSUPPORTED: [(&str, &[&str]); 5] = [
     ("Java agents", &["-javaagent"]),
     ("JVMTI agents or debuggers", &["-agentlib", "-agentpath", "-Xrun", "-Xdebug"]),
     ("JFR", &["-XX:StartFlightRecording", "-XX:FlightRecorderOptions", "-XX:+FlightRecorder"]),
-    ("AWT", &["-splash"]),
+    ("windows on a display", &["-splash"]),
     ("a boot class path", &["-Xbootclasspath"]),
 ];
 

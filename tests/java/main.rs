@@ -3,6 +3,7 @@
 mod architecture;
 mod cold;
 mod compiler;
+mod foreign;
 mod inspect;
 mod lab;
 mod launcher;
@@ -29,6 +30,7 @@ fn main() -> ExitCode {
         unloading::trials(&plan.collectors),
         architecture::all(),
         compiler::all(),
+        foreign::all(),
         launcher::all(),
         limits::all(&plan.collectors),
         plugins::all(&plan.collectors),

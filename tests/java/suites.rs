@@ -20,6 +20,8 @@ const MODES: &[(&str, &[&str])] = &[
     ("--gc-verify", &["heap/OldToYoung", "refs/Finalizers", "cont/StackRoots", "unload/HotCallSite"]),
     ("--gc-stress=500", &["core/Reflection", "core/LambdasAndRecords", "core/Jni"]),
     ("-Xbatch", &["jit/Intrinsics", "jit/MovingAllocations"]),
+    ("-Xint -Drounds=20", &["foreign"]),
+    ("--gc-stress=2000 -Drounds=1500", &["foreign"]),
     ("--no-fast-paths", &["heap/OldToYoung", "jit/OsrReferences"]),
 ];
 

@@ -11,7 +11,7 @@ use std::sync::{LazyLock, OnceLock};
 pub type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
 const MOLT: &str = env!("CARGO_BIN_EXE_molt");
-const DEBIAN_JARS: &str = "/usr/share/java";
+pub const DEBIAN_JARS: &str = "/usr/share/java";
 /// Ends a test that hangs.
 const TIME_LIMIT: &str = "300s";
 /// Starts the warning about a fault inside the compiler, which a program survives and a test must not.

@@ -7,9 +7,9 @@ use molt_vm::runtime::{self, call, link, throw, throw_plain};
 use molt_vm::{ClassRef, Local, MethodRef, Result, Thread, Throwable, Value};
 use smallvec::SmallVec;
 
-use super::abi::{Scalar, VaList, variadic};
 use super::env::{Env, serve, value_from_c};
 use super::references::Ref;
+use crate::abi::{Scalar, VaList, variadic};
 
 /// Where C put the arguments of a Java method.
 pub trait Source {

@@ -7,8 +7,8 @@ use molt_vm::heap::{Mirrored, Root};
 use molt_vm::runtime::throw_null_pointer;
 use molt_vm::{ClassRef, Local, Result, Thread, Value};
 
-use super::abi::{Scalar, with_standard_floating_point};
 use super::references::Ref;
+use crate::abi::{Scalar, with_standard_floating_point};
 
 /// A `JNIEnv *`. No function needs to look at it.
 pub type Env = *const *const usize;

@@ -3,9 +3,9 @@
 use molt_classfile::Kind;
 use molt_vm::{FieldRef, Local, Result, Thread, heap};
 
-use super::abi::Scalar;
 use super::env::{Env, serve, value_from_c};
 use super::references::Ref;
+use crate::abi::Scalar;
 
 /// `holder` is the object or, for a static field, its class.
 fn instance(t: &mut Thread, holder: Ref, field: FieldRef) -> Result<Option<Local>> {

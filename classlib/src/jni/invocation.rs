@@ -9,10 +9,10 @@ use molt_vm::runtime::catch;
 use molt_vm::thread::Attachment;
 use molt_vm::{Result, Thread, Thrown, java_thread, vm};
 
-use super::abi::with_standard_floating_point;
 use super::env::{CText, Env, FAILED, OK, enter};
 use super::references::{self, Ref};
 use super::table::{self, functions};
+use crate::abi::with_standard_floating_point;
 use crate::library::library;
 
 /// The versions that C code may ask for, oldest first.
@@ -139,6 +139,22 @@ extern "C" fn attach<const DAEMON: bool>(_: JavaVm, env: &mut Env, settings: Opt
     OK
 }
 
+/// Attaches the calling thread as a daemon, and has it detach when it ends. Returns whether that worked.
+pub fn attach_until_thread_ends() -> bool {
+    extern "C" fn at_end(_: *mut libc::c_void) {
+        detach(java_vm());
+    }
+    // Unlike a thread-local's, a key's destructor runs again if another destructor attaches the thread anew.
+    static KEY: LazyLock<Option<libc::pthread_key_t>> = LazyLock::new(|| {
+        let mut key = 0;
+        // SAFETY: the key is writable.
+        (unsafe { libc::pthread_key_create(&mut key, Some(at_end)) } == 0).then_some(key)
+    });
+    // SAFETY: the key exists, and nothing reads its value.
+    KEY.is_some_and(|key| unsafe { libc::pthread_setspecific(key, ptr::dangling()) } == 0)
+        && attach::<true>(java_vm(), &mut ptr::null(), None) == OK
+}
+
 fn create_java_thread(t: &mut Thread, settings: Option<&AttachSettings>, daemon: bool) -> Result<()> {
     let group =
         settings.and_then(|settings| settings.group.local(t)).unwrap_or_else(|| library().main_group(t));
@@ -147,7 +163,8 @@ fn create_java_thread(t: &mut Thread, settings: Option<&AttachSettings>, daemon:
 }
 
 extern "C" fn detach(_: JavaVm) -> i32 {
-    if references::current_native().is_some() {
+    // SAFETY: the context is the calling thread's. It is pinned while it has Java frames below C code.
+    if Thread::current().is_some_and(|thread| unsafe { thread.as_ref() }.is_pinned()) {
         return FAILED;
     }
     if let Some(_attachment) = ATTACHMENT.with_borrow_mut(|slot| slot.take()) {

@@ -7,15 +7,16 @@ use std::path::Path;
 use molt_vm::runtime::throw;
 use molt_vm::{Result, Throwable};
 
-use super::abi::Scalar;
 use super::classes::callers_loader;
 use super::env::{Plain, serve};
 use super::invocation;
 use super::references::current_native;
+use crate::abi::Scalar;
 use crate::library::library;
 
 /// The JDK's libraries for features outside Molt's scope.
-const REFUSED_LIBRARIES: [(&str, &str); 2] = [("awt", "AWT"), ("instrument", "Java agents")];
+const REFUSED_LIBRARIES: [(&str, &str); 2] =
+    [("awt_xawt", "windows on a display"), ("instrument", "Java agents")];
 
 pub fn libjvm_functions() -> [(&'static str, *const ()); 6] {
     [

@@ -8,7 +8,6 @@
 //! The functions trust their C callers as far as the specification lets them. That is the safety
 //! argument for the types which only such a caller can make: `Ref`, `CText` and `VaList`.
 
-mod abi;
 mod arrays;
 mod calls;
 mod classes;
@@ -23,8 +22,9 @@ mod references;
 mod strings;
 mod table;
 
-pub(crate) use abi::reset_floating_point;
 pub(crate) use calls::allocate_instance;
+pub(crate) use env::serve;
+pub(crate) use invocation::attach_until_thread_ends;
 pub(crate) use libjvm_functions::{libjvm_functions, unsupported};
 pub(crate) use native_call::bind;
 #[cfg(test)]

@@ -11,11 +11,11 @@ use molt_vm::runtime::resolve::{describe_method, describe_signature};
 use molt_vm::runtime::{check_stack, new_string, new_string_from, throw};
 use molt_vm::{MethodRef, Result, Thread, Throwable, Thrown, Value, vm};
 
-use super::abi::CArguments;
 use super::classes::has_method_named;
 use super::env::{CText, Env, Succeeded, serve, value_from_c};
 use super::references::{Ref, in_native_call};
 use super::table;
+use crate::abi::CArguments;
 use crate::library::library;
 
 static FIND_NATIVE: KnownMethod = KnownMethod::new(

@@ -2,11 +2,11 @@
 
 use std::sync::LazyLock;
 
-use super::abi::VaList;
 use super::env::Env;
 use super::{
     arrays, calls, classes, exceptions, fields, invocation, native_call, objects, references, strings,
 };
+use crate::abi::VaList;
 
 /// How many slots a family of `<Type>` functions has. One function fills them all.
 const PRIMITIVES: usize = 8;

@@ -11,7 +11,9 @@ mod checksum;
 mod class;
 mod constant_pool;
 mod continuation;
+mod flight_recorder;
 mod invoke;
+mod linker;
 mod loader;
 mod memory_beans;
 mod module;
@@ -40,7 +42,9 @@ const ALL: &[&[ClassNatives]] = &[
     class::NATIVES,
     constant_pool::NATIVES,
     continuation::NATIVES,
+    flight_recorder::NATIVES,
     invoke::NATIVES,
+    linker::NATIVES,
     loader::NATIVES,
     memory_beans::NATIVES,
     module::NATIVES,
@@ -64,6 +68,10 @@ pub(crate) fn find(method: MethodRef) -> Option<NativeFn> {
     if method.name() == "registerNatives" {
         // It would register HotSpot's functions for the methods that are bound here.
         return bindings.next().map(|_| -> NativeFn { |_, _| Ok(Value::Void) });
+    }
+    if method.name() == "linkToNative" && method.index.is_none() {
+        // The VM has made this method for one descriptor.
+        return Some(crate::foreign::downcall::call);
     }
     bindings.find_map(|binding| binding.function_for(method))
 }

@@ -6,13 +6,6 @@ use molt_vm::{Result, Thread, Throwable, Value};
 use super::zero;
 
 natives! {
-    // Claiming support lets `Linker.nativeLinker()` succeed, so that the refusal can name the cause.
-    "jdk/internal/vm/ForeignLinkerSupport" { "isSupported0" => |_: &mut Thread| true }
-    "jdk/internal/foreign/abi/NativeEntryPoint" { "*" => foreign_linker }
-    "jdk/internal/foreign/abi/UpcallLinker" { "*" => foreign_linker }
-    "jdk/internal/foreign/abi/UpcallStubs" { "*" => foreign_linker }
-    "jdk/internal/foreign/abi/fallback/LibFallback" { "*" => foreign_linker }
-
     "jdk/vm/ci/hotspot/CompilerToVM" { "*" => compiler_interface }
     "jdk/vm/ci/runtime/JVMCI" { "*" => compiler_interface }
     "jdk/vm/ci/services/Services" { "*" => compiler_interface }
@@ -28,8 +21,6 @@ natives! {
     "java/lang/invoke/MethodHandleNatives" {
         "copyOutBootstrapArguments" => |t: &mut Thread| refuse(t, "fetching bootstrap arguments on demand"),
     }
-
-    "jdk/jfr/internal/JVM" { "*" => |t: &mut Thread| refuse(t, "the Flight Recorder (JFR)") }
 
     "sun/instrument/InstrumentationImpl" { "*" => agents }
     "jdk/internal/vm/VMSupport" {
@@ -57,10 +48,6 @@ natives! {
 
 pub(crate) fn refuse(t: &mut Thread, feature: &str) -> Result<Value> {
     Err(throw(t, Throwable::UnsupportedOperationException, format_args!("Molt does not support {feature}")))
-}
-
-fn foreign_linker(t: &mut Thread) -> Result<Value> {
-    refuse(t, "the foreign linker (java.lang.foreign.Linker); use JNI")
 }
 
 fn compiler_interface(t: &mut Thread) -> Result<Value> {

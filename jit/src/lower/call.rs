@@ -1,4 +1,4 @@
-//! Calls: to Java methods, to the runtime's services, and to leaf functions.
+//! Calls: to Java methods, to C, to the runtime's services, and to leaf functions.
 //!
 //! A call that has no handler in this frame is a plain call. The unwinder finds the frame's saved
 //! registers in a table, so only a `Catch` needs Cranelift's `try_call`.
@@ -80,8 +80,11 @@ impl Lowering<'_> {
 
     pub(super) fn call(&mut self, callee: Callee, node: &Node) -> Option<ir::Value> {
         let mut args = self.values(&node.args);
-        args.iter_mut().for_each(|arg| *arg = self.bits(*arg));
+        if !matches!(callee, Callee::C { .. }) {
+            args.iter_mut().for_each(|arg| *arg = self.bits(*arg));
+        }
         let entry = match callee {
+            Callee::C { stack_words, is_safe } => return self.call_c(&args, stack_words, is_safe, node),
             Callee::Runtime(runtime) => return self.call_service(Service::for_runtime(runtime), &args, node),
             Callee::Interface(declared) => {
                 args.insert(0, self.word(declared.address()));
@@ -116,6 +119,22 @@ impl Lowering<'_> {
             self.call_plainly(entry, &args, result, safepoint)
         };
         word.map(|word| self.bitcast(word, machine_type(node.ty)))
+    }
+
+    fn call_c(
+        &mut self,
+        args: &[ir::Value],
+        stack_words: u8,
+        is_safe: bool,
+        node: &Node,
+    ) -> Option<ir::Value> {
+        let stack_words = self.word(stack_words.into());
+        let thread = self.pass_in_memory(&[stack_words]);
+        self.write(args[0], thread, offset_of!(Thread, service_result));
+        // The prologue then checks that the stack's reserve is there for C.
+        self.tables.calls_java = true;
+        let (stub, safepoint) = (self.word(code::c_call(is_safe)), self.safepoint(node));
+        self.call_plainly(stub, &args[1..], None, safepoint)
     }
 
     fn entry_of(&mut self, method: ir::Value) -> ir::Value {

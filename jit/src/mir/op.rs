@@ -376,6 +376,12 @@ pub enum Callee {
     Interface(MethodRef),
     /// The method whose pointer is the first argument; the rest are its own.
     Indirect,
+    /// The C function whose address is the first argument. It leaves its results in the thread, as
+    /// [`c_call`](molt_vm::engine::code::c_call) says.
+    C {
+        stack_words: u8,
+        is_safe: bool,
+    },
     Runtime(Runtime),
 }
 

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, OnceLock};
 
 use molt_gc_api::{Cause, Collector};
@@ -40,8 +41,8 @@ pub struct Vm {
     pub(crate) watcher: Arc<dyn Watcher>,
     pub(crate) classes: Classes,
     pub(crate) objects: ObjectTables,
-    /// The OS thread that is ending the process.
-    pub(crate) exiting: OnceLock<libc::pthread_t>,
+    /// The OS thread that is ending the process, or zero. Compiled code reads it.
+    pub exiting: AtomicU64,
 }
 
 /// What the runtime knows of objects besides their fields.
@@ -75,7 +76,7 @@ impl Vm {
 
     /// Whether C's exit handlers and destructors may have begun to run.
     pub fn is_exiting(&self) -> bool {
-        self.exiting.get().is_some()
+        self.exiting.load(SeqCst) != 0
     }
 
     /// Never returns if another thread is ending the process. The caller is safe. Threads come here on
@@ -84,7 +85,7 @@ impl Vm {
     pub fn stay_out_of_exit(&self) {
         // SAFETY: neither call has a precondition.
         unsafe {
-            while self.exiting.get().is_some_and(|&thread| thread != libc::pthread_self()) {
+            while self.is_exiting() && self.exiting.load(SeqCst) != libc::pthread_self() {
                 libc::pause();
             }
         }
@@ -102,7 +103,7 @@ impl Vm {
 pub fn halt(t: &mut Thread, status: i32) -> ! {
     t.blocking(|| {
         // SAFETY: `pthread_self` has no precondition.
-        vm().exiting.get_or_init(|| unsafe { libc::pthread_self() });
+        let _first_wins = vm().exiting.compare_exchange(0, unsafe { libc::pthread_self() }, SeqCst, SeqCst);
         vm().stay_out_of_exit();
         heap().close();
         vm().watcher.exiting();

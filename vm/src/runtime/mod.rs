@@ -5,6 +5,7 @@
 mod allocate;
 pub mod backtrace;
 pub mod boxing;
+pub mod c_call;
 mod copy;
 mod exception;
 mod execution;

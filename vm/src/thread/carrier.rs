@@ -44,6 +44,12 @@ pub struct Carrier {
 unsafe impl Sync for Carrier {}
 
 impl Carrier {
+    /// For the stub by which compiled code calls C, which has the usual paths of [`Carrier::enter_safe`] and
+    /// [`Carrier::leave_safe`] in it.
+    pub(crate) const STATE: usize = std::mem::offset_of!(Self, state);
+    pub(crate) const SAFE: u32 = SAFE;
+    pub(crate) const ONE_SUSPENSION: u32 = ONE_SUSPENSION;
+
     /// A carrier in the safe state.
     pub(super) fn new(signals: &'static Signals, collector: &'static dyn Collector) -> Self {
         Self {
@@ -83,15 +89,19 @@ impl Carrier {
         }
     }
 
-    pub(super) fn is_safe(&self) -> bool {
+    pub fn is_safe(&self) -> bool {
         self.state.load(SeqCst) & SAFE != 0
     }
 
     #[inline]
     pub(crate) fn enter_safe(&self) {
         if self.state.fetch_add(SAFE, SeqCst) >= ONE_SUSPENSION {
-            futex::wake_all(&self.state);
+            self.wake_requesters();
         }
+    }
+
+    pub(crate) extern "C" fn wake_requesters(&self) {
+        futex::wake_all(&self.state);
     }
 
     #[inline]

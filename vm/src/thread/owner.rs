@@ -59,6 +59,11 @@ impl Thread {
         result
     }
 
+    /// Whether [`Thread::pinned`] work is under way.
+    pub fn is_pinned(&self) -> bool {
+        self.owner.native_frames.get() != 0
+    }
+
     /// This context and those that enclose it, down to the carrier's own.
     pub fn contexts(&self) -> impl Iterator<Item = &Thread> {
         successors(Some(self), |context| context.owner.enclosing())

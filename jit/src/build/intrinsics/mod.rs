@@ -5,6 +5,7 @@
 
 mod big_integer;
 mod bulk;
+mod c_call;
 mod copy;
 mod leaf;
 mod math;
@@ -41,6 +42,7 @@ fn find(method: MethodRef) -> Option<Intrinsic> {
         (method.class.name.to_str(), method.name().to_str(), method.descriptor().to_str());
     match &*class {
         "jdk/internal/misc/Unsafe" => unsafe_access::find(&name, &descriptor),
+        "java/lang/invoke/MethodHandle" if name == "linkToNative" => Some(Intrinsic::Custom(c_call::expand)),
         "java/lang/Thread" => thread::find(&name).map(Intrinsic::Custom),
         _ => math::find(&class, &name, method)
             .map(Intrinsic::Operation)

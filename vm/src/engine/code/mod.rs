@@ -36,8 +36,8 @@ pub use history::{Loss, compilations};
 pub(crate) use table::CodeTable;
 pub use table::{assumptions_broken, begin_cycle, capacity, sweep, visit, visit_young};
 pub use x64::{
-    CALLEE_SAVED, enter, interface_dispatch, interpreter_entry, preserving_call, program_counter,
-    service_veneer,
+    CALLEE_SAVED, STANDARD_MODE, STATUS_FLAGS, c_call, enter, interface_dispatch, interpreter_entry,
+    preserving_call, program_counter, service_veneer,
 };
 
 /// The JIT. The interpreter reports heat; the compiler decides what to do about it.

@@ -15,12 +15,17 @@ use crate::engine::interp;
 use crate::heap::Obj;
 use crate::model::{CLASS_TABLE, Class, InterfaceTable, Method, MethodRef};
 use crate::runtime::{self, Result, Thrown, check_stack};
-use crate::thread::{ARGUMENT_REGISTERS, Thread};
+use crate::thread::{ARGUMENT_REGISTERS, Carrier, Thread};
 
 /// The numbers of the registers that a compiled method must preserve: `rbx`, `r12`, `r13` and `r14`.
 pub const CALLEE_SAVED: [u8; 4] = [3, 12, 13, 14];
 /// How many of a Java method's own arguments travel in registers.
 const REGISTER_ARGUMENTS: usize = ARGUMENT_REGISTERS - 1;
+
+/// `MXCSR` as Java and Rust need it: round to nearest, keep subnormals, trap on nothing.
+pub const STANDARD_MODE: u32 = 0x1F80;
+/// The bits of `MXCSR` that only record what has happened.
+pub const STATUS_FLAGS: u32 = 0x3F;
 
 /// Calls compiled code with one word for each argument. `Thread::exit_fp` is zero.
 ///
@@ -219,6 +224,71 @@ unsafe extern "C" fn preserving_stub() {
         rethrow = sym RETHROW,
         service = sym service_stub,
     )
+}
+
+/// The stub that passes its own arguments to the C function whose address is in [`Thread::service_result`].
+/// The first of [`Thread::service_arguments`] says how many are on the stack, and afterwards those words hold
+/// the [result registers](runtime::c_call::RESULT_REGISTERS). Collections go on during a call that `is_safe`.
+pub fn c_call(is_safe: bool) -> usize {
+    (if is_safe { c_stub::<1> as *const () } else { c_stub::<0> as *const () }) as usize
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn c_stub<const IS_SAFE: u8>() {
+    naked_asm!(
+        "push rbp; mov rbp, rsp; sub rsp, 16",
+        "mov r11, [r15 + {word}]; mov r10, [r15 + {words}]; test r10, r10; jnz 5f",
+        "2: .if {is_safe}",
+        "mov [r15 + {exit_fp}], rbp; inc dword ptr [r15 + {native_frames}]",
+        "mov r10, [r15 + {carrier}]; mov eax, {safe}; lock xadd [r10 + {state}], eax",
+        "cmp eax, {one_suspension}; jae 7f",
+        ".endif",
+        // A variadic function is told that any vector register may hold an argument.
+        "3: mov eax, 8; call r11",
+        "mov [r15 + {words}], rax; mov [r15 + {words} + 8], rdx",
+        "movq [r15 + {words} + 16], xmm0; movq [r15 + {words} + 24], xmm1",
+        "stmxcsr [rbp - 8]; mov eax, [rbp - 8]; and eax, ~{status_flags}; cmp eax, {standard_mode}; jne 8f",
+        "4: .if {is_safe}",
+        "mov r10, [r15 + {carrier}]; mov eax, {safe}; xor ecx, ecx; lock cmpxchg [r10 + {state}], ecx",
+        "je 9f; mov rdi, r15; call {leave_safe}",
+        "9: dec dword ptr [r15 + {native_frames}]; mov qword ptr [r15 + {exit_fp}], 0",
+        // The function may have used JNI.
+        "cmp qword ptr [r15 + {pending}], 0; jne 22f",
+        ".endif",
+        "leave; ret",
+        // An odd number of stack arguments needs padding.
+        "5: test r10, 1; jz 6f; push rax",
+        "6: push [rbp + r10 * 8 + 8]; dec r10; jnz 6b; jmp 2b",
+        "7: mov [r15 + {words}], r10; lea rax, [rip + {wake}]; mov [r15 + {word}], rax; call {preserving}; jmp 3b",
+        "8: mov dword ptr [rbp - 8], {standard_mode}; ldmxcsr [rbp - 8]; jmp 4b",
+        "22: mov rsp, rbp; lea rax, [rip + {rethrow}]; push rax; jmp {service}",
+        is_safe = const IS_SAFE,
+        word = const offset_of!(Thread, service_result),
+        words = const offset_of!(Thread, service_arguments),
+        exit_fp = const offset_of!(Thread, exit_fp),
+        native_frames = const offset_of!(Thread, owner.native_frames),
+        pending = const offset_of!(Thread, pending),
+        carrier = const Thread::CARRIER,
+        state = const Carrier::STATE,
+        safe = const Carrier::SAFE,
+        one_suspension = const Carrier::ONE_SUSPENSION,
+        standard_mode = const STANDARD_MODE,
+        status_flags = const STATUS_FLAGS,
+        wake = sym Carrier::wake_requesters,
+        leave_safe = sym leave_safe_keeping_errno,
+        preserving = sym preserving_stub,
+        rethrow = sym rethrow,
+        service = sym service_stub,
+    )
+}
+
+extern "C" fn leave_safe_keeping_errno(t: &Thread) {
+    // SAFETY: every thread has an `errno`.
+    unsafe {
+        let errno = *libc::__errno_location();
+        t.carrier().leave_safe(t);
+        *libc::__errno_location() = errno;
+    }
 }
 
 /// Calls `work`, having left in `recovery` what [`abandon_call`] needs.

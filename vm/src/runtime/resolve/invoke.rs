@@ -105,18 +105,19 @@ pub(super) fn link_polymorphic(
 
 /// The method for one descriptor, if `declared` is one of those that the VM implements.
 pub(super) fn instantiate(declared: MethodRef, descriptor: &Utf8) -> Option<MethodRef> {
-    let operation = match declared.name().as_bytes() {
-        b"invokeBasic" => Polymorphic::InvokeBasic,
-        b"linkToStatic" => Polymorphic::LinkToStatic,
-        b"linkToSpecial" => Polymorphic::LinkToSpecial,
-        b"linkToVirtual" => Polymorphic::LinkToVirtual,
-        b"linkToInterface" => Polymorphic::LinkToInterface,
+    let body = match declared.name().as_bytes() {
+        b"invokeBasic" => Body::Polymorphic(Polymorphic::InvokeBasic),
+        b"linkToStatic" => Body::Polymorphic(Polymorphic::LinkToStatic),
+        b"linkToSpecial" => Body::Polymorphic(Polymorphic::LinkToSpecial),
+        b"linkToVirtual" => Body::Polymorphic(Polymorphic::LinkToVirtual),
+        b"linkToInterface" => Body::Polymorphic(Polymorphic::LinkToInterface),
+        b"linkToNative" => Body::Native,
         _ => return None,
     };
     let mut instances = vm().classes.polymorphic.lock();
     let method =
         instances.entry((declared.address(), erase(descriptor))).or_insert_with_key(|(_, descriptor)| {
-            let (flags, body) = (declared.flags - AccessFlags::VARARGS, Body::Polymorphic(operation));
+            let flags = declared.flags - AccessFlags::VARARGS;
             // SAFETY: the name is a boot class's, and the table never drops the descriptor's box or this one.
             let mut method = unsafe { declared.variant(descriptor, flags, body, vm().engine.entry()) };
             method.traits = MethodTraits::HIDDEN;

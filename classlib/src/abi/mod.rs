@@ -1,18 +1,17 @@
 //! The x86-64 System V calling convention: variable argument lists, calls of any signature, and the
 //! floating-point mode.
 
+pub mod linker;
+
 use std::arch::asm;
 
 use molt_classfile::Kind;
+use molt_vm::engine::code::{STANDARD_MODE, STATUS_FLAGS};
+use molt_vm::runtime::c_call::{Location, RESULT_REGISTERS};
 use smallvec::SmallVec;
 
 const INTEGER_REGISTERS: usize = 6;
 const FLOAT_REGISTERS: usize = 8;
-
-/// `MXCSR` as Java and Rust need it: round to nearest, keep subnormals, trap on nothing.
-const STANDARD_MODE: u32 = 0x1F80;
-/// The bits of `MXCSR` that only record what has happened.
-const STATUS_FLAGS: u32 = 0x3F;
 
 /// Undoes what C code may have done to the floating-point mode: a library linked with `-ffast-math`
 /// flushes subnormals from the moment that it is loaded. Returns the mode that it found, if that differed.
@@ -123,7 +122,7 @@ macro_rules! variadic {
         }
     };
 }
-pub(super) use variadic;
+pub(crate) use variadic;
 
 /// The arguments of a call to C, sorted into where the callee looks for them.
 #[derive(Default)]
@@ -148,10 +147,31 @@ impl CArguments {
         *count += 1;
     }
 
+    /// For a caller that has sorted the arguments itself.
+    pub fn set(&mut self, location: Location, bits: u64) {
+        match location {
+            Location::Integer(register) => self.integers[register] = bits,
+            Location::Float(register) => self.floats[register] = bits,
+            Location::Stack(word) => {
+                self.overflow.resize(self.overflow.len().max(word + 1), 0);
+                self.overflow[word] = bits;
+            }
+            _ => unreachable!("C takes nothing in {location:?}"),
+        }
+    }
+
     /// # Safety
     /// `function` must be a C function that takes these arguments.
     pub unsafe fn call(&self, function: usize) -> Scalar {
-        let (integer, float);
+        // SAFETY: as the caller promises.
+        let [integer, _, float, _] = unsafe { self.call_for_registers(function) };
+        Scalar { integer, float: f64::from_bits(float) }
+    }
+
+    /// # Safety
+    /// As for [`CArguments::call`].
+    pub unsafe fn call_for_registers(&self, function: usize) -> [u64; RESULT_REGISTERS] {
+        let [rax, rdx, xmm0, xmm1];
         // SAFETY: the block keeps the stack aligned and restores it; the caller vouches for the callee.
         unsafe {
             asm!(
@@ -159,20 +179,22 @@ impl CArguments {
                 "test r10, 1", "jz 3f", "push rax", "jmp 3f",
                 "2: push qword ptr [r11 + 8 * r10]",
                 "3: sub r10, 1", "jae 2b",
-                "call rax",
+                "mov r11, rax",
+                // A variadic function is told that any vector register may hold an argument.
+                "mov eax, 8", "call r11",
                 "mov rsp, r12",
-                inout("rax") function as u64 => integer,
+                inout("rax") function as u64 => rax,
                 in("r10") self.overflow.len(), in("r11") self.overflow.as_ptr(), out("r12") _,
-                in("rdi") self.integers[0], in("rsi") self.integers[1], in("rdx") self.integers[2],
+                in("rdi") self.integers[0], in("rsi") self.integers[1], inout("rdx") self.integers[2] => rdx,
                 in("rcx") self.integers[3], in("r8") self.integers[4], in("r9") self.integers[5],
-                inout("xmm0") f64::from_bits(self.floats[0]) => float,
-                in("xmm1") self.floats[1], in("xmm2") self.floats[2], in("xmm3") self.floats[3],
+                inout("xmm0") self.floats[0] => xmm0, inout("xmm1") self.floats[1] => xmm1,
+                in("xmm2") self.floats[2], in("xmm3") self.floats[3],
                 in("xmm4") self.floats[4], in("xmm5") self.floats[5], in("xmm6") self.floats[6],
                 in("xmm7") self.floats[7],
                 clobber_abi("C"),
             );
         }
         reset_floating_point();
-        Scalar { integer, float }
+        [rax, rdx, xmm0, xmm1]
     }
 }
