@@ -52,8 +52,18 @@ fn run(line: CommandLine) -> Result<(), Box<dyn Error>> {
     let selection = collectors::select(collectors::BUILT_IN, &line.collector)?;
     selection.ignored.iter().for_each(|flag| molt_vm::say!("{}", cli::ignored(flag)));
     let jdk = jdk(&line)?;
-    let CommandLine { mut vm, heap, dumps, properties, queries, program, assertions, vm_arguments, .. } =
-        line;
+    let CommandLine {
+        mut vm,
+        heap,
+        dumps,
+        properties,
+        queries,
+        program,
+        assertions,
+        agents,
+        vm_arguments,
+        ..
+    } = line;
 
     if let Some(room) = molt_host::room() {
         vm.code_cache_size = vm.code_cache_size.min((room / 16).next_multiple_of(1 << 20));
@@ -62,8 +72,15 @@ fn run(line: CommandLine) -> Result<(), Box<dyn Error>> {
     if dumps.hprof_on_out_of_memory || !dumps.core_on.is_empty() {
         dumps::install(dumps);
     }
-    let library =
-        molt_classlib::open(LaunchOptions { jdk, properties, queries, program, assertions, vm_arguments })?;
+    let library = molt_classlib::open(LaunchOptions {
+        jdk,
+        properties,
+        queries,
+        program,
+        assertions,
+        agents,
+        vm_arguments,
+    })?;
     let collector = CollectorChoice { factory: selection.factory, options: selection.options, heap };
     let compiler = Jit::for_options(&vm);
     molt_vm::create(vm, &collector, library, compiler)?;

@@ -40,6 +40,7 @@ fn run_main_thread(t: &mut Thread) -> ! {
         molt_vm::say!("Error occurred during initialization of VM\n{cause}");
         halt(t, 1)
     });
+    library().agents.start_waiting(t);
     let uncaught = t.scope(launch).err().map(|thrown| catch(t, thrown));
     java_thread::end(t, uncaught);
 

@@ -15,8 +15,19 @@ pub struct LaunchOptions {
     /// Absent when only the queries are wanted.
     pub program: Option<Program>,
     pub assertions: Assertions,
+    pub agents: AgentOptions,
     /// The options before the program, as `RuntimeMXBean.getInputArguments` reports them.
     pub vm_arguments: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct AgentOptions {
+    /// What follows each `-javaagent:`.
+    pub jars: Vec<String>,
+    /// The entries of `-Xbootclasspath/a`.
+    pub boot_path: Vec<String>,
+    /// `-XX:+EnableDynamicAgentLoading` or its opposite. With neither, loading by attach prints a warning.
+    pub dynamic_loading: Option<bool>,
 }
 
 /// Something that the class library can print about itself. They are printed in this order.

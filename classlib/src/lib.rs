@@ -3,10 +3,13 @@
 
 mod abi;
 mod adapt;
+mod agents;
 mod arrays;
 mod boot;
+mod boot_path;
 mod foreign;
 mod image;
+mod jar;
 pub mod jdk;
 mod jni;
 mod launch;

@@ -10,6 +10,7 @@ use molt_vm::runtime::known::KnownField;
 use molt_vm::{Global, Local, MethodRef, Thread};
 use parking_lot::Mutex;
 
+use crate::agents::Agents;
 use crate::image::Image;
 use crate::launch_options::LaunchOptions;
 
@@ -21,6 +22,7 @@ pub type Frames = VecDeque<(MethodRef, u16)>;
 pub struct Library {
     pub options: LaunchOptions,
     pub image: Image,
+    pub agents: Agents,
     pub libjava: libloading::os::unix::Library,
     pub opened: Instant,
     pub state: State,

@@ -81,6 +81,7 @@ impl CommandLine {
             "PrintGC" if on => self.read_log(value.flag, "gc")?,
             "PrintGCDetails" if on => self.read_log(value.flag, "gc*")?,
             "PrintGC" | "PrintGCDetails" => {}
+            "EnableDynamicAgentLoading" => self.agents.dynamic_loading = Some(on),
             "DisableExplicitGC" => self.vm.ignore_explicit_gc = on,
             "ExitOnOutOfMemoryError" => self.vm.exit_on_out_of_memory = on,
             "HeapDumpOnOutOfMemoryError" => self.dumps.hprof_on_out_of_memory = on,

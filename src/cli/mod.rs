@@ -12,7 +12,7 @@ mod words;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use molt_classlib::launch_options::{Assertions, LaunchMode, Program, Query};
+use molt_classlib::launch_options::{AgentOptions, Assertions, LaunchMode, Program, Query};
 use molt_gc_api::HeapConfig;
 
 pub use error::UsageError;
@@ -36,6 +36,7 @@ pub struct CommandLine {
     pub queries: BTreeSet<Query>,
     pub program: Option<Program>,
     pub assertions: Assertions,
+    pub agents: AgentOptions,
     pub vm_arguments: Vec<String>,
     /// Lines for standard error.
     pub notes: Vec<String>,

@@ -10,12 +10,11 @@ use super::words::Words;
 use super::{Action, CLASS_PATH, CollectorSetting, CommandLine, SOURCE_RELEASE, UsageError, ignored};
 
 /// Features outside Molt's scope, and the beginnings of the options that ask for them.
-const UNSUPPORTED: [(&str, &[&str]); 5] = [
-    ("Java agents", &["-javaagent"]),
+const UNSUPPORTED: [(&str, &[&str]); 4] = [
     ("JVMTI agents or debuggers", &["-agentlib", "-agentpath", "-Xrun", "-Xdebug"]),
     ("JFR", &["-XX:StartFlightRecording", "-XX:FlightRecorderOptions", "-XX:+FlightRecorder"]),
     ("windows on a display", &["-splash"]),
-    ("a boot class path", &["-Xbootclasspath"]),
+    ("replacing boot classes by a path", &["-Xbootclasspath:", "-Xbootclasspath/p"]),
 ];
 
 impl CommandLine {
@@ -146,6 +145,15 @@ impl CommandLine {
             ("-verbose", "" | "class") => self.read_log(flag, "class+load,class+unload")?,
             ("-verbose", "gc") => self.read_log(flag, "gc")?,
             ("-verbose", "jni" | "module") | ("-noverify", "") => self.notes.push(ignored(flag)),
+            ("-javaagent", "") => return Err(UsageError::MissingValue("-javaagent".into())),
+            ("-javaagent", jar) => {
+                self.add_numbered_property("jdk.module.addmods", "java.instrument");
+                self.agents.jars.push(jar.into());
+            }
+            ("-Xbootclasspath/a", paths) => self
+                .agents
+                .boot_path
+                .extend(paths.split(':').filter(|path| !path.is_empty()).map(String::from)),
             ("--enable-preview", "") => self.vm.enable_preview = true,
             ("--show-module-resolution", "") => self.set_property("jdk.module.showModuleResolution", "true"),
             ("--gc-verify", "") => (self.vm.gc_verify, self.heap.verify) = (true, true),

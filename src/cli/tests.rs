@@ -132,7 +132,7 @@ fn mistakes_are_named() {
         ("-Xms2g -Xmx1g Main", "lower -Xms"),
         ("--gc-stress 0 Main", "above zero"),
         ("--gc-opt fast Main", "KEY=VALUE"),
-        ("-javaagent:a.jar Main", "Java agents"),
+        ("-Xbootclasspath/p:a.jar Main", "replacing boot classes"),
         ("-agentlib:jdwp=server=y Main", "JVMTI"),
         ("-XX:StartFlightRecording=duration=1s Main", "JFR"),
         ("@absent", "argument file absent"),

@@ -178,7 +178,7 @@ fn a_mistake_gets_one_line_and_status_1() -> Result {
         ("--jdk /absent Report", "/absent is not a JDK"),
         ("--gc-log /absent/log Report", "/absent/log"),
         ("-Xmx1000000t Report", "heap"),
-        ("-javaagent:agent.jar Report", "does not support Java agents"),
+        ("-javaagent:agent.jar Report", "cannot load the agent agent.jar: No such file"),
         ("-jar absent.jar", "no file absent.jar"),
     ];
     for (words, expected) in mistakes {

@@ -1,5 +1,6 @@
 //! Runs Java on the real `molt` binary. `tests/README.md` says how to add a test.
 
+mod agents;
 mod architecture;
 mod cold;
 mod compiler;
@@ -28,6 +29,7 @@ fn main() -> ExitCode {
         random::trials(&plan, &totals),
         metronome::trials(),
         unloading::trials(&plan.collectors),
+        agents::trials(&plan),
         architecture::all(),
         compiler::all(),
         foreign::all(),

@@ -8,6 +8,7 @@
 //! | [`runtime`] | Java's meaning: loading, linking, exceptions, monitors | `Engine`, `Watcher`, [`runtime::native::ClassLibrary`] |
 //! | [`engine`] | The interpreter, the code cache, and their frames | [`engine::code::Compiler`] |
 //! | [`continuation`], [`java_thread`] | Stacks that park, and `java.lang.Thread` | |
+//! | [`redefine`] | Giving a loaded class new code | |
 //! | [`delegate`] | Roots, references and unloading, for the collector | `Observer` |
 //! | [`observe`] | Logs, statistics, verification, dumps | [`observe::dump::Dumper`] |
 //!
@@ -23,6 +24,7 @@ pub mod java_thread;
 pub mod model;
 pub mod observe;
 pub mod options;
+pub mod redefine;
 pub mod runtime;
 mod stderr;
 pub mod thread;

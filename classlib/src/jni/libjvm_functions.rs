@@ -15,8 +15,7 @@ use crate::abi::Scalar;
 use crate::library::library;
 
 /// The JDK's libraries for features outside Molt's scope.
-const REFUSED_LIBRARIES: [(&str, &str); 2] =
-    [("awt_xawt", "windows on a display"), ("instrument", "Java agents")];
+const REFUSED_LIBRARIES: [(&str, &str); 1] = [("awt_xawt", "windows on a display")];
 
 pub fn libjvm_functions() -> [(&'static str, *const ()); 6] {
     [

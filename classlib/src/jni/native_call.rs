@@ -72,7 +72,8 @@ fn c_function(t: &mut Thread, method: MethodRef) -> Result<usize> {
 #[cold]
 fn look_up(t: &mut Thread, method: MethodRef) -> Result<usize> {
     let class = method.class;
-    let symbols = symbols(&class.name, method.name(), method.descriptor());
+    let names = [method].into_iter().chain(library().agents.wrapper_of(&method));
+    let symbols: Vec<_> = names.flat_map(|it| symbols(&class.name, it.name(), it.descriptor())).collect();
     // libjava comes first because its natives run before `ClassLoader` is able to search.
     if class.loader.is_boot()
         && let Some(function) = symbols.iter().find_map(|symbol| library().libjava_symbol(symbol))
@@ -134,7 +135,7 @@ pub unsafe extern "C" fn register_natives(
             let entry = unsafe { &*entries.offset(index) };
             let (name, descriptor) = (entry.name.require(t)?, entry.descriptor.require(t)?);
             let found = class.find_method(name, descriptor);
-            let Some(method) = found.filter(|method| method.flags.contains(AccessFlags::NATIVE)) else {
+            let Some(method) = found.and_then(native_behind) else {
                 let declared = || describe_signature(class, name, descriptor);
                 let message = if found.is_some() {
                     format!("Method {} is not declared as native", declared())
@@ -149,6 +150,13 @@ pub unsafe extern "C" fn register_natives(
         }
         Ok(Succeeded)
     })
+}
+
+/// The method if it is native, or else the one that an agent has put behind it.
+fn native_behind(method: MethodRef) -> Option<MethodRef> {
+    let natives = method.class.methods.iter().filter(|it| it.flags.contains(AccessFlags::NATIVE));
+    let mut wrapped = natives.filter(|it| library().agents.wrapper_of(it) == Some(method));
+    if method.flags.is_native() { Some(method) } else { wrapped.next().map(|it| it.this()) }
 }
 
 pub extern "C" fn unregister_natives(_: Env, class: Ref) -> i32 {

@@ -12,6 +12,7 @@ mod class;
 mod constant_pool;
 mod continuation;
 mod flight_recorder;
+mod instrument;
 mod invoke;
 mod linker;
 mod loader;
@@ -43,6 +44,7 @@ const ALL: &[&[ClassNatives]] = &[
     constant_pool::NATIVES,
     continuation::NATIVES,
     flight_recorder::NATIVES,
+    instrument::NATIVES,
     invoke::NATIVES,
     linker::NATIVES,
     loader::NATIVES,

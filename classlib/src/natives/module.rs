@@ -1,5 +1,7 @@
 //! `java.lang.Module`, which tells the VM about the module graph, and the boot loader's packages.
 
+use std::collections::BTreeMap;
+
 use molt_classfile::Utf8;
 use molt_vm::model::Audience;
 use molt_vm::runtime::known::KnownField;
@@ -9,6 +11,7 @@ use molt_vm::{Local, Result, Thread, Throwable};
 
 use super::loader::internal_name;
 use crate::arrays::string_array;
+use crate::library::library;
 
 natives! {
     "java/lang/Module" {
@@ -30,7 +33,7 @@ natives! {
         },
         "getSystemPackageNames" => boot_package_names,
         "getSystemPackageLocation" => |_: &mut Thread, package: String| {
-            load::boot_packages().remove(&*Utf8::encode(&package))
+            boot_packages().remove(&*Utf8::encode(&package))
         },
     }
 }
@@ -68,7 +71,11 @@ fn export(t: &Thread, from: Local, package: Local, to: Audience) {
     load::module_of(t, from.get(t)).add_exports(&internal_name(package.get(t)), to);
 }
 
+fn boot_packages() -> BTreeMap<Box<Utf8>, String> {
+    load::boot_packages().into_iter().chain(library().agents.boot_path.packages()).collect()
+}
+
 fn boot_package_names(t: &mut Thread) -> Result<Local> {
-    let names: Vec<_> = load::boot_packages().keys().map(ToString::to_string).collect();
+    let names: Vec<_> = boot_packages().keys().map(ToString::to_string).collect();
     string_array(t, &names)
 }

@@ -136,7 +136,7 @@ fn caller_class(t: &mut Thread) -> Result<Option<ClassRef>> {
         depth += 1;
         match depth {
             2 => is_sensitive = frame.method.traits.contains(MethodTraits::CALLER_SENSITIVE),
-            3.. if !frame.method.only_forwards() => caller = Some(frame.method.class),
+            3.. if !frame.method.only_forwards() => caller = Some(frame.method.class.principal()),
             _ => {}
         }
         if caller.is_some() { Break(()) } else { Continue(()) }

@@ -68,10 +68,10 @@ fn describe_recorded(t: &mut Thread, elements: Local, record: Option<Local>) -> 
 
 /// Fills in a `StackTraceElement`.
 pub(super) fn describe(t: &mut Thread, element: Local, method: MethodRef, bci: u16) -> Result<()> {
-    let class = method.class;
+    let class = method.class.principal();
     let class_name = java_name(t, class)?;
     let method_name = intern_utf8(t, method.name())?;
-    let file_name = class.file().and_then(|file| file.source_file());
+    let file_name = method.class.file().and_then(|file| file.source_file());
     let file_name = file_name.map(|name| intern_utf8(t, name)).transpose()?;
     let version =
         class.module().version().map(|version| intern_utf8(t, &Utf8::encode(version))).transpose()?;

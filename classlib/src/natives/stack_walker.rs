@@ -127,7 +127,7 @@ fn fetch(
             info.get(t).set(&BCI, i32::from(bci));
             member_name::resolved_method_name(t, method)?
         } else {
-            method.class.mirror(t).local()
+            method.class.principal().mirror(t).local()
         };
         let flag = |traits, bit| if method.traits.contains(traits) { bit } else { 0 };
         let info = info.get(t);

@@ -22,7 +22,6 @@ natives! {
         "copyOutBootstrapArguments" => |t: &mut Thread| refuse(t, "fetching bootstrap arguments on demand"),
     }
 
-    "sun/instrument/InstrumentationImpl" { "*" => agents }
     "jdk/internal/vm/VMSupport" {
         "initAgentProperties" => agents,
         "getVMTemporaryDirectory" => |_: &mut Thread| String::from("/tmp"),
@@ -59,7 +58,7 @@ fn persistent_memory(t: &mut Thread) -> Result<Value> {
 }
 
 fn agents(t: &mut Thread) -> Result<Value> {
-    refuse(t, "Java agents")
+    refuse(t, "agent properties")
 }
 
 fn class_data_sharing(t: &mut Thread) -> Result<Value> {

@@ -57,7 +57,7 @@ impl Builder<'_> {
     pub(super) fn may_guess_at(&self, class: ClassRef) -> bool {
         !self.has_long_frames && self.budget.may_risk(Loss::Unloading)
             || !class.is_unloadable()
-            || class.unit().address() == self.root.class.unit().address()
+            || class.unit().address() == self.root.class.principal().unit().address()
     }
 
     pub(super) fn class_pointer(&mut self, class: ClassRef) -> Value {

@@ -53,6 +53,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn should_inline(&mut self, method: MethodRef) -> bool {
+        let method = method.current();
         let size = method.code().map_or(0, |code| code.bytecode.len());
         let is_quick = size <= TRIVIAL
             || is_forced(method)
@@ -84,7 +85,7 @@ impl Builder<'_> {
         let is_exception = method.is_constructor()
             && molt_vm::runtime::known::THROWABLE
                 .if_loaded()
-                .is_some_and(|throwable| method.class.is_subtype_of(throwable));
+                .is_some_and(|throwable| method.class.principal().is_subtype_of(throwable));
         if is_exception || Profile::of(method).is_none() || compilations(&method).graph_size() > COMPILED_SIZE
         {
             return false;
@@ -105,6 +106,8 @@ impl Builder<'_> {
     }
 
     pub(super) fn inline(&mut self, method: MethodRef, args: &[Value]) -> Step {
+        let method = method.current();
+        self.assume_current(method.class);
         // Until the callee does something visible, its guards can go back to before the call.
         self.state();
         let during_call = self.snapshot(Resume::AfterCall, self.frame.stack.clone());
@@ -133,6 +136,7 @@ impl Builder<'_> {
     fn note_boxing(&mut self, method: MethodRef, value: Value, boxed: Value) {
         let class = method.class;
         if method.name() == "valueOf"
+            && !class.is_later_edition()
             && BOXES.iter().any(|&name| &*class.name == name)
             && let Some(field) = class.fields.iter().find(|field| field.name() == "value")
             && method.argument_kinds().eq([field.kind])

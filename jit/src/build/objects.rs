@@ -64,7 +64,7 @@ impl Builder<'_> {
     pub(super) fn initialize(&mut self, class: ClassRef) -> Step {
         // A static method can only have been called once that was so.
         if class.is_initialized()
-            || self.active_methods().any(|method| method.is_static() && method.class == class)
+            || self.active_methods().any(|method| method.is_static() && method.class.principal() == class)
         {
             return Ok(());
         }

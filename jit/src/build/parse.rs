@@ -87,7 +87,7 @@ impl Builder<'_> {
         self.frame.locals = std::mem::take(&mut self.frame.stack);
         self.frame.locals.resize(method.code().map_or(0, |code| code.max_locals.into()), None);
         if method.is_synchronized() {
-            let lock = if method.is_static() { self.mirror(method.class) } else { arguments[0] };
+            let lock = if method.is_static() { self.mirror(method.class.principal()) } else { arguments[0] };
             self.effect(Op::MonitorEnter, Type::Void, &[lock]);
             self.scope.lock = Some(lock);
         }

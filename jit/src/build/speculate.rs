@@ -144,9 +144,7 @@ impl Builder<'_> {
         if let Assumption::SoleSubtype { is, .. } = assumption {
             self.keep_loaded(is);
         }
-        if !self.asm.graph.assumptions.contains(&assumption) {
-            self.asm.graph.assumptions.push(assumption);
-        }
+        add_once(&mut self.asm.graph.assumptions, assumption);
         // An argument is older than this activation, which began while the assumption held.
         if !self.asm.graph[Graph::ENTRY].params.contains(&object) {
             self.emit_with_state(Op::CheckAssumptions, &[]);
@@ -154,5 +152,26 @@ impl Builder<'_> {
         if let Assumption::SoleSubtype { is, .. } = assumption {
             self.asm.learn(object, Info::Ref(RefInfo::exactly(is)));
         }
+    }
+
+    /// Relies on an edition's being the current one. Only code that is compiled with an agent present checks that.
+    pub(super) fn assume_current(&mut self, edition: ClassRef) {
+        self.keep_loaded(edition);
+        if !edition.is_redefinable() {
+            return;
+        }
+        if Assumption::NoRedefinition.holds() {
+            add_once(&mut self.asm.graph.unchecked, Assumption::NoRedefinition);
+            add_once(&mut self.asm.graph.unchecked, Assumption::Current(edition));
+        } else {
+            add_once(&mut self.asm.graph.assumptions, Assumption::Current(edition));
+            self.emit_with_state(Op::CheckAssumptions, &[]);
+        }
+    }
+}
+
+fn add_once(assumptions: &mut Vec<Assumption>, assumption: Assumption) {
+    if !assumptions.contains(&assumption) {
+        assumptions.push(assumption);
     }
 }

@@ -58,8 +58,9 @@ fn loaded_class(within: ClassRef, descriptor: &[u8]) -> Option<ClassRef> {
 }
 
 pub fn argument_infos(method: MethodRef) -> Vec<Info> {
-    let receiver = (!method.is_static())
-        .then(|| Info::Ref(RefInfo { non_null: true, ..instance_info(Some(method.class)).reference() }));
+    let receiver = (!method.is_static()).then(|| {
+        Info::Ref(RefInfo { non_null: true, ..instance_info(Some(method.class.principal())).reference() })
+    });
     let parameters = MethodDescriptor::new(method.descriptor()).parameters();
     // Nothing cuts an argument down to its type, so only references are taken on trust.
     let trusted = |descriptor| match Kind::from_descriptor(descriptor) {

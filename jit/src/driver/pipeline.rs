@@ -114,7 +114,8 @@ impl Worker<'_> {
         let objects = liveness.objects.iter().map(|&object| graph[object]);
         let constants: Vec<_> =
             objects.chain(graph.classes.iter().map(|class| class.mirror(t).local())).collect();
-        let code = Code::begin(t, method, osr_bci, graph.is_draft, &constants, &graph.assumptions);
+        let assumptions = [&graph.assumptions[..], &graph.unchecked].concat();
+        let code = Code::begin(t, method, osr_bci, graph.is_draft, &constants, &assumptions);
         let lowered = t.blocking(|| contain(|| Ok(lower(&graph, &cfg, &liveness, self.target, &code))));
         let mut lowered = lowered.inspect_err(|_| code.discard())?;
         lowered.exits.patience = budget.patience().into();

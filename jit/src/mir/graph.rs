@@ -214,6 +214,8 @@ pub struct Graph {
     /// Every class that the code was derived from. It must not outlive any of them.
     pub classes: Vec<ClassRef>,
     pub assumptions: Vec<Assumption>,
+    /// Those that retire the code when they break, though its frames never check them.
+    pub unchecked: Vec<Assumption>,
     /// Whether work was left undone to save time, so that compiling again would give better code.
     pub is_draft: bool,
     constants: HashMap<(Op, Type), Value>,

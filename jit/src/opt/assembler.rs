@@ -102,7 +102,7 @@ impl Assembler {
     /// As `emit`, but a node that is needed takes the identity `reuse`.
     pub(super) fn emit_as(&mut self, mut node: Node, reuse: Option<Value>) -> Value {
         if let Some(value) = self.fold(&mut node).or_else(|| self.memory.recall(&node)) {
-            return self.sharpen(value);
+            return if node.ty == Type::Void { value } else { self.sharpen(value) };
         }
         let hash = node.op.is_pure().then(|| self.hash(node.op, &node.args));
         if let Some(value) = hash.and_then(|hash| self.find_hashed(hash, node.op, node.ty, &node.args)) {

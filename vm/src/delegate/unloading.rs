@@ -113,7 +113,7 @@ impl Unloading {
     }
 
     fn unlink_class(&self, delegate: &VmDelegate, class: ClassRef) -> usize {
-        if !class.is_array() {
+        if !class.is_array() && !class.is_later_edition() {
             self.counts.classes.fetch_add(1, Relaxed);
             self.counts.hidden_classes.fetch_add(class.hidden.into(), Relaxed);
             delegate.observer.class_unloaded(self.cycle, &class);

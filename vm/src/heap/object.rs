@@ -83,6 +83,12 @@ impl<'t> Obj<'t> {
         }
     }
 
+    /// The bytes that it takes in the heap.
+    pub fn size(self) -> usize {
+        // SAFETY: the layout is the object's own.
+        unsafe { self.class().layout.size_of(self.raw()) }
+    }
+
     #[inline]
     pub fn is_instance_of(self, class: ClassRef) -> bool {
         self.class().is_subtype_of(class)

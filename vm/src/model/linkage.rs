@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
 use super::resolution::Resolutions;
-use super::{Class, ClassRef, InstanceLayout, Method, Module, UnitRef};
+use super::{Class, ClassRef, Edition, InstanceLayout, Method, Module, UnitRef};
 
 pub struct Linkage {
     pub(crate) unit: UnitRef,
@@ -25,6 +25,7 @@ pub struct Linkage {
     pub(crate) initializer: AtomicUsize,
     pub(crate) initialization_failure: OnceLock<Box<InitializationFailure>>,
     pub(crate) resolved: Resolutions,
+    pub(crate) edition: Edition,
 }
 
 /// A type's linked subtypes that can have instances, itself included.

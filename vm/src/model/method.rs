@@ -4,7 +4,7 @@ use std::any::Any;
 use std::fmt;
 use std::ptr::NonNull;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize, Ordering};
 
 use molt_classfile::{AccessFlags, ClassFile, Code, Flow, Kind, MethodDescriptor, MethodInfo, Utf8};
 
@@ -65,13 +65,24 @@ bitflags::bitflags! {
     }
 }
 
+/// Where a call of a method goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub(crate) enum Route {
+    /// To the interpreter, or to the native function.
+    Plain,
+    Compiled,
+    /// To the method of a later edition, for good.
+    Forwarded,
+}
+
 const NOT_DISPATCHED: u32 = u32::MAX;
 
 #[repr(C)]
 pub struct Method {
-    /// Where compiled callers go: the compiled code, or the stub that enters the interpreter.
+    /// Where compiled callers go: the compiled code, or the stub that enters the interpreter or forwards.
     pub entry: AtomicUsize,
-    pub(crate) compiled: AtomicBool,
+    route: AtomicU8,
     pub body: Body,
     /// Slots that the arguments take, the receiver included.
     pub argument_slots: u16,
@@ -99,6 +110,8 @@ pub struct Method {
     pub(crate) native: AtomicUsize,
     /// For the binding of a native method to use, such as the address of its C function.
     pub native_data: AtomicUsize,
+    /// The address of the method that it is forwarded to.
+    pub(crate) successor: AtomicUsize,
 }
 
 // SAFETY: the name and descriptor are text that never changes.
@@ -128,7 +141,7 @@ impl Method {
         }
         Self {
             entry: AtomicUsize::new(entry),
-            compiled: AtomicBool::new(false),
+            route: AtomicU8::new(Route::Plain as u8),
             body,
             argument_slots,
             argument_count,
@@ -149,6 +162,7 @@ impl Method {
             flow: OnceLock::new(),
             native: AtomicUsize::new(0),
             native_data: AtomicUsize::new(0),
+            successor: AtomicUsize::new(0),
         }
     }
 
@@ -284,7 +298,29 @@ impl Method {
 
     #[inline]
     pub fn is_compiled(&self) -> bool {
-        self.compiled.load(Ordering::Relaxed)
+        self.route() == Route::Compiled
+    }
+
+    #[inline(always)]
+    pub(crate) fn route(&self) -> Route {
+        // SAFETY: only values of `Route` are ever stored.
+        unsafe { std::mem::transmute(self.route.load(Ordering::Relaxed)) }
+    }
+
+    pub(crate) fn set_route(&self, route: Route, entry: usize) {
+        self.entry.store(entry, Ordering::Release);
+        self.route.store(route as u8, Ordering::Release);
+    }
+
+    /// What a call of this method runs: itself, unless its class was redefined. It stays loaded until the
+    /// thread's next safepoint.
+    #[inline]
+    pub fn current(&self) -> MethodRef {
+        match self.route() {
+            // SAFETY: the successor belongs to the newest edition, which the principal keeps loaded.
+            Route::Forwarded => unsafe { Meta::from_address(self.successor.load(Ordering::Relaxed)) },
+            _ => self.this(),
+        }
     }
 }
 

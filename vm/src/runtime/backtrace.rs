@@ -36,7 +36,7 @@ impl Trace {
             let method = frame.method;
             let is_making_it = trace.entries.is_empty()
                 && (method.is_constructor() || method.name() == "fillInStackTrace")
-                && class.is_subtype_of(method.class);
+                && class.is_subtype_of(method.class.principal());
             if method.traits.contains(MethodTraits::HIDDEN) {
                 mark = if trace.entries.is_empty() { BELOW_HIDDEN } else { 0 };
             } else if !is_making_it {

@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering;
 use molt_classfile::{Kind, Utf8};
 
 use super::Result;
-use crate::heap::Value;
-use crate::model::{Method, MethodRef};
+use crate::heap::{Local, Value};
+use crate::model::{LoaderRef, Method, MethodRef};
 use crate::thread::Thread;
 
 /// A native method. The handles it makes are released when it returns.
@@ -47,11 +47,39 @@ pub struct BootClass {
     pub bytes: Cow<'static, [u8]>,
     /// Where it came from, for `-verbose:class`.
     pub source: Cow<'static, str>,
+    /// Whether it is the JDK's own, and so goes unchecked.
+    pub is_trusted: bool,
+}
+
+/// A class file on its way into the VM.
+pub struct ClassBytes {
+    pub bytes: Cow<'static, [u8]>,
+    /// What a retransformation of the class is to start from, if not from `bytes`.
+    pub untransformed: Option<Box<[u8]>>,
+}
+
+impl From<Vec<u8>> for ClassBytes {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self { bytes: bytes.into(), untransformed: None }
+    }
+}
+
+/// What is known of a class before its file is read.
+#[derive(Clone, Copy)]
+pub struct Incoming<'a> {
+    pub loader: LoaderRef,
+    pub name: Option<&'a Utf8>,
+    pub protection_domain: Option<Local>,
 }
 
 pub trait ClassLibrary: Send + Sync {
-    /// Finds a class that the boot loader defines, by its internal name. `module` owns its package.
-    fn boot_class(&self, module: &str, name: &Utf8) -> Option<BootClass>;
+    /// Finds a class that the boot loader defines, by its internal name. `module` owns its package, if one does.
+    fn boot_class(&self, module: Option<&str>, name: &Utf8) -> Option<BootClass>;
+
+    /// Is offered the file of each class that is not hidden, and says whether it changed it. It may run Java.
+    fn transform(&self, _t: &mut Thread, _class: Incoming, _file: &mut ClassBytes) -> bool {
+        false
+    }
 
     /// Finds a native method's implementation at its first call, or throws `UnsatisfiedLinkError`.
     fn bind(&self, t: &mut Thread, method: MethodRef) -> Result<NativeFn>;

@@ -59,8 +59,12 @@ fn class_file(name: &str) -> Option<Vec<u8>> {
 pub struct Tiny;
 
 impl ClassLibrary for Tiny {
-    fn boot_class(&self, _: &str, name: &Utf8) -> Option<BootClass> {
-        Some(BootClass { bytes: class_file(&name.to_str())?.into(), source: "a test".into() })
+    fn boot_class(&self, _: Option<&str>, name: &Utf8) -> Option<BootClass> {
+        Some(BootClass {
+            bytes: class_file(&name.to_str())?.into(),
+            source: "a test".into(),
+            is_trusted: true,
+        })
     }
 
     fn bind(&self, _: &mut Thread, method: MethodRef) -> Result<NativeFn> {

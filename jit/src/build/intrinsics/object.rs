@@ -140,7 +140,7 @@ fn caller_class(call: &mut Expansion) -> Expanded {
     let is_sensitive = call.b.scope.method.traits.contains(MethodTraits::CALLER_SENSITIVE);
     let caller = call.b.callers.iter().map(|scope| scope.method).rfind(|method| !method.only_forwards());
     let Some(caller) = caller.filter(|_| is_sensitive) else { return Err(call.decline()) };
-    Ok(Some(call.b.mirror(caller.class)))
+    Ok(Some(call.b.mirror(caller.class.principal())))
 }
 
 fn nanoseconds(b: &mut Builder, clock: libc::clockid_t) -> Value {

@@ -7,8 +7,9 @@ use std::sync::atomic::{AtomicI32, AtomicU32};
 use hashbrown::HashSet;
 use parking_lot::Mutex;
 
+use super::x64::forwarding_entry;
 use super::{Code, interpreter_entry};
-use crate::model::{Annex, Method, MethodRef};
+use crate::model::{Annex, Method, MethodRef, Route};
 
 const POSTPONEMENT: i32 = 256;
 
@@ -58,10 +59,22 @@ pub fn compilations(method: &Method) -> &Compilations {
     method.annex().unwrap_or_else(|| method.add_annex(Compilations::default))
 }
 
-/// Sends later calls to compiled code, or with `None` back to the interpreter.
+/// Sends later calls to compiled code, or with `None` back to the interpreter. The method's lists are locked.
 fn set_entry(method: MethodRef, entry: Option<usize>) {
-    method.entry.store(entry.unwrap_or_else(interpreter_entry), Release);
-    method.compiled.store(entry.is_some(), Release);
+    match entry {
+        _ if method.route() == Route::Forwarded => {}
+        Some(entry) => method.set_route(Route::Compiled, entry),
+        None => method.set_route(Route::Plain, interpreter_entry()),
+    }
+}
+
+/// Sends every later call of `method` to `successor`. The world is stopped, but a collector may be at work.
+pub(crate) fn forward(method: MethodRef, successor: MethodRef) {
+    let lists = compilations(&method).lists.lock();
+    method.successor.store(successor.address(), Relaxed);
+    method.set_route(Route::Forwarded, forwarding_entry());
+    drop(lists);
+    compilations(&method).installed(None).inspect(|code| code.discard());
 }
 
 impl Compilations {

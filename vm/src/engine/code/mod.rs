@@ -32,8 +32,9 @@ use crate::thread::Thread;
 
 pub use cache::{Block, cache_usage};
 pub use frame::{Activation, CallSite, CompiledFrame, FrameTables, ServiceCall, ServiceFn, frames_from};
+pub(crate) use history::forward;
 pub use history::{Loss, compilations};
-pub(crate) use table::CodeTable;
+pub(crate) use table::{CodeTable, outdate};
 pub use table::{assumptions_broken, begin_cycle, capacity, sweep, visit, visit_young};
 pub use x64::{
     CALLEE_SAVED, STANDARD_MODE, STATUS_FLAGS, c_call, enter, interface_dispatch, interpreter_entry,
@@ -125,6 +126,11 @@ impl Code {
     /// The cells of its constant objects. They are null once it is condemned.
     pub fn constants(&self) -> &[PlainSlot] {
         &self.constants
+    }
+
+    /// Whether it has an assumption about any of these subjects.
+    pub(crate) fn rests_on(&self, subjects: &[usize]) -> bool {
+        self.subjects.iter().any(|subject| subjects.contains(subject))
     }
 
     pub fn osr_bci(&self) -> Option<u16> {

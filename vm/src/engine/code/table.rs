@@ -91,12 +91,22 @@ pub unsafe fn sweep(places: Range<usize>) -> usize {
     garbage.iter().filter_map(|code| code.body.get()).map(|body| body.block.range().len()).sum()
 }
 
+/// As [`assumptions_broken`], while the world is stopped. The code guessed nothing, so it is charged no loss.
+pub(crate) fn outdate(subjects: &[usize]) {
+    visit(0..usize::MAX, |code| {
+        if code.rests_on(subjects) {
+            code.invalid.store(1, SeqCst);
+            code.discard();
+        }
+    });
+}
+
 /// Invalidates the code that rests on assumptions about these subjects. When this returns, no thread is
 /// still relying on one of them.
 pub fn assumptions_broken(t: &mut Thread, subjects: &[usize]) {
     let mut may_have_frames = false;
     visit(0..usize::MAX, |code| {
-        if code.subjects.iter().any(|subject| subjects.contains(subject)) {
+        if code.rests_on(subjects) {
             code.invalid.store(1, SeqCst);
             code.retire(Loss::Assumption);
             may_have_frames |= code.body.get().is_some();

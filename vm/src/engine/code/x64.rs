@@ -111,6 +111,20 @@ fn rethrow(t: &mut Thread, _: &mut ServiceCall) -> Result<u64> {
     Err(Thrown::already_pending(t))
 }
 
+/// The stub that goes on to a method's successor.
+pub(super) fn forwarding_entry() -> usize {
+    forwarding_stub as *const () as usize
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn forwarding_stub() {
+    naked_asm!(
+        "mov rdi, [rdi + {successor}]; jmp [rdi + {entry}]",
+        successor = const offset_of!(Method, successor),
+        entry = const offset_of!(Method, entry),
+    )
+}
+
 /// The stub that is called in place of an interface's method, and goes on to what the receiver selects.
 pub fn interface_dispatch() -> usize {
     interface_stub as *const () as usize

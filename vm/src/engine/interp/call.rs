@@ -74,6 +74,7 @@ pub(super) unsafe fn begin(t: &mut Thread, mut method: MethodRef, arguments: *mu
         while let Body::Polymorphic(kind) = method.body {
             method = polymorphic_target(t, method, kind, arguments)?;
         }
+        method = method.current();
         // Compiled code polls by coming back here, where the arguments can get a frame.
         if method.is_compiled() && !t.should_stop() {
             return call_compiled(t, method, arguments).map(Callee::Returned);
@@ -109,7 +110,11 @@ pub(super) unsafe fn finish_entry(t: &mut Thread, calls: u32) -> Result<Callee> 
         let (method, locals) = (top_frame(t).method, top_frame(t).locals);
         if method.is_synchronized() {
             // The frame's map need not cover a receiver that the code does not use.
-            let object = if method.is_static() { method.class.mirror(t).address() } else { *locals as usize };
+            let object = if method.is_static() {
+                method.class.principal().mirror(t).address()
+            } else {
+                *locals as usize
+            };
             top_frame(t).extra = object;
         }
         if let Some(compiler) = &engines().compiler

@@ -16,7 +16,7 @@ use super::instr::{Instr, Op, fused};
 use super::profile::bump;
 use super::{CALLS_PER_REPORT, ITERATIONS_PER_REPORT, quicken, slow, unwind};
 use crate::heap::{Obj, Root, narrow};
-use crate::model::{ClassRef, MethodRef};
+use crate::model::{ClassRef, MethodRef, Route};
 use crate::runtime::{
     Result, Throwable, allocate_array, allocate_object, sync, throw, throw_not_implemented,
     throw_null_pointer, throw_object,
@@ -409,12 +409,12 @@ fn poll(t: &mut Thread, at: &mut Cursor, count: u32) -> Result<()> {
 fn invoke(t: &mut Thread, at: &mut Cursor, callee: MethodRef) -> Result<()> {
     at.save(t);
     let arguments = at.slots_from(at.instr().a);
-    let is_compiled = callee.is_compiled();
-    let progress = if is_compiled && !t.should_stop() {
+    let route = callee.route();
+    let progress = if route == Route::Compiled && !t.should_stop() {
         // SAFETY: verification has fitted the arguments to the method.
         at.finish(unsafe { call::call_compiled(t, callee, arguments) }?);
         return Ok(());
-    } else if !is_compiled
+    } else if route == Route::Plain
         && let Some(code) = fused(&callee)
         && has_room(t, arguments, code.frame_slots)
     {

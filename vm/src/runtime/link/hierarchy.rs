@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use crate::model::{Body, ClassRef, ClassState, MethodRef, Subtypes};
 use crate::runtime::load::class_by_index;
+use crate::runtime::vm;
 use crate::thread::Thread;
 
 const NONE: u32 = 0;
@@ -20,6 +21,10 @@ pub enum Assumption {
         of: ClassRef,
         is: ClassRef,
     },
+    /// This edition of a class has no later one.
+    Current(ClassRef),
+    /// No agent that can redefine classes has been loaded.
+    NoRedefinition,
 }
 
 impl Assumption {
@@ -27,6 +32,8 @@ impl Assumption {
         match self {
             Self::NotOverridden(method) => !method.is_overridden(),
             Self::SoleSubtype { of, is } => of.linkage.subtypes.sole.load(SeqCst) == is.index,
+            Self::Current(edition) => edition.current_edition() == edition,
+            Self::NoRedefinition => !vm().classes.expects_redefinition.load(SeqCst),
         }
     }
 
@@ -35,6 +42,7 @@ impl Assumption {
         match self {
             Self::NotOverridden(method) => method.watched.store(true, SeqCst),
             Self::SoleSubtype { of, .. } => of.linkage.subtypes.watched.store(true, SeqCst),
+            Self::Current(_) | Self::NoRedefinition => {}
         }
         self.holds()
     }
@@ -44,6 +52,8 @@ impl Assumption {
         match self {
             Self::NotOverridden(method) => method.address(),
             Self::SoleSubtype { of, .. } => of.address(),
+            Self::Current(edition) => std::ptr::from_ref(&edition.linkage.edition) as usize,
+            Self::NoRedefinition => 0,
         }
     }
 }

@@ -51,7 +51,7 @@ fn prepare(t: &mut Thread, class: ClassRef) -> std::result::Result<(), Disagreem
     Ok(())
 }
 
-fn verify(t: &mut Thread, class: ClassRef, file: &ClassFile) -> Result<()> {
+pub(crate) fn verify(t: &mut Thread, class: ClassRef, file: &ClassFile) -> Result<()> {
     let mut questions = Questions { t, class, own_name: file.name(), met: HashMap::new() };
     molt_classfile::verify(file, &mut questions).map_err(|failure| match failure {
         VerifyFailure::Rejected(message) => throw(t, Throwable::VerifyError, message),

@@ -10,3 +10,4 @@ pub use hierarchy::{Assumption, sole_subtype, unique_target};
 pub(crate) use initialize::identity;
 pub use initialize::initialize;
 pub use linking::link;
+pub(crate) use linking::verify;

@@ -44,6 +44,7 @@ pub(super) fn make_primitives(t: &mut Thread) -> Result<()> {
             hidden: false,
             trusted: true,
             vm_annotations: false,
+            edition: Default::default(),
         };
         let class = build::build(t, blueprint)?;
         class.set_state(ClassState::Initialized);
@@ -82,6 +83,7 @@ fn make_array(t: &mut Thread, component: ClassRef) -> Result<ClassRef> {
         hidden: false,
         trusted: true,
         vm_annotations: false,
+        edition: Default::default(),
     };
     let blank = mirror::allocate(t)?;
     let class = build::build(t, blueprint)?;

@@ -12,8 +12,8 @@ use super::registry;
 use super::unit::reserve_handle;
 use crate::heap::heap;
 use crate::model::{
-    Accessor, Body, Class, ClassRef, ClassState, Display, Field, Linkage, Listing, LoaderRef, Method,
-    MethodTraits, Module, Shape, UnitRef, Unselectable, package_of,
+    Accessor, Body, Class, ClassRef, ClassState, Display, Edition, Field, Linkage, Listing, LoaderRef,
+    Method, MethodTraits, Module, Shape, UnitRef, Unselectable, package_of,
 };
 use crate::runtime::native::bind_native;
 use crate::runtime::{Result, math, throw_out_of_memory, vm};
@@ -33,6 +33,7 @@ pub(crate) struct Blueprint {
     pub hidden: bool,
     pub trusted: bool,
     pub vm_annotations: bool,
+    pub edition: Edition,
 }
 
 impl Blueprint {
@@ -88,7 +89,18 @@ pub(super) fn build(t: &mut Thread, blueprint: Blueprint) -> Result<ClassRef> {
     let methods = blueprint.file().map(|file| methods(this, file, &blueprint)).unwrap_or_default();
     let listing = listing(&blueprint);
     let Blueprint {
-        name, flags, shape, loader, unit, module, superclass, interfaces, hidden, trusted, ..
+        name,
+        flags,
+        shape,
+        loader,
+        unit,
+        module,
+        superclass,
+        interfaces,
+        hidden,
+        trusted,
+        edition,
+        ..
     } = blueprint;
 
     let mirror = reserve_handle(unit);
@@ -102,7 +114,10 @@ pub(super) fn build(t: &mut Thread, blueprint: Blueprint) -> Result<ClassRef> {
         }
         Shape::Primitive(_) => (instance.for_collector(), size_of::<Class>(), None),
     };
-    classes.metaspace.charge(unit, bytes + size_of_val(&*all_interfaces));
+    classes.metaspace.charge(
+        unit,
+        bytes + size_of_val(&*all_interfaces) + edition.untransformed.as_deref().map_or(0, <[u8]>::len),
+    );
     let class = Class {
         layout: Layout { keeper: if unit.is_unloadable() { mirror.address() } else { 0 }, ..layout },
         vtable: Default::default(),
@@ -145,6 +160,7 @@ pub(super) fn build(t: &mut Thread, blueprint: Blueprint) -> Result<ClassRef> {
             initializer: Default::default(),
             initialization_failure: OnceLock::new(),
             resolved: Default::default(),
+            edition,
         },
     };
     let class = unit.adopt(Box::write(place, class));

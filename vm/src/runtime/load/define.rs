@@ -8,9 +8,9 @@ use super::mirror::{self, Attachments};
 use super::unit::create_unit;
 use super::{Blueprint, boot_loader, build, depend_on, load_class, metaspace, module};
 use crate::heap::Local;
-use crate::model::{ClassRef, LoaderRef, Shape, package_of};
+use crate::model::{ClassRef, Edition, LoaderRef, Shape, package_of};
 use crate::runtime::link::{self, constraint};
-use crate::runtime::native::BootClass;
+use crate::runtime::native::{BootClass, ClassBytes, Incoming};
 use crate::runtime::resolve::{
     access, describe_loader, joint_whereabouts, nest_host, whereabouts, whereabouts_with_parent,
 };
@@ -48,12 +48,17 @@ pub fn define_class(t: &mut Thread, loader: LoaderRef, bytes: Vec<u8>, how: Defi
     let hidden = how.flags.contains(DefineFlags::HIDDEN);
     // Only the JDK itself spins hidden classes into the boot loader.
     let trusted = hidden && loader.is_boot();
-    let file = parse(t, bytes.into(), trusted, how.name)?;
+    let mut source = ClassBytes::from(bytes);
+    if !hidden {
+        let Definition { name, protection_domain, .. } = how;
+        vm().library.transform(t, Incoming { loader, name, protection_domain }, &mut source);
+    }
+    let file = parse(t, source.bytes, trusted, how.name)?;
     if !hidden && let Some(earlier) = loader.find_loaded(file.name()) {
         return Err(throw_duplicate(t, loader, earlier));
     }
     metaspace::make_room(t, build::footprint(&file))?;
-    let class = t.pinned(|t| derive(t, loader, file, trusted, how))?;
+    let class = t.pinned(|t| derive(t, loader, file, source.untransformed, trusted, how))?;
     if !hidden {
         let bound = bind_name(t, loader, class)?;
         if bound != class {
@@ -68,8 +73,12 @@ pub fn define_class(t: &mut Thread, loader: LoaderRef, bytes: Vec<u8>, how: Defi
 /// refuses a boot class, since throwing the error may itself need one.
 pub(super) fn define_boot_class(t: &mut Thread, name: &Utf8, found: BootClass) -> Result<ClassRef> {
     let how = Definition { name: Some(name), source: Some(&found.source), ..Definition::default() };
-    let file = parse(t, found.bytes, true, how.name)?;
-    let class = derive(t, boot_loader(), file, true, how)?;
+    let mut source = ClassBytes { bytes: found.bytes, untransformed: None };
+    let incoming = Incoming { loader: boot_loader(), name: how.name, protection_domain: None };
+    let is_changed = vm().library.transform(t, incoming, &mut source);
+    let trusted = found.is_trusted && !is_changed;
+    let file = parse(t, source.bytes, trusted, how.name)?;
+    let class = derive(t, boot_loader(), file, source.untransformed, trusted, how)?;
     let bound = bind_name(t, boot_loader(), class)?;
     if bound == class {
         announce(class, how);
@@ -77,7 +86,12 @@ pub(super) fn define_boot_class(t: &mut Thread, name: &Utf8, found: BootClass) -
     Ok(bound)
 }
 
-fn parse(t: &mut Thread, bytes: Cow<'static, [u8]>, trusted: bool, name: Option<&Utf8>) -> Result<ClassFile> {
+pub(super) fn parse(
+    t: &mut Thread,
+    bytes: Cow<'static, [u8]>,
+    trusted: bool,
+    name: Option<&Utf8>,
+) -> Result<ClassFile> {
     let name = name.unwrap_or(Utf8::from_ascii("<Unknown>"));
     let file = ClassFile::parse(bytes, if trusted { Checks::Off } else { Checks::On }).map_err(|error| {
         let kind = match error {
@@ -104,6 +118,7 @@ fn derive(
     t: &mut Thread,
     loader: LoaderRef,
     file: ClassFile,
+    untransformed: Option<Box<[u8]>>,
     trusted: bool,
     how: Definition,
 ) -> Result<ClassRef> {
@@ -132,6 +147,7 @@ fn derive(
         trusted,
         vm_annotations: loader.is_privileged() || how.flags.contains(DefineFlags::VM_ANNOTATIONS),
         shape: Shape::Declared(file),
+        edition: Edition { untransformed, ..Edition::default() },
     };
     if !trusted {
         check_supertypes(t, &blueprint)?;

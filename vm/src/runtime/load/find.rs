@@ -92,7 +92,7 @@ fn delegates_to_boot(loader: LoaderRef, name: &Utf8) -> bool {
 
 fn read_boot_class(t: &mut Thread, name: &Utf8) -> Result<Option<ClassRef>> {
     let module = module::owner(&boot_loader(), package_of(name));
-    let found = module.name().and_then(|module| vm().library.boot_class(module, name));
+    let found = vm().library.boot_class(module.name(), name);
     found.map(|found| define::define_boot_class(t, name, found)).transpose()
 }
 

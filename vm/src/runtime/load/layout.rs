@@ -14,11 +14,13 @@ use crate::model::{ClassRef, Field, InstanceLayout, Location};
 const INJECTED: &[(&str, &str, Kind)] = &[
     ("java/lang/Class", "vmClass", Kind::Long),
     ("java/lang/Class", "vmKept", Kind::Reference),
+    ("java/lang/Class", "vmEdition", Kind::Reference),
     ("java/lang/ClassLoader", "vmLoader", Kind::Long),
     ("java/lang/ClassLoader", "vmKept", Kind::Reference),
     ("java/lang/Module", "vmModule", Kind::Long),
     ("java/lang/invoke/MemberName", "vmField", Kind::Long),
     ("java/lang/invoke/ResolvedMethodName", "vmtarget", Kind::Long),
+    ("java/lang/invoke/ResolvedMethodName", "vmEdition", Kind::Reference),
     ("jdk/internal/vm/StackChunk", "stack", Kind::Long),
 ];
 

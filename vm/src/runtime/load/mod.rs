@@ -7,6 +7,7 @@
 mod array;
 mod build;
 mod define;
+mod edition;
 mod find;
 mod layout;
 mod loader;
@@ -34,15 +35,16 @@ use unit::Units;
 pub use array::{array_of, primitive_array_class, primitive_class};
 pub(crate) use build::Blueprint;
 pub use define::{DefineFlags, Definition, define_class};
+pub(crate) use edition::new_edition;
 pub use find::{
     boot_packages, class_of_descriptor, find_boot_class, find_class, find_loaded, load_class,
     loaded_boot_class,
 };
 pub use loader::{boot_loader, loader_of};
 pub use mirror::{class_of_mirror, mirror_class_offset};
-pub use module::{ModuleDeclaration, define_module, module_of, set_boot_unnamed_module};
+pub use module::{ModuleDeclaration, define_module, module_of, module_with_package, set_boot_unnamed_module};
 pub(crate) use registry::each_registered_class;
-pub use registry::{class_by_index, live_class, live_method, statistics};
+pub use registry::{class_by_index, live_class, live_method, loaded_classes, statistics};
 pub use unit::{DeadUnit, unlink, unlink_class, unloadable_units};
 pub(crate) use unit::{defer_freeing, depend_on, free_deferred_units, keep};
 
@@ -67,8 +69,11 @@ pub(crate) struct Classes {
     pub constraining: Mutex<()>,
     /// Held from a change to the hierarchy until the compiled code that it breaks is invalid, so that no
     /// other thread can link and instantiate a class that breaks the same code.
-    /// It is the only lock here that is held across a safepoint, and its waiters are safe.
+    /// Only it and the next are held across a safepoint, and their waiters are safe.
     pub linking: Mutex<()>,
+    /// Held while classes change their editions.
+    pub redefining: Mutex<()>,
+    pub expects_redefinition: AtomicBool,
     /// Stands for every class's initialisation lock, which is only ever held for a moment.
     pub initializing: Mutex<()>,
     pub initialized: Condvar,

@@ -6,7 +6,7 @@ use molt_classfile::Utf8;
 
 use super::{boot_loader, keep, loader_of, mirror};
 use crate::heap::{Local, Obj, Root, heap, loader_object};
-use crate::model::{Accessor, Defined, Loader, Module};
+use crate::model::{Accessor, Defined, Loader, Module, package_of};
 use crate::runtime::known::KnownField;
 use crate::runtime::{Result, Throwable, throw, vm};
 use crate::thread::Thread;
@@ -34,6 +34,12 @@ pub(crate) fn object_for<'t>(t: &'t Thread, class: Accessor) -> Option<Obj<'t>> 
         Some(defined) => defined.object.get(t),
         None => loader_object(t, class.loader)?.get_ref(&UNNAMED_MODULE),
     }
+}
+
+/// The `java.lang.Module` in which `loader` would define a class of this name, if that is a named one.
+pub fn module_with_package<'t>(t: &'t Thread, loader: &Loader, class_name: &Utf8) -> Option<Obj<'t>> {
+    let module = owner(loader, package_of(class_name));
+    module.defined.get().filter(|_| module.is_named())?.object.get(t)
 }
 
 /// The record of a `java.lang.Module`.

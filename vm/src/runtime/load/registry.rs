@@ -49,17 +49,21 @@ pub(super) fn take_index() -> Option<u32> {
     })
 }
 
+fn is_counted(class: ClassRef) -> bool {
+    class.file().is_some() && !class.is_later_edition()
+}
+
 pub(super) fn enter(class: ClassRef) {
     CLASS_TABLE[class.index as usize].store(std::ptr::from_ref(&class.layout).cast_mut(), Release);
     let mut registry = vm().classes.registry.lock();
     registry.classes[class.index as usize] = Some(class);
-    registry.loaded += usize::from(class.file().is_some());
+    registry.loaded += usize::from(is_counted(class));
 }
 
 pub(super) fn withdraw(class: ClassRef) {
     let mut registry = vm().classes.registry.lock();
     registry.classes[class.index as usize] = None;
-    registry.unloaded += usize::from(class.file().is_some());
+    registry.unloaded += usize::from(is_counted(class));
 }
 
 pub(super) fn release_index(index: u32) {
@@ -87,6 +91,19 @@ pub fn live_method(t: &Thread, weak: WeakMethod) -> Option<MethodRef> {
     let class = live_class(t, weak.class)?;
     class.mirror(t).local();
     Some(class.methods.get(usize::from(weak.index?))?.this())
+}
+
+/// Every live class, interface and array class that Java can know of. Handles in the current scope keep them.
+pub fn loaded_classes(t: &Thread) -> Vec<ClassRef> {
+    let mut classes = Vec::new();
+    each_registered_class(|class| classes.extend(class.mirror.get_weak(t).map(|it| (it.local(), class).1)));
+    // A later edition has no name in its loader, and neither has a class whose definition failed at its end.
+    classes.retain(|class| {
+        let element = class.innermost();
+        let is_named = || element.loader.find_loaded(&element.name) == Some(element);
+        element.hidden || class.is_array() && element.is_primitive() || is_named()
+    });
+    classes
 }
 
 /// Visits every class that has not been unlinked, dead or not. None can be unlinked meanwhile.

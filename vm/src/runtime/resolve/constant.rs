@@ -93,7 +93,7 @@ pub(crate) fn assign_constant_values(t: &mut Thread, class: ClassRef) -> Result<
 }
 
 pub(super) fn mirror_of(t: &Thread, class: ClassRef) -> Value {
-    class.mirror(t).local().into()
+    class.principal().mirror(t).local().into()
 }
 
 /// The mirror of a type that `from` names in a descriptor, and must have access to.

@@ -26,6 +26,8 @@ static FIELD: KnownField<i64> = KnownField::new(MEMBER_NAME, "vmField");
 static RESOLVED_METHOD: KnownClass = KnownClass::new(RESOLVED_METHOD_NAME);
 static TARGET: KnownField<i64> = KnownField::new(RESOLVED_METHOD_NAME, "vmtarget");
 static HOLDER: KnownField = KnownField::new(RESOLVED_METHOD_NAME, "vmholder");
+/// Keeps the method of a stack frame loaded, where that is a later edition's.
+static EDITION: KnownField = KnownField::new(RESOLVED_METHOD_NAME, "vmEdition");
 static FORM: KnownField = KnownField::new("java/lang/invoke/MethodHandle", "form");
 static ENTRY: KnownField = KnownField::new("java/lang/invoke/LambdaForm", "vmentry");
 static RESULT_TYPE: KnownField = KnownField::new("java/lang/invoke/MethodType", "rtype");
@@ -93,7 +95,10 @@ pub fn resolved_method_name(t: &mut Thread, method: MethodRef) -> Result<Local> 
     let class = RESOLVED_METHOD.initialize(t)?;
     let name = new_object(t, class)?;
     name.get(t).set(&TARGET, method.address() as i64);
-    name.get(t).set_ref(&HOLDER, Some(method.class.mirror(t)));
+    name.get(t).set_ref(&HOLDER, Some(method.class.principal().mirror(t)));
+    if method.class.is_later_edition() {
+        name.get(t).set_ref(&EDITION, Some(method.class.mirror(t)));
+    }
     Ok(name)
 }
 

@@ -27,14 +27,18 @@ pub fn resolve_class(t: &mut Thread, from: ClassRef, index: u16) -> Result<Class
         let file = pool_of(&from);
         let name = file.class_name(index);
         // A hidden class is in no loader's table.
-        let class = if name == file.name() { from } else { load_class(t, from.loader, name)? };
+        let class = if name == file.name() { from.principal() } else { load_class(t, from.loader, name)? };
         access::check_class(t, from, class)?;
         Ok(class)
     })
 }
 
 pub fn resolved_class(from: ClassRef, index: u16) -> Option<ClassRef> {
-    if index == pool_of(&from).this_class { Some(from) } else { already_resolved(from, Site::Entry(index)) }
+    if index == pool_of(&from).this_class {
+        Some(from.principal())
+    } else {
+        already_resolved(from, Site::Entry(index))
+    }
 }
 
 /// A symbolic reference whose class is resolved.
@@ -64,7 +68,13 @@ impl<'a> Reference<'a> {
             let message = format!("Found {found} {class}, but {expected} was expected");
             return Err(throw(t, Throwable::IncompatibleClassChangeError, message));
         }
-        Ok(Self { class, name, descriptor, accessor: Some(from.this()), constrained: Some(from.this()) })
+        Ok(Self {
+            class,
+            name,
+            descriptor,
+            accessor: Some(from.principal()),
+            constrained: Some(from.principal()),
+        })
     }
 
     pub fn field(self, t: &mut Thread) -> Result<FieldRef> {
@@ -183,7 +193,7 @@ fn misuse(field: FieldRef, from: MethodRef, is_static: bool, is_write: bool) -> 
     }
     let place = if !is_write || !field.flags.is_final() {
         return None;
-    } else if from.class != field.class {
+    } else if from.class.principal() != field.class {
         format!("class ({}) than the field's declaring class", from.class)
     } else if pool_of(&from.class).major_version >= STRICT_FINAL_VERSION && from.name() != initializer {
         format!("method ({}) than the initializer method {initializer} ", from.name())
