@@ -18,11 +18,12 @@ const NEEDLESS: &[&str] = &[
     // Only for other systems, so that HotSpot lacks them too.
     "com/sun/security/auth/module/NTSystem.",
     "sun/jvm/hotspot/debugger/",
+    "sun/font/FileFontStrike._getGlyphImageFromWindows",
     "sun/nio/ch/Net.discardOOB",
     "sun/security/krb5/",
-    // Behind AWT, whose library is refused.
-    "sun/font/",
-    "sun/java2d/",
+    // No library has these, and they are only for a display or never called.
+    "sun/java2d/loops/TransformBlit.",
+    "sun/java2d/xr/",
 ];
 
 /// libmanagement's table of the VM's functions. Molt fills it with refusals.
