@@ -27,6 +27,7 @@ pub fn trials(plan: &Plan) -> Vec<Trial> {
         the_launcher_starts_the_agent_of_its_jar,
         the_boot_path_has_classes_and_resources,
         a_bad_agent_is_named,
+        a_late_agent_retires_earlier_code,
     ];
     let rounds = if plan.is_all { 10_000 } else { 1000 };
     for program in PROGRAMS.iter().filter(|program| program.path.with_extension("out").exists()) {
@@ -158,6 +159,19 @@ fn a_bad_agent_is_named() -> Result {
     ] {
         let outcome = run(&mut shop.molt(&format!("-javaagent:{agent} Probe")))?.exited_with(1)?;
         assert!(outcome.stderr.contains(complaint) && !outcome.stdout.contains("false"), "{outcome:?}");
+    }
+    Ok(())
+}
+
+fn a_late_agent_retires_earlier_code() -> Result {
+    let shop = Workshop::new()?;
+    shop.agent("late.jar", &format!("Launcher-Agent-Class: Probe\n{ALL_POWERS}"))?;
+    for (flag, warns) in [("", true), ("-XX:+EnableDynamicAgentLoading", false)] {
+        let mut molt =
+            shop.molt(&format!("-Xbatch {flag} --add-exports java.instrument/sun.instrument=ALL-UNNAMED"));
+        let outcome = run(molt.env("CLASSPATH", CLASSES.output()?).arg("LateAgent"))?.succeeded()?;
+        assert_eq!(outcome.stdout, "agentmain []\na call sees new, and the loop sees new\n");
+        assert_eq!(outcome.stderr.contains("running since before the agent"), warns, "{outcome:?}");
     }
     Ok(())
 }
