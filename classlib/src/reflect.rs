@@ -13,7 +13,7 @@ use crate::arrays::{byte_array, object_array};
 macro_rules! reflection_classes {
     ($($module:ident = $class:literal { $($field:ident $(<$type:ty>)?: $name:literal),* })*) => {$(
         pub mod $module {
-            use super::*;
+            use molt_vm::runtime::known::{KnownClass, KnownField};
             pub static CLASS: KnownClass = KnownClass::new($class);
             $(pub static $field: KnownField$(<$type>)? = KnownField::new($class, $name);)*
         }

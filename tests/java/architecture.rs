@@ -50,7 +50,7 @@ fn dependencies_point_one_way() -> Result {
 }
 
 fn modules_form_no_cycle() -> Result {
-    let crates = [entries(&project_path("vm")), ["jit", "classlib"].map(project_path).into()].concat();
+    let crates = [entries(&project_path("vm")), ["vm", "jit", "classlib"].map(project_path).into()].concat();
     for directory in crates.iter().filter(|directory| directory.join("Cargo.toml").exists()) {
         let faults = modules::faults(&directory.join("src"));
         assert!(faults.is_empty(), "in {}:\n{}", directory.display(), faults.join("\n"));

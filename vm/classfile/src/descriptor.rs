@@ -73,21 +73,14 @@ impl Kind {
     }
 }
 
-impl Utf8 {
-    /// The dimensions of the array that a class name or field descriptor denotes; 0 if it is no array.
-    pub fn array_dimensions(&self) -> usize {
-        self.as_bytes().iter().take_while(|&&byte| byte == b'[').count()
-    }
-
-    /// A field descriptor as Java source spells it: `java.lang.String[]` for `[Ljava/lang/String;`.
-    pub fn source_type(&self) -> String {
-        let (brackets, element) = self.as_bytes().split_at(self.array_dimensions());
-        let element = match element {
-            [b'L', name @ .., b';'] => Utf8::from_bytes(name).dotted(),
-            _ => Kind::from_descriptor(Utf8::from_bytes(element)).name().into(),
-        };
-        element + &"[]".repeat(brackets.len())
-    }
+/// A field descriptor as Java source spells it: `java.lang.String[]` for `[Ljava/lang/String;`.
+pub fn source_type(descriptor: &Utf8) -> String {
+    let (brackets, element) = descriptor.as_bytes().split_at(descriptor.array_dimensions());
+    let element = match element {
+        [b'L', name @ .., b';'] => Utf8::from_bytes(name).dotted(),
+        _ => Kind::from_descriptor(Utf8::from_bytes(element)).name().into(),
+    };
+    element + &"[]".repeat(brackets.len())
 }
 
 /// A well-formed method descriptor, such as `(I[J)Ljava/lang/String;`.

@@ -28,7 +28,7 @@ mod version;
 pub use attributes::{AnnotationSort, Attributes, Indexes};
 pub use class::{Checks, ClassFile};
 pub use code::{Code, Handler};
-pub use descriptor::{Kind, MethodDescriptor};
+pub use descriptor::{Kind, MethodDescriptor, source_type};
 pub use error::{FormatError, VerifyFailure};
 pub use flags::AccessFlags;
 pub use flow::{Flow, SlotKind, Slots, StackDepths};

@@ -6,7 +6,10 @@
 use std::cell::Cell;
 
 use crate::effect::StackEffect;
-use crate::{Bci, ClassFile, Code, Instruction, InvokeKind, Kind, MethodDescriptor, MethodInfo, StackDepths};
+use crate::{
+    Bci, ClassFile, Code, Instruction, InvokeKind, Kind, MethodDescriptor, MethodInfo, StackDepths,
+    source_type,
+};
 
 /// How many fields and array elements deep an expression is spelled out.
 const MAX_DEPTH: u32 = 5;
@@ -71,7 +74,7 @@ fn member_name(class: &ClassFile, index: u16) -> String {
 fn method_name(class: &ClassFile, index: u16) -> String {
     let parameters = MethodDescriptor::new(class.member(index).descriptor).parameters().map(|parameter| {
         // Among parameters a prefix is enough, so `StringBuilder` loses its package too.
-        let name = parameter.source_type();
+        let name = source_type(parameter);
         if ABBREVIATED.iter().any(|prefix| name.starts_with(prefix)) { without_package(&name) } else { name }
     });
     format!("{}({})", member_name(class, index), parameters.collect::<Vec<_>>().join(", "))

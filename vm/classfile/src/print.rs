@@ -1,6 +1,8 @@
 //! A method's bytecode as text, with what a collector would find in its frame at each safepoint.
 
-use crate::{Bci, ClassFile, Comparands, Condition, Constant, Flow, Instruction, Kind, MethodInfo};
+use crate::{
+    Bci, ClassFile, Comparands, Condition, Constant, Flow, Instruction, Kind, MethodInfo, source_type,
+};
 
 /// The column at which live references are listed.
 const NOTE_COLUMN: usize = 64;
@@ -145,10 +147,10 @@ fn constant(class: &ClassFile, index: u16) -> String {
         Constant::Long(value) => format!("{value}L"),
         Constant::Double(value) => format!("{value:?}"),
         Constant::String(text) => format!("{text:?}"),
-        Constant::Class(name) if name.starts_with("[") => name.source_type(),
+        Constant::Class(name) if name.starts_with("[") => source_type(name),
         Constant::Class(name) => name.dotted(),
         Constant::Field(field) => {
-            format!("{}.{}: {}", constant(class, field.class), field.name, field.descriptor.source_type())
+            format!("{}.{}: {}", constant(class, field.class), field.name, source_type(field.descriptor))
         }
         Constant::Method(method) | Constant::InterfaceMethod(method) => {
             format!("{}.{}{}", constant(class, method.class), method.name, method.descriptor)
@@ -156,7 +158,7 @@ fn constant(class: &ClassFile, index: u16) -> String {
         Constant::MethodHandle { kind, member } => format!("{kind:?} {}", constant(class, member)),
         Constant::MethodType(descriptor) => descriptor.to_string(),
         Constant::Dynamic { bootstrap, name, descriptor } => {
-            format!("{name}: {} from {}", descriptor.source_type(), bootstrap_name(class, bootstrap))
+            format!("{name}: {} from {}", source_type(descriptor), bootstrap_name(class, bootstrap))
         }
         Constant::InvokeDynamic { bootstrap, name, descriptor } => {
             format!("{name}{descriptor} from {}", bootstrap_name(class, bootstrap))

@@ -93,6 +93,11 @@ impl Utf8 {
     pub fn dotted(&self) -> String {
         self.to_str().replace('/', ".")
     }
+
+    /// The dimensions of the array that a class name or field descriptor denotes; 0 if it is no array.
+    pub fn array_dimensions(&self) -> usize {
+        self.as_bytes().iter().take_while(|&&byte| byte == b'[').count()
+    }
 }
 
 impl fmt::Display for Utf8 {

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use molt_classfile::{MethodDescriptor, Utf8};
+use molt_classfile::{MethodDescriptor, Utf8, source_type};
 
 use crate::heap::loader_object;
 use crate::model::{Accessor, ClassRef, Inherited, LoaderRef, MethodRef};
@@ -102,8 +102,8 @@ pub fn describe_signature(class: ClassRef, name: &Utf8, descriptor: &Utf8) -> St
 
 fn signature(qualifier: impl Display, name: &Utf8, descriptor: &Utf8) -> String {
     let descriptor = MethodDescriptor::new(descriptor);
-    let parameters: Vec<_> = descriptor.parameters().map(Utf8::source_type).collect();
-    format!("{} {qualifier}{name}({})", descriptor.result().source_type(), parameters.join(", "))
+    let parameters: Vec<_> = descriptor.parameters().map(source_type).collect();
+    format!("{} {qualifier}{name}({})", source_type(descriptor.result()), parameters.join(", "))
 }
 
 /// Two classes whose loaders give `name`, in the descriptor of `member`, different meanings.

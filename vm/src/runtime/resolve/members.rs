@@ -3,7 +3,7 @@
 //! Resolution is remembered and checks access. It does not initialise. Each `resolved_*` twin never
 //! loads or runs Java code, and serves the compiler.
 
-use molt_classfile::{AccessFlags, ClassFile, Constant, InvokeKind, Utf8};
+use molt_classfile::{AccessFlags, ClassFile, Constant, InvokeKind, Utf8, source_type};
 
 use super::access::{self, Member};
 use super::cache::{already_resolved, resolve_once};
@@ -81,7 +81,7 @@ impl<'a> Reference<'a> {
         let Self { class, name, descriptor, .. } = self;
         let Some(field) = class.find_field(name, descriptor) else {
             let message =
-                format!("Class {class} does not have member field '{} {name}'", descriptor.source_type());
+                format!("Class {class} does not have member field '{} {name}'", source_type(descriptor));
             return Err(throw(t, Throwable::NoSuchFieldError, message));
         };
         self.check_member(t, field.class, field.flags, || format!("field {field}"))?;
