@@ -32,12 +32,12 @@ pub fn select<'a>(
     available: &[CollectorFactory],
     settings: &'a [CollectorSetting],
 ) -> Result<Selection<'a>, ConfigError> {
-    let factory = match settings.iter().rev().find_map(choice_in) {
+    let factory = match settings.iter().rev().find_map(CollectorSetting::choice) {
         None => available[0],
         Some(choice) => find(available, choice)?,
     };
     let mut selection = Selection { factory, options: Options::new(factory.options), ignored: Vec::new() };
-    for setting in settings.iter().filter(|setting| choice_in(setting).is_none()) {
+    for setting in settings.iter().filter(|setting| setting.choice().is_none()) {
         match setting {
             CollectorSetting::Option { key, value } => selection.options.set(key, value)?,
             CollectorSetting::Foreign(flag) if !selection.options.set_spelled(flag)? => {
@@ -49,30 +49,25 @@ pub fn select<'a>(
     Ok(selection)
 }
 
-/// The name or the flag by which `setting` asks for a collector, whether or not Molt has it.
-fn choice_in(setting: &CollectorSetting) -> Option<&str> {
-    let is_choice = |flag: &str| {
-        flag.starts_with("-Xgcpolicy:")
-            || flag.starts_with("-XX:+Use") && flag.ends_with("GC") && !flag.ends_with("SystemGC")
-    };
-    match setting {
-        CollectorSetting::Choice(name) => Some(name),
-        CollectorSetting::Foreign(flag) if is_choice(flag) => Some(flag),
-        _ => None,
-    }
-}
-
 /// The collector with this name or spelling, or the plugin at this path.
 pub fn find(available: &[CollectorFactory], choice: &str) -> Result<CollectorFactory, ConfigError> {
     if is_path(choice) {
         return load_plugin(choice);
     }
-    let found =
-        available.iter().find(|factory| factory.name == choice || factory.spellings.contains(&choice));
-    found.copied().ok_or_else(|| {
+    built_in(available, choice).ok_or_else(|| {
         let names: Vec<_> = available.iter().map(|factory| factory.name).collect();
         ConfigError(format!("there is no collector '{choice}': give --gc one of {}", names.join(", ")))
     })
+}
+
+fn built_in(available: &[CollectorFactory], choice: &str) -> Option<CollectorFactory> {
+    available.iter().find(|factory| factory.name == choice || factory.spellings.contains(&choice)).copied()
+}
+
+/// Drops the flags that ask for another VM's collector which Molt lacks.
+pub fn forget_unknown(settings: &mut Vec<CollectorSetting>) {
+    let is_known = |choice: &str| built_in(BUILT_IN, choice).is_some();
+    settings.retain(|setting| !setting.is_foreign_choice() || setting.choice().is_some_and(is_known));
 }
 
 fn is_path(choice: &str) -> bool {
@@ -96,7 +91,12 @@ fn load_plugin(path: &str) -> Result<CollectorFactory, ConfigError> {
 
 /// The text of `--list-gcs`, which covers a plugin if `settings` choose one.
 pub fn list(settings: &[CollectorSetting]) -> Result<String, ConfigError> {
-    let plugin = settings.iter().rev().find_map(choice_in).filter(|choice| is_path(choice)).map(load_plugin);
+    let plugin = settings
+        .iter()
+        .rev()
+        .find_map(CollectorSetting::choice)
+        .filter(|choice| is_path(choice))
+        .map(load_plugin);
     Ok(describe(&[BUILT_IN, plugin.transpose()?.as_slice()].concat()))
 }
 

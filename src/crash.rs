@@ -29,8 +29,7 @@ pub fn install_handlers() {
     panic::set_hook(Box::new(move |info| {
         if !molt_jit::contains_panics() {
             report_panic(info);
-            report_vm();
-            process::abort();
+            abort();
         }
     }));
     for (signal, _) in FAULTS {
@@ -42,6 +41,12 @@ pub fn install_handlers() {
             libc::sigaction(signal, &action, ptr::null_mut());
         }
     }
+}
+
+/// Reports where the VM is, and ends the process with `SIGABRT`.
+pub fn abort() -> ! {
+    report_vm();
+    process::abort()
 }
 
 extern "C" fn report_fault(signal: c_int, info: &libc::siginfo_t, context: &mut libc::ucontext_t) {

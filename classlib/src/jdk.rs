@@ -1,15 +1,22 @@
 //! Finds the installed JDK whose class library Molt runs.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 /// The only Java feature release whose class library Molt can boot.
 pub const FEATURE_RELEASE: u32 = 25;
 
+/// The file that marks a home which `--make-home` made. It holds the path of the JDK behind it.
+pub const MADE_FROM: &str = ".molt-home";
+
 /// The home directory of a JDK of the right release.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Jdk {
     home: PathBuf,
+    /// The made home whose launcher started this process.
+    made_home: Option<PathBuf>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -22,17 +29,33 @@ pub enum JdkError {
     NotAJdk(PathBuf),
     #[error("{home} is JDK {release}: point --jdk or MOLT_JDK at a JDK {FEATURE_RELEASE}")]
     WrongRelease { home: PathBuf, release: u32 },
+    #[error(
+        "{home} was made from {jdk}, which is no longer a JDK {FEATURE_RELEASE}: make it again with --make-home"
+    )]
+    Gone { home: PathBuf, jdk: PathBuf },
 }
 
 impl Jdk {
-    /// Takes the JDK at `home`.
+    /// Takes the JDK at `home`, or the one behind it if that is a made home.
     pub fn at(home: &Path) -> Result<Jdk, JdkError> {
+        match fs::read(home.join(MADE_FROM)).map(|path| PathBuf::from(OsString::from_vec(path))) {
+            Ok(jdk) => Jdk::installed_at(&jdk).map_err(|_| JdkError::Gone { home: home.to_owned(), jdk }),
+            Err(_) => Jdk::installed_at(home),
+        }
+    }
+
+    /// Takes the JDK behind a made home, which programs then see in its place.
+    pub fn through(made_home: &Path) -> Result<Jdk, JdkError> {
+        Ok(Jdk { made_home: Some(made_home.to_owned()), ..Jdk::at(made_home)? })
+    }
+
+    fn installed_at(home: &Path) -> Result<Jdk, JdkError> {
         let not_a_jdk = || JdkError::NotAJdk(home.to_owned());
         let release = feature_release(home).ok_or_else(not_a_jdk)?;
         if release != FEATURE_RELEASE {
             return Err(JdkError::WrongRelease { home: home.to_owned(), release });
         }
-        let jdk = Jdk { home: home.canonicalize().map_err(|_| not_a_jdk())? };
+        let jdk = Jdk { home: home.canonicalize().map_err(|_| not_a_jdk())?, made_home: None };
         if jdk.image_path().is_file() { Ok(jdk) } else { Err(not_a_jdk()) }
     }
 
@@ -44,9 +67,14 @@ impl Jdk {
         }
     }
 
-    /// The value of `java.home`: absolute, and free of symbolic links.
+    /// Where it is installed: absolute, and free of symbolic links.
     pub fn home(&self) -> &Path {
         &self.home
+    }
+
+    /// The value of `java.home`.
+    pub fn java_home(&self) -> &Path {
+        self.made_home.as_ref().unwrap_or(&self.home)
     }
 
     /// The directory of the JDK's native libraries.

@@ -10,6 +10,7 @@ use molt_vm::{ClassRef, Local, MethodRef, Result, Thread, Throwable, Value, java
 
 use crate::arrays::string_array;
 use crate::boot::boot;
+use crate::flags::FlagSource;
 use crate::launch_options::{Program, Query};
 use crate::library::library;
 
@@ -26,7 +27,8 @@ static MAIN_TAKES_NOTHING: KnownField = KnownField::new(HELPER, "noArgMain");
 static SHUT_DOWN: KnownMethod = KnownMethod::new("java/lang/Shutdown", "shutdown", "()V");
 
 /// Boots the library that [`open`](crate::open()) gave the VM, runs the program and exits.
-pub fn run() -> ! {
+pub fn run(flags: FlagSource) -> ! {
+    library().state.flags.get_or_init(|| flags);
     // A new thread, because the size of the first one's stack is not ours to choose.
     match vm().threads.spawn("main".into(), vm().options.stack_size, |t| run_main_thread(t)) {
         Ok(main) => vm().fatal(format_args!("the main thread failed: {:?}", main.join())),
@@ -87,6 +89,9 @@ fn call_main(t: &mut Thread, program: &Program) -> Result<()> {
     let name = new_string(t, &program.main)?;
     let report_to_stderr = true;
     let mirror = LOAD_MAIN.call(t, &[report_to_stderr.into(), (program.mode as i32).into(), name.into()])?;
+    if library().options.is_dry_run {
+        return Ok(());
+    }
     let mirror: Local = require(t, mirror.reference())?;
     let class = load::class_of_mirror(mirror.get(t));
     let [is_static, takes_nothing] = [MAIN_IS_STATIC.load(t)?, MAIN_TAKES_NOTHING.load(t)?]

@@ -14,6 +14,8 @@ pub struct LaunchOptions {
     pub queries: BTreeSet<Query>,
     /// Absent when only the queries are wanted.
     pub program: Option<Program>,
+    /// Load the main class, but run none of it.
+    pub is_dry_run: bool,
     pub assertions: Assertions,
     pub agents: AgentOptions,
     /// The options before the program, as `RuntimeMXBean.getInputArguments` reports them.

@@ -7,6 +7,7 @@ mod agents;
 mod arrays;
 mod boot;
 mod boot_path;
+pub mod flags;
 mod foreign;
 mod image;
 mod jar;

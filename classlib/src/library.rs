@@ -11,6 +11,7 @@ use molt_vm::{Global, Local, MethodRef, Thread};
 use parking_lot::Mutex;
 
 use crate::agents::Agents;
+use crate::flags::FlagSource;
 use crate::image::Image;
 use crate::launch_options::LaunchOptions;
 
@@ -30,6 +31,7 @@ pub struct Library {
 
 #[derive(Default)]
 pub struct State {
+    pub flags: OnceLock<FlagSource>,
     pub main_group: OnceLock<Global>,
     /// The frames that each open stack walk has yet to deliver, by its anchor.
     pub walks: Mutex<BTreeMap<i64, Frames>>,

@@ -2,10 +2,19 @@
 
 use molt_vm::{Execution, Options, UnloadPolicy};
 
+use super::machine::SMALLEST_HEAP;
 use super::values::Value;
 use super::{CollectorSetting, CommandLine, UsageError, ignored};
 
-const SMALLEST_HEAP: usize = 2 << 20;
+/// Switches that Molt has in one position only. Asking for that needs no warning.
+pub const FIXED_SWITCHES: [(&str, bool); 6] = [
+    ("OmitStackTraceInFastThrow", false),
+    ("ShowCodeDetailsInExceptionMessages", true),
+    ("UnlockDiagnosticVMOptions", true),
+    ("UnlockExperimentalVMOptions", true),
+    ("UseCompactObjectHeaders", true),
+    ("UseContainerSupport", true),
+];
 /// Calls within the cache have 32-bit displacements.
 const CODE_CACHE_SIZES: std::ops::RangeInclusive<usize> = 64 << 10..=2 << 30;
 const MOST_WORKERS: u32 = 1024;
@@ -46,7 +55,7 @@ impl CommandLine {
             ("-Xshare" | "-Xverify" | "-Xcheck" | "-Xrs", _) => {
                 self.notes.push(ignored(flag));
             }
-            _ => return Err(UsageError::UnknownOption(flag.to_owned())),
+            _ => self.unknown.push(flag.to_owned()),
         }
         Ok(())
     }
@@ -63,11 +72,22 @@ impl CommandLine {
 
     fn read_setting(&mut self, name: &str, value: Value) -> Result<(), UsageError> {
         let on = value.text == "true";
+        self.note_origin(name);
         match name {
             "MaxHeapSize" if value.size()? < SMALLEST_HEAP => return Err(value.invalid("at least 2m")),
             "MaxHeapSize" => self.heap.max_bytes = Some(value.size()?),
             "InitialHeapSize" => self.heap.initial_bytes = Some(value.size()?),
             "NewSize" | "MaxNewSize" => self.heap.young_bytes = Some(value.size()?),
+            "MaxRAM" => self.memory_shares.memory = Some(value.size()?),
+            "MaxRAMPercentage" => self.memory_shares.max = Some(value.percent()?),
+            "MinRAMPercentage" => self.memory_shares.min = Some(value.percent()?),
+            "InitialRAMPercentage" => self.memory_shares.initial = Some(value.percent()?),
+            "ActiveProcessorCount" if ["-1", "0"].contains(&value.text) => self.vm.processors = None,
+            "ActiveProcessorCount" if value.count()? > MOST_WORKERS => {
+                return Err(value.invalid("at most 1024"));
+            }
+            "ActiveProcessorCount" => self.vm.processors = Some(value.count()? as usize),
+            "SoftRefLRUPolicyMSPerMB" => self.vm.soft_millis_per_free_mib = value.number()?.into(),
             "ParallelGCThreads" if value.count()? > MOST_WORKERS => return Err(value.invalid("at most 1024")),
             "ParallelGCThreads" => self.heap.workers = Some(value.count()?),
             "UseCompressedOops" => self.heap.wide_slots = !on,
@@ -83,7 +103,16 @@ impl CommandLine {
             "PrintGC" | "PrintGCDetails" => {}
             "EnableDynamicAgentLoading" => self.agents.dynamic_loading = Some(on),
             "DisableExplicitGC" => self.vm.ignore_explicit_gc = on,
-            "ExitOnOutOfMemoryError" => self.vm.exit_on_out_of_memory = on,
+            "ExitOnOutOfMemoryError" => self.out_of_memory.exits = on,
+            "CrashOnOutOfMemoryError" => self.out_of_memory.crashes = on,
+            "OnOutOfMemoryError" => {
+                // As in HotSpot, each adds a line, and an empty one takes back the rest.
+                let earlier = self.out_of_memory.commands.take().map(|earlier| earlier + "\n");
+                self.out_of_memory.commands =
+                    (!value.text.is_empty()).then(|| earlier.unwrap_or_default() + value.text);
+            }
+            "PrintFlagsFinal" => self.prints_flags = on,
+            "IgnoreUnrecognizedVMOptions" => self.ignores_unknown = on,
             "HeapDumpOnOutOfMemoryError" => self.dumps.hprof_on_out_of_memory = on,
             "HeapDumpPath" => self.dumps.hprof_path = Some(value.text.into()),
             "PrintCompilation" => self.vm.print_compilation = on,
@@ -94,14 +123,14 @@ impl CommandLine {
                 return Err(value.invalid("a size from 64k to 2g"));
             }
             "ReservedCodeCacheSize" => self.vm.code_cache_size = value.size()?,
-            // Nothing is locked.
-            "UnlockExperimentalVMOptions" | "UnlockDiagnosticVMOptions" => {}
+            _ if FIXED_SWITCHES.contains(&(name, on)) => {}
             _ => self.collector.push(CollectorSetting::Foreign(value.flag.to_owned())),
         }
         Ok(())
     }
 
     fn set_stack_size(&mut self, bytes: usize, value: Value) -> Result<(), UsageError> {
+        self.note_origin("ThreadStackSize");
         self.vm.stack_size = match bytes {
             0 => Options::default().stack_size,
             _ if STACK_SIZES.contains(&bytes) => bytes,

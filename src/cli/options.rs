@@ -29,6 +29,8 @@ impl CommandLine {
         }
         if word == "--disable-@files" {
             words.expand_files = false;
+        } else if let Some(path) = word.strip_prefix("-XX:VMOptionsFile=") {
+            self.read_options_file(path)?;
         } else if !self.read_launcher_switch(&word) {
             self.read_vm_switch(&word)?;
             self.vm_arguments.push(word);
@@ -72,10 +74,23 @@ impl CommandLine {
             }
             "-d" | "--describe-module" => self.ask_only(Query::Module(value()?.text.into())),
             "--jdk" => self.jdk = Some(value()?.text.into()),
-            "--gc" => self.collector.push(CollectorSetting::Choice(value()?.text.into())),
+            "--make-home" => self.action = Action::MakeHome(value()?.text.into()),
+            "--finalization" => {
+                let value = value()?;
+                self.vm.finalizes = match value.text {
+                    "enabled" => true,
+                    "disabled" => false,
+                    _ => return Err(value.invalid("enabled or disabled")),
+                };
+            }
+            "--gc" => {
+                self.note_origin(name);
+                self.collector.push(CollectorSetting::Choice(value()?.text.into()));
+            }
             "--gc-opt" => {
                 let value = value()?;
                 let (key, text) = value.text.split_once('=').ok_or_else(|| value.invalid("KEY=VALUE"))?;
+                self.note_origin(key);
                 self.collector.push(CollectorSetting::Option { key: key.into(), value: text.into() });
             }
             "--gc-stress" => self.vm.gc_stress = Some(value()?.count()?.into()),
@@ -120,6 +135,7 @@ impl CommandLine {
             "-h" | "-?" | "-help" | "--help" | "-X" | "--help-extra" => self.action = Action::Help,
             "--list-gcs" => self.action = Action::ListCollectors,
             "--print-jdk" => self.action = Action::PrintJdk,
+            "--dry-run" => self.is_dry_run = true,
             "-server" | "-client" => {}
             _ => return false,
         }

@@ -86,7 +86,53 @@ fn later_sources_of_options_win() {
 fn a_variable_cannot_choose_what_runs() {
     for text in ["Other", "-jar", "-version"] {
         let error = parse_in(&[("JDK_JAVA_OPTIONS", text)], "Main").unwrap_err();
-        assert!(matches!(error, UsageError::NotOnlyOptions("JDK_JAVA_OPTIONS")), "{text}");
+        assert!(matches!(error, UsageError::NotOnlyOptions(name) if name == "JDK_JAVA_OPTIONS"), "{text}");
+    }
+}
+
+#[test]
+fn molts_variable_outranks_only_another_vms_choice_of_collector() {
+    let choice = |variable, flags: &str| {
+        let line = parse_in(&[("MOLT_OPTIONS", variable)], &format!("{flags} Main")).unwrap();
+        assert!(line.notes.is_empty() && line.vm_arguments.len() == 1, "{line:?}");
+        line.collector.iter().rev().find_map(CollectorSetting::choice).map(String::from).unwrap()
+    };
+    assert_eq!(choice("--gc z", "-XX:+UseG1GC"), "z");
+    assert_eq!(choice("-XX:+UseZGC", "-XX:+UseG1GC"), "-XX:+UseZGC");
+    assert_eq!(choice("--gc z", "--gc=serial"), "serial");
+    assert_eq!(choice("--gc-verify", "-XX:+UseG1GC"), "-XX:+UseG1GC");
+}
+
+/// The sizes, in megabytes, are HotSpot's.
+#[test]
+fn percentages_size_what_other_flags_leave_open() {
+    let cases = [
+        ("-XX:MaxRAM=4g", [1024, 64]),
+        ("-XX:MaxRAMPercentage=75.0 -XX:InitialRAMPercentage=50 -XX:MaxRAM=4g", [3072, 2048]),
+        ("-XX:MaxRAM=4g -XX:InitialRAMPercentage=50", [1024, 1024]),
+        ("-Xmx100m -XX:MaxRAM=4g -XX:MaxRAMPercentage=75", [100, 64]),
+        ("-Xms2g -XX:MaxRAM=4g", [2048, 2048]),
+        ("-XX:MaxRAM=128m -XX:MaxRAMPercentage=90 -XX:InitialRAMPercentage=25", [64, 32]),
+        ("-XX:MaxRAM=128m -XX:MinRAMPercentage=75 -XX:InitialRAMPercentage=25", [96, 32]),
+    ];
+    for (flags, megabytes) in cases {
+        let heap = parsed(&format!("{flags} Main")).heap;
+        assert_eq!([heap.max_bytes, heap.initial_bytes], megabytes.map(|size| Some(size << 20)), "{flags}");
+    }
+}
+
+#[test]
+fn an_options_file_stands_where_it_is_named() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let flag = format!("-XX:VMOptionsFile={}", file.path().display());
+    std::fs::write(&file, "-Da='1 2'\r\n-Db=file\n").unwrap();
+    let line = parsed(&format!("-Da=early {flag} -Db=late Main"));
+    assert_eq!(["a", "b"].map(|key| line.property(key).unwrap()), ["1 2", "late"]);
+    for (text, expected) in [(&*flag, "cannot name another"), ("Other", "only options"), ("'", "not closed")]
+    {
+        std::fs::write(&file, text).unwrap();
+        let message = parse_in(&[], &format!("{flag} Main")).unwrap_err().to_string();
+        assert!(message.contains(expected), "{message}");
     }
 }
 
@@ -130,6 +176,12 @@ fn mistakes_are_named() {
         ("-Xmx64 Main", "at least 2m"),
         ("-Xss1k Main", "from 128k"),
         ("-Xms2g -Xmx1g Main", "lower -Xms"),
+        ("-XX:MaxRAMPercentage=101 Main", "from 0 to 100"),
+        ("-XX:InitialRAMPercentage=NaN Main", "from 0 to 100"),
+        ("-XX:ActiveProcessorCount=99999 Main", "at most 1024"),
+        ("-XX:SoftRefLRUPolicyMSPerMB=-1 Main", "a whole number"),
+        ("--finalization=off Main", "enabled or disabled"),
+        ("-XX:VMOptionsFile=absent Main", "file absent"),
         ("--gc-stress 0 Main", "above zero"),
         ("--gc-opt fast Main", "KEY=VALUE"),
         ("-Xbootclasspath/p:a.jar Main", "replacing boot classes"),

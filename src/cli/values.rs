@@ -28,6 +28,15 @@ impl Value<'_> {
             .ok_or_else(|| self.invalid("a whole number above zero"))
     }
 
+    pub fn number(self) -> Result<u32, UsageError> {
+        self.text.parse().map_err(|_| self.invalid("a whole number"))
+    }
+
+    pub fn percent(self) -> Result<f64, UsageError> {
+        let percent = self.text.parse().ok().filter(|percent| (0.0..=100.0).contains(percent));
+        percent.ok_or_else(|| self.invalid("a number from 0 to 100"))
+    }
+
     pub fn unload_policy(self) -> Result<UnloadPolicy, UsageError> {
         match self.text {
             "never" => Ok(UnloadPolicy::Never),

@@ -23,6 +23,10 @@ impl Words {
         while self.from_file.is_empty() {
             let Some(word) = self.typed.pop_front() else { return Ok(None) };
             match word.strip_prefix('@').filter(|path| self.expand_files && !path.is_empty()) {
+                // The kernel passes all the options of a `#!` line as one word.
+                None if word.starts_with("--source ") => {
+                    self.from_file = split_variable(&word).ok_or(UsageError::OpenQuote(word))?.into();
+                }
                 None => return Ok(Some(word)),
                 Some(escaped) if escaped.starts_with('@') => return Ok(Some(escaped.to_owned())),
                 Some(path) => {

@@ -4,7 +4,9 @@ mod agents;
 mod architecture;
 mod cold;
 mod compiler;
+mod flags;
 mod foreign;
+mod home;
 mod inspect;
 mod lab;
 mod launcher;
@@ -34,6 +36,8 @@ fn main() -> ExitCode {
         compiler::all(),
         foreign::all(),
         launcher::all(),
+        flags::all(&plan.collectors),
+        home::all(),
         limits::all(&plan.collectors),
         plugins::all(&plan.collectors),
         lab::all(&plan.collectors),

@@ -65,7 +65,7 @@ pub fn virtual_machine_under(starter: &[String], launcher: &Path) -> Command {
     let mut command = Command::new("timeout");
     command.args(["--foreground", "--signal=KILL", TIME_LIMIT]).args(starter).arg(launcher);
     command.env("MOLT_JDK", &*JDK);
-    for variable in ["CLASSPATH", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"] {
+    for variable in ["CLASSPATH", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS", "MOLT_OPTIONS"] {
         command.env_remove(variable);
     }
     command

@@ -11,6 +11,7 @@ mod checksum;
 mod class;
 mod constant_pool;
 mod continuation;
+mod flags;
 mod flight_recorder;
 mod instrument;
 mod invoke;
@@ -43,6 +44,7 @@ const ALL: &[&[ClassNatives]] = &[
     class::NATIVES,
     constant_pool::NATIVES,
     continuation::NATIVES,
+    flags::NATIVES,
     flight_recorder::NATIVES,
     instrument::NATIVES,
     invoke::NATIVES,

@@ -21,7 +21,7 @@ natives! {
         "clear0" => clear,
     }
     "java/lang/ref/Finalizer" {
-        "isFinalizationEnabled" => |_: &mut Thread| true,
+        "isFinalizationEnabled" => |_: &mut Thread| molt_vm::vm().options.finalizes,
         "reportComplete" => zero,
     }
     "java/lang/Runtime" {

@@ -1,4 +1,4 @@
-//! The management beans of the runtime, of class loading and of HotSpot's flags.
+//! The management beans of the runtime and of class loading.
 
 use std::time::{Duration, SystemTime};
 
@@ -8,7 +8,6 @@ use molt_vm::{Result, Thread, Value, clock, java_thread, vm};
 
 use super::unsupported::refuse;
 use super::{system, zero};
-use crate::arrays::string_array;
 
 natives! {
     "sun/management/VMManagementImpl" {
@@ -40,11 +39,6 @@ natives! {
         "setVerboseGC" => |t: &mut Thread, _: super::Unused, on| {
             keep_switch(t, "-verbose:gc", vm().options.log.is_verbose_gc(), on)
         },
-    }
-    // Molt has none of HotSpot's flags, so the library says of each that it does not exist.
-    "com/sun/management/internal/Flag" {
-        "getAllFlagNames" => |t: &mut Thread| string_array(t, &[] as &[&str]),
-        "*" => zero,
     }
     "com/sun/management/internal/DiagnosticCommandImpl" {
         "*" => |t: &mut Thread| refuse(t, "HotSpot's diagnostic commands"),

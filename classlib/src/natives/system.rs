@@ -113,7 +113,7 @@ fn properties(t: &mut Thread) -> Result<Local> {
         Execution::Interpreted => "interpreted mode",
         Execution::Compiled => "compiled mode",
     };
-    let (home, libraries) = (options.jdk.home().to_string_lossy(), options.jdk.library_directory());
+    let (home, libraries) = (options.jdk.java_home().to_string_lossy(), options.jdk.library_directory());
     let defaults = [
         ["java.home", &home],
         ["sun.boot.library.path", &libraries.to_string_lossy()],
@@ -142,7 +142,8 @@ pub(super) fn vm_arguments(t: &mut Thread) -> Result<Local> {
 }
 
 pub(super) fn processors(_: &mut Thread) -> i32 {
-    molt_host::affinity().min(PROCESSOR_QUOTA.unwrap_or(usize::MAX)) as i32
+    let counted = || molt_host::affinity().min(PROCESSOR_QUOTA.unwrap_or(usize::MAX));
+    vm().options.processors.unwrap_or_else(counted) as i32
 }
 
 fn free_memory(_: &mut Thread) -> i64 {
@@ -165,8 +166,8 @@ fn new_counter(
 
 /// Shares the VM's mapping of the module image. For another image, the library maps it itself.
 fn image_buffer(t: &mut Thread, path: String) -> Result<Option<Local>> {
-    let (bytes, is_own) =
-        (library().image.bytes(), library().options.jdk.image_path() == std::path::Path::new(&path));
+    let own = library().options.jdk.java_home().join("lib/modules");
+    let (bytes, is_own) = (library().image.bytes(), own == std::path::Path::new(&path));
     is_own
         .then(|| WRAP_MEMORY.construct(t, &[(bytes.as_ptr() as i64).into(), (bytes.len() as i64).into()]))
         .transpose()

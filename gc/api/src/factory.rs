@@ -157,6 +157,11 @@ impl Options {
         self.values[self.index_of(option.name).expect("a declared option")]
     }
 
+    /// The value of an option that the collector may not have declared.
+    pub fn find(&self, option: &OptionSpec) -> Option<u64> {
+        self.index_of(option.name).map(|index| self.values[index])
+    }
+
     fn index_of(&self, name: &str) -> Option<usize> {
         self.specs.iter().position(|spec| spec.name == name)
     }

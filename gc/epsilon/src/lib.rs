@@ -15,7 +15,7 @@ pub const FACTORY: CollectorFactory = CollectorFactory {
     name: "epsilon",
     summary: "never collects: a full heap is an OutOfMemoryError",
     spellings: &["-XX:+UseEpsilonGC", "-Xgcpolicy:nogc"],
-    options: &[],
+    options: &[HeapLimits::PRE_TOUCH],
     create,
 };
 
@@ -28,14 +28,15 @@ struct Epsilon {
 
 fn create(
     config: &HeapConfig,
-    _options: &Options,
+    options: &Options,
     _classes: ClassTable,
     delegate: Arc<dyn Delegate>,
 ) -> Result<Box<dyn Collector>, ConfigError> {
-    let max = HeapLimits::new(config)?.max;
+    let limits @ HeapLimits { max, .. } = HeapLimits::new(config)?;
     let (heap, encoding) = Reservation::for_heap(Space::footprint(max), config.wide_slots)?;
     // SAFETY: the reservation is new, and is kept beside the space.
     let space = unsafe { Space::new("Heap", heap.range(), max) };
+    space.pre_touch(limits.to_pre_touch(options));
     Ok(Box::new(Epsilon { space, encoding, delegate, _heap: heap }))
 }
 

@@ -81,12 +81,13 @@ pub fn create(
 ) -> Result<Box<dyn Collector>, ConfigError> {
     let limits = HeapLimits::new(config)?;
     let heap = Heap::new(limits.max, config.wide_slots, options, classes)?;
+    heap.regions.pre_touch(limits.to_pre_touch(options));
     let (range, gang) = (heap.regions.heap(), Gang::for_pauses(config));
     let state = State {
         cycles: 0,
         stage: Stage::Idle,
         owed_cycle: None,
-        policy: Policy::new(Sizing::new(&heap, limits.initial, config, options)?, options),
+        policy: Policy::new(Sizing::new(&heap, limits, config, options)?, options),
         candidates: Candidates::default(),
         old: Filling::new(usize::MAX),
         retained: Bitmap::new(&range)?,

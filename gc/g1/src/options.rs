@@ -2,6 +2,7 @@
 
 use molt_gc_api::OptionKind::{Flag, Integer, Size};
 use molt_gc_api::OptionSpec;
+use molt_gc_kit::HeapLimits;
 use molt_gc_kit::concurrent::Settings;
 pub use molt_gc_kit::generational::options::{self, MAX_TENURING, TARGET_SURVIVOR};
 
@@ -66,5 +67,6 @@ molt_gc_kit::options! {
     EAGER_RECLAIM = "eager-reclaim": Flag, "true", "-XX:G1EagerReclaimHumongousObjects";
     /// for tests: evacuation fails once a pause has taken this much room; 0 is no limit
     EVACUATION_LIMIT = "evacuation-limit": Size, "0";
-    and SURVIVOR_RATIO, MAX_TENURING, TARGET_SURVIVOR, MIN_FREE, MAX_FREE, CONCURRENT_WORKERS
+    and SURVIVOR_RATIO, MAX_TENURING, TARGET_SURVIVOR, MIN_FREE, MAX_FREE, CONCURRENT_WORKERS,
+        HeapLimits::SOFT_MAX, HeapLimits::PRE_TOUCH
 }

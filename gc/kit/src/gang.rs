@@ -45,12 +45,15 @@ impl Gang {
         Self { name, size: size.max(1), shared: Arc::default(), helpers: Mutex::default() }
     }
 
-    /// A gang for pauses: as large as `config` asks, or else one worker for each of the first eight
-    /// processors and five for every eight beyond.
+    /// A gang for pauses: as large as `config` asks, or else of the [size for](Self::size_for) the machine.
     pub fn for_pauses(config: &HeapConfig) -> Self {
-        let processors = molt_host::processors();
-        let default = processors.min(8) + processors.saturating_sub(8) * 5 / 8;
-        Self::new("GC Worker", config.workers.map_or(default, |workers| workers as usize))
+        let default = || Self::size_for(molt_host::processors());
+        Self::new("GC Worker", config.workers.map_or_else(default, |workers| workers as usize))
+    }
+
+    /// One worker for each of the first eight processors, and five for every eight beyond.
+    pub fn size_for(processors: usize) -> usize {
+        processors.min(8) + processors.saturating_sub(8) * 5 / 8
     }
 
     /// How many workers there are.

@@ -1,6 +1,6 @@
 //! The heap's initial and maximum size, with `java`'s defaults.
 
-use molt_gc_api::{ConfigError, HeapConfig};
+use molt_gc_api::{ConfigError, HeapConfig, OptionKind, OptionSpec, Options};
 
 const SMALLEST_HEAP: usize = 2 << 20;
 const LARGEST_HEAP: usize = 1 << 44;
@@ -16,6 +16,24 @@ pub struct HeapLimits {
 }
 
 impl HeapLimits {
+    /// The option for [`soft_max`](Self::soft_max), which a collector that heeds it lists among its own.
+    pub const SOFT_MAX: OptionSpec = OptionSpec {
+        name: "soft-max",
+        kind: OptionKind::Size,
+        default: "0",
+        help: "the heap stays within this size while live data allow; 0 is -Xmx",
+        spellings: &["-XX:SoftMaxHeapSize"],
+    };
+
+    /// The option for [`to_pre_touch`](Self::to_pre_touch), which a collector that heeds it lists among its own.
+    pub const PRE_TOUCH: OptionSpec = OptionSpec {
+        name: "pre-touch",
+        kind: OptionKind::Flag,
+        default: "false",
+        help: "have the system supply all pages of the initial heap before the program starts",
+        spellings: &["-XX:AlwaysPreTouch"],
+    };
+
     /// Fills in what `config` leaves open.
     ///
     /// # Errors
@@ -38,6 +56,19 @@ impl HeapLimits {
             return Ok(Self { initial: initial.min(max).next_multiple_of(4096), max });
         };
         Err(ConfigError(fault.to_owned()))
+    }
+
+    /// The size beyond which the heap should grow only if it must.
+    pub fn soft_max(&self, options: &Options) -> usize {
+        match options.find(&Self::SOFT_MAX).unwrap_or(0) {
+            0 => self.max,
+            bytes => (bytes as usize).max(SMALLEST_HEAP).min(self.max),
+        }
+    }
+
+    /// How many bytes of the heap should be resident from the start.
+    pub fn to_pre_touch(&self, options: &Options) -> usize {
+        if options.find(&Self::PRE_TOUCH) == Some(1) { self.initial } else { 0 }
     }
 
     /// How much of a `span` of addresses to reserve, for a collector that likes more than its heap. It

@@ -282,6 +282,12 @@ impl<R> Regions<R> {
         self.in_use.fetch_sub(1, Relaxed);
     }
 
+    /// Has the kernel supply the pages of the lowest `bytes`, which are the first to be claimed.
+    pub fn pre_touch(&self, bytes: usize) {
+        // SAFETY: the range is in the heap.
+        unsafe { memory::populate(self.heap.start..self.heap.start + bytes.min(self.heap.len())) }
+    }
+
     /// Gives the kernel the pages of free regions, highest first, until at most `keep` regions are
     /// committed. Claims wait for only one region at a time.
     pub fn uncommit_down_to(&self, keep: usize) {

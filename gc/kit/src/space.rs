@@ -82,6 +82,12 @@ impl Space {
         Some(claimed)
     }
 
+    /// Has the kernel supply the pages of the first `bytes`, as far as the capacity goes.
+    pub fn pre_touch(&self, bytes: usize) {
+        // SAFETY: the range is reserved.
+        unsafe { memory::populate(self.reserved.start..self.reserved.start + bytes.min(self.capacity())) }
+    }
+
     /// Makes one object, if there is room.
     #[inline]
     pub fn allocate(&self, request: Allocation) -> Option<Object> {

@@ -46,6 +46,7 @@ pub fn create(
 ) -> Result<Box<dyn Collector>, ConfigError> {
     let schedule = Schedule::new(options)?;
     let heap = Heap::new(HeapLimits::new(config)?, config.wide_slots)?;
+    heap.pre_touch(options);
     let shared = Arc::new(Shared {
         delegate,
         classes,

@@ -116,6 +116,10 @@ impl Heap {
         self.regions.encoding()
     }
 
+    pub fn pre_touch(&self, options: &molt_gc_api::Options) {
+        self.regions.pre_touch(self.limits.to_pre_touch(options));
+    }
+
     /// The bytes of all regions that are not free.
     pub fn claimed(&self) -> usize {
         self.regions.in_use() * REGION

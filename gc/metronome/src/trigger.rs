@@ -15,6 +15,7 @@ pub struct Trigger {
     /// The user's choice, if not zero.
     fixed: usize,
     headroom: usize,
+    soft_max: usize,
     used: AtomicUsize,
     /// Free cells serve only their own size, so running low on regions starts a cycle too.
     claimed: AtomicUsize,
@@ -23,7 +24,8 @@ pub struct Trigger {
 impl Trigger {
     pub fn new(options: &Options, heap: &Heap) -> Self {
         let (fixed, headroom) = (options.get(&TRIGGER) as usize, options.get(&HEADROOM) as usize);
-        let trigger = Self { fixed, headroom, used: 0.into(), claimed: 0.into() };
+        let soft_max = heap.limits.soft_max(options);
+        let trigger = Self { fixed, headroom, soft_max, used: 0.into(), claimed: 0.into() };
         trigger.set(heap, 0);
         trigger
     }
@@ -43,7 +45,7 @@ impl Trigger {
     pub fn set(&self, heap: &Heap, live: usize) -> usize {
         let limits = heap.limits;
         let chosen = match self.fixed {
-            0 => (GROWTH * live).max(LOWEST_TRIGGER).max(limits.initial / 2).min(limits.max / 2),
+            0 => (GROWTH * live).max(LOWEST_TRIGGER).max(limits.initial / 2).min(self.soft_max / 2),
             fixed => fixed,
         };
         let used = chosen.max(heap.usage().used.saturating_add(self.headroom));

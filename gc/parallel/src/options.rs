@@ -1,6 +1,7 @@
 //! The options that Parallel declares.
 
 use molt_gc_api::OptionKind::{Flag, Integer};
+use molt_gc_kit::HeapLimits;
 use molt_gc_kit::generational::options::{DEAD_RATIO, MAX_TENURING, NEW_RATIO, SURVIVOR_RATIO};
 
 molt_gc_kit::options! {
@@ -16,5 +17,5 @@ molt_gc_kit::options! {
     TIME_LIMIT = "time-limit": Integer(0, 100), "98", "-XX:GCTimeLimit";
     /// the least that a full collection must leave free, in percent of the maximum heap
     FREE_LIMIT = "free-limit": Integer(0, 100), "2", "-XX:GCHeapFreeLimit";
-    and NEW_RATIO, SURVIVOR_RATIO, MAX_TENURING, DEAD_RATIO
+    and NEW_RATIO, SURVIVOR_RATIO, MAX_TENURING, DEAD_RATIO, HeapLimits::SOFT_MAX, HeapLimits::PRE_TOUCH
 }

@@ -72,7 +72,7 @@ pub fn create(
         immediate_threshold: get(&options::IMMEDIATE_THRESHOLD),
         pacer: Pacer::new(Duration::from_millis(options.get(&options::PACING_DELAY))),
         compactor: Mutex::new(MarkCompact::new(&arena.regions.heap())?),
-        core: Core::new(arena, (config, limits), settings, classes, delegate),
+        core: Core::new(arena, (config, limits), settings, classes, delegate).heeding(limits, options),
     }))
 }
 

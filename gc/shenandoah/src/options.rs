@@ -1,6 +1,7 @@
 //! The options that Shenandoah declares.
 
 use molt_gc_api::OptionKind::{Flag, Integer};
+use molt_gc_kit::HeapLimits;
 use molt_gc_kit::concurrent::Settings;
 
 molt_gc_kit::options! {
@@ -18,5 +19,5 @@ molt_gc_kit::options! {
     UNCOMMIT_DELAY = "uncommit-delay": Integer(1, 1 << 40), "300000", "-XX:ShenandoahUncommitDelay";
     /// run cycles back to back and evacuate every regular region, to test barriers
     AGGRESSIVE = "aggressive": Flag, "false";
-    and Settings::WORKERS
+    and Settings::WORKERS, HeapLimits::SOFT_MAX, HeapLimits::PRE_TOUCH
 }

@@ -59,7 +59,7 @@ pub fn create(
         is_continuous: options.get(&AGGRESSIVE) != 0,
     };
     Ok(Concurrent::boxed(Z {
-        core: Core::new(arena, (config, limits), settings, classes, delegate),
+        core: Core::new(arena, (config, limits), settings, classes, delegate).heeding(limits, options),
         lanes: Lanes::default(),
         palette: SharedPalette::new(),
         tables: Default::default(),

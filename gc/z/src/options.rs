@@ -1,6 +1,7 @@
 //! The options that Z declares.
 
 use molt_gc_api::OptionKind::{Flag, Integer};
+use molt_gc_kit::HeapLimits;
 use molt_gc_kit::concurrent::Settings;
 
 molt_gc_kit::options! {
@@ -12,5 +13,5 @@ molt_gc_kit::options! {
     UNCOMMIT_DELAY = "uncommit-delay": Integer(1, 1 << 32), "300", "-XX:ZUncommitDelay";
     /// run cycles back to back and relocate every small and medium page, to test barriers
     AGGRESSIVE = "aggressive": Flag, "false";
-    and Settings::WORKERS
+    and Settings::WORKERS, HeapLimits::SOFT_MAX, HeapLimits::PRE_TOUCH
 }

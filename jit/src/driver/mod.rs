@@ -81,7 +81,8 @@ impl Jit {
 fn start(waits: bool) -> Result<Arc<Queue>, String> {
     let (target, queue) = (Arc::new(Target::new(heap())?), Arc::new(Queue::default()));
     let first_effort = if waits { Effort::Full } else { Effort::Quick };
-    for index in 0..(molt_host::processors() / 2).clamp(1, MOST_COMPILER_THREADS) {
+    let processors = vm().options.processors.unwrap_or_else(molt_host::processors);
+    for index in 0..(processors / 2).clamp(1, MOST_COMPILER_THREADS) {
         let (target, queue) = (target.clone(), queue.clone());
         let work = move |t: &mut Thread| pipeline::work(t, &target, &queue, first_effort);
         match vm().threads.spawn(format!("Compiler {index}"), COMPILER_STACK, work) {

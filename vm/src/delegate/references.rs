@@ -18,8 +18,6 @@ use crate::heap::heap;
 use crate::runtime::known::{KnownClass, KnownField};
 use crate::runtime::vm;
 
-/// How long a soft reference may go unused for each free megabyte, as in HotSpot.
-const SOFT_MILLIS_PER_FREE_MIB: u64 = 1000;
 const BATCH: usize = 128;
 
 static NEXT: KnownField = KnownField::new("java/lang/ref/Reference", "next");
@@ -100,7 +98,7 @@ pub(super) struct References {
 impl References {
     pub fn new(spec: &TraceSpec) -> Self {
         let lists = || Lists::new(spec.workers);
-        let age = (spec.free_bytes >> 20) as u64 * SOFT_MILLIS_PER_FREE_MIB;
+        let age = (spec.free_bytes >> 20) as u64 * vm().options.soft_millis_per_free_mib;
         Self {
             soft_age: (spec.cause != Cause::LastResort).then_some(age),
             soft_now: OnceLock::new(),

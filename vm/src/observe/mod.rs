@@ -27,6 +27,14 @@ static OBSERVERS: OnceLock<Arc<Observers>> = OnceLock::new();
 pub(crate) struct Observers {
     logs: Mutex<Logs>,
     activity: Activity,
+    out_of_memory: OnceLock<OutOfMemoryHandler>,
+}
+
+/// Gets the message of each `OutOfMemoryError` that the VM is about to throw, and may end the process.
+pub type OutOfMemoryHandler = Box<dyn Fn(&mut Thread, &str) + Send + Sync>;
+
+pub fn on_out_of_memory(handler: OutOfMemoryHandler) {
+    OBSERVERS.get().expect("the VM has been created").out_of_memory.get_or_init(|| handler);
 }
 
 /// What the collector has done so far.
@@ -38,7 +46,8 @@ impl Observers {
     pub fn install(options: &Options, collector: &str) -> Result<Arc<Self>, ConfigError> {
         clock::now();
         let logs = Logs::open(options, collector)?.into();
-        Ok(OBSERVERS.get_or_init(|| Arc::new(Self { logs, activity: Activity::default() })).clone())
+        let observers = Self { logs, activity: Activity::default(), out_of_memory: OnceLock::new() };
+        Ok(OBSERVERS.get_or_init(|| Arc::new(observers)).clone())
     }
 }
 
@@ -50,9 +59,12 @@ impl Watcher for Observers {
         }
     }
 
-    fn out_of_memory(&self, t: &mut Thread) {
+    fn out_of_memory(&self, t: &mut Thread, message: &str) {
         if dump::is_wanted(Occasion::OutOfMemory) {
             t.blocking(|| dump::take(Occasion::OutOfMemory));
+        }
+        if let Some(handler) = self.out_of_memory.get() {
+            handler(t, message);
         }
     }
 

@@ -42,7 +42,12 @@ pub struct Options {
     /// How many bytes of dead metadata may wait until the heap is walkable without it.
     pub dead_metadata_limit: usize,
     pub ignore_explicit_gc: bool,
-    pub exit_on_out_of_memory: bool,
+    /// How long a soft reference may go unused for each free megabyte.
+    pub soft_millis_per_free_mib: u64,
+    /// Whether `finalize` methods run.
+    pub finalizes: bool,
+    /// How many processors to plan for, if not as many as there are.
+    pub processors: Option<usize>,
     pub enable_preview: bool,
     /// `-Xlog`
     pub log: LogConfig,
@@ -81,7 +86,9 @@ impl Default for Options {
             defer_all_unloading: false,
             dead_metadata_limit: 64 << 20,
             ignore_explicit_gc: false,
-            exit_on_out_of_memory: false,
+            soft_millis_per_free_mib: 1000,
+            finalizes: true,
+            processors: None,
             enable_preview: false,
             log: LogConfig::default(),
             gc_log: None,

@@ -1,12 +1,11 @@
 //! Throwing from Rust. The exception waits in the thread, and [`Thrown`] says that it is there.
 
 use std::fmt::Display;
-use std::io::Write;
 
 use parking_lot::Mutex;
 
 use super::known::{KnownClass, KnownField, KnownMethod};
-use super::{backtrace, halt, new_object, new_string, text_in, vm};
+use super::{backtrace, new_object, new_string, text_in, vm};
 use crate::heap::{Local, Obj, Root, Value, heap};
 use crate::model::Global;
 use crate::thread::Thread;
@@ -159,12 +158,7 @@ pub fn throw_out_of_memory(t: &mut Thread, message: &str) -> Thrown {
     let Some(spares) = vm().objects.spares.get() else {
         vm().fatal(format_args!("the class library does not fit in memory ({message}): raise the limit"));
     };
-    vm().watcher.out_of_memory(t);
-    if vm().options.exit_on_out_of_memory {
-        // The words and the status are HotSpot's, which supervisors look for.
-        let _ = writeln!(std::io::stdout(), "Terminating due to java.lang.OutOfMemoryError: {message}");
-        halt(t, 3);
-    }
+    vm().watcher.out_of_memory(t, message);
     if t.out_of_memory.replace(true) {
         return spares.throw(t);
     }

@@ -27,7 +27,7 @@ static VM: OnceLock<Vm> = OnceLock::new();
 pub(crate) trait Watcher: Send + Sync {
     /// `source` says where the class came from.
     fn class_loaded(&self, class: &Class, source: &dyn Fn() -> String);
-    fn out_of_memory(&self, t: &mut Thread);
+    fn out_of_memory(&self, t: &mut Thread, message: &str);
     /// The collector has been shut down.
     fn exiting(&self);
 }

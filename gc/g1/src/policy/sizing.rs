@@ -1,7 +1,7 @@
 //! How many regions the heap and eden may use, as far as throughput and footprint decide it.
 
 use molt_gc_api::{ConfigError, HeapConfig, OptionSpec, Options};
-use molt_gc_kit::Average;
+use molt_gc_kit::{Average, HeapLimits};
 
 use crate::heap::Heap;
 use crate::options::{MAX_FREE, MAX_YOUNG, MIN_FREE, MIN_YOUNG, RESERVE, TIME_RATIO};
@@ -18,6 +18,8 @@ pub struct Sizing {
     /// What the policy plans to fit in. Evacuation and humongous objects may go beyond, up to `max`.
     capacity: usize,
     initial: usize,
+    /// Throughput alone takes the capacity no further.
+    soft_max: usize,
     max: usize,
     /// `-Xmn`.
     fixed_young: Option<usize>,
@@ -32,7 +34,7 @@ pub struct Sizing {
 impl Sizing {
     pub fn new(
         heap: &Heap,
-        initial_bytes: usize,
+        limits: HeapLimits,
         config: &HeapConfig,
         options: &Options,
     ) -> Result<Self, ConfigError> {
@@ -43,10 +45,11 @@ impl Sizing {
         }
         let (max, regions) = (heap.regions.count(), |bytes: usize| bytes.div_ceil(heap.regions.size()));
         let fixed_young = config.young_bytes.map(|bytes| regions(bytes).clamp(1, max - 1));
-        let initial = regions(initial_bytes).max(2 * fixed_young.unwrap_or(2)).min(max);
+        let initial = regions(limits.initial).max(2 * fixed_young.unwrap_or(2)).min(max);
         Ok(Self {
             capacity: initial,
             initial,
+            soft_max: regions(limits.soft_max(options)),
             max,
             fixed_young,
             eden_wish: initial as f64 / 16.0,
@@ -93,7 +96,7 @@ impl Sizing {
             self.eden_wish = (self.eden_wish + growth).min(self.capacity as f64);
         }
         if is_cramped && self.overhead.mean() > self.overhead_goal {
-            self.grow_to(self.capacity + self.capacity.div_ceil(2));
+            self.grow_to(self.soft_max.min(self.capacity + self.capacity.div_ceil(2)));
         }
         let spare = self.options.get(&RESERVE) + self.options.get(&MIN_YOUNG);
         self.grow_to(Self::leaving_free(in_use + 1, spare.min(75)));

@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 use molt_gc_api::{
     Allocation, Capabilities, ClassTable, Delegate, Encoding, FastPaths, HeapConfig, HeapDescription,
-    HeapSlot, Mutator, Object, OptionKind, OptionSpec,
+    HeapSlot, Mutator, Object, OptionKind, OptionSpec, Options,
 };
 use parking_lot::Mutex;
 
@@ -122,6 +122,14 @@ impl<R: Record> Core<R> {
             verifies: config.verify,
             busy: Mutex::new(()),
         }
+    }
+
+    /// Applies [`HeapLimits::SOFT_MAX`] and [`HeapLimits::PRE_TOUCH`].
+    #[must_use]
+    pub fn heeding(mut self, limits: HeapLimits, options: &Options) -> Self {
+        self.trigger.aim_below(limits.soft_max(options));
+        self.arena.regions.pre_touch(limits.to_pre_touch(options));
+        self
     }
 }
 

@@ -39,6 +39,11 @@ impl Trigger {
         Self { initial: initial as f64, max: max as f64, spike_tolerance, history: Mutex::default() }
     }
 
+    /// Plans for cycles to end before this much is used, where that is less than the heap.
+    pub fn aim_below(&mut self, bytes: usize) {
+        self.max = self.max.min(bytes as f64);
+    }
+
     /// Notes that `allocated` bytes have been claimed so far, and returns the usage at which a cycle is due.
     pub fn threshold(&self, now: Nanos, allocated: usize) -> usize {
         let history = &mut *self.history.lock();

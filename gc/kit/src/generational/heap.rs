@@ -44,7 +44,7 @@ impl Heap {
         wide_slots: bool,
         classes: ClassTable,
     ) -> Result<Self, ConfigError> {
-        let (initial, young) = (sizing.initial(), sizing.largest(0).young() + 2 * Sizes::GRAIN);
+        let (initial, young) = (sizing.initial(), sizing.largest_young() + 2 * Sizes::GRAIN);
         // Workers' buffers leave gaps among the objects that they promote.
         let [old, survivor, eden] =
             [sizing.max_heap() + young / 4 + workers * Self::LARGEST_BUFFER, young / 3, young]
@@ -54,7 +54,9 @@ impl Heap {
         let mut space = |name, footprint, capacity| {
             next += footprint;
             // SAFETY: each space gets its own part of the new reservation, which is kept beside them.
-            unsafe { Space::new(name, next - footprint..next, capacity) }
+            let space = unsafe { Space::new(name, next - footprint..next, capacity) };
+            space.pre_touch(sizing.to_pre_touch);
+            space
         };
         let old = space("Old", old, initial.old);
         let first_survivor = space("Survivor 0", survivor, initial.survivor);

@@ -2,7 +2,7 @@
 
 use molt_gc_api::OptionKind::Integer;
 
-use crate::MAX_AGE;
+use crate::{HeapLimits, MAX_AGE};
 
 crate::options! {
     /// size of the old generation over that of the young, unless -Xmn is given
@@ -19,4 +19,5 @@ crate::options! {
     MAX_FREE = "max-free": Integer(0, 100), "75", "-XX:MaxHeapFreeRatio";
     /// dead bytes that compaction may leave to avoid moving objects, in percent of live bytes
     DEAD_RATIO = "dead-ratio": Integer(0, 100), "5", "-XX:MarkSweepDeadRatio";
+    and HeapLimits::SOFT_MAX, HeapLimits::PRE_TOUCH
 }

@@ -5,6 +5,9 @@ use molt_gc_api::{Cause, ConfigError, HeapConfig, Options};
 use super::options::{DEAD_RATIO, NEW_RATIO, SURVIVOR_RATIO};
 use crate::HeapLimits;
 
+/// Live data take the heap past its soft maximum only to keep this percentage of the old generation free.
+const FREE_PAST_SOFT_MAX: usize = 30;
+
 /// The capacities of the spaces, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sizes {
@@ -35,6 +38,9 @@ impl Sizes {
 #[derive(Clone, Copy, Debug)]
 pub struct Sizing {
     limits: HeapLimits,
+    soft_max: usize,
+    /// How much of each space to make resident at the start.
+    pub(super) to_pre_touch: usize,
     fixed_young: Option<usize>,
     new_ratio: usize,
     survivor_ratio: usize,
@@ -57,7 +63,16 @@ impl Sizing {
         }
         let [new_ratio, survivor_ratio, dead_ratio] =
             [NEW_RATIO, SURVIVOR_RATIO, DEAD_RATIO].map(|spec| options.get(&spec) as usize);
-        Ok(Self { limits, fixed_young: config.young_bytes, new_ratio, survivor_ratio, dead_ratio })
+        let (soft_max, to_pre_touch) = (limits.soft_max(options), limits.to_pre_touch(options));
+        Ok(Self {
+            limits,
+            soft_max,
+            to_pre_touch,
+            fixed_young: config.young_bytes,
+            new_ratio,
+            survivor_ratio,
+            dead_ratio,
+        })
     }
 
     /// The most that all spaces may come to.
@@ -75,9 +90,14 @@ impl Sizing {
         self.divide(self.limits.initial, 0)
     }
 
-    /// The division of the maximum heap when `needed` bytes are old. No young generation is larger.
+    /// The division of the largest heap that `needed` old bytes justify.
     pub fn largest(&self, needed: usize) -> Sizes {
         self.divide(self.limits.max, needed)
+    }
+
+    /// No young generation is larger.
+    pub(super) fn largest_young(&self) -> usize {
+        Self { soft_max: self.limits.max, ..*self }.largest(0).young()
     }
 
     /// The size of a heap whose old generation has `percent` free when it holds `needed` bytes.
@@ -90,7 +110,8 @@ impl Sizing {
     /// nearly all `needed`, the young one gives way, so that live data can fill the whole heap.
     pub fn divide(&self, total: usize, needed: usize) -> Sizes {
         const GRAIN: usize = Sizes::GRAIN;
-        let total = total.clamp(self.limits.initial, self.limits.max).next_multiple_of(GRAIN);
+        let justified = self.soft_max.max(self.total_with_free(needed, FREE_PAST_SOFT_MAX));
+        let total = total.min(justified).clamp(self.limits.initial, self.limits.max).next_multiple_of(GRAIN);
         let share = self.fixed_young.unwrap_or(total / (self.new_ratio + 1));
         let spare = total.saturating_sub(needed);
         let young = share.min(spare - (spare / 3).min(needed));

@@ -237,7 +237,7 @@ fn listing(class: &Blueprint) -> Listing {
             && file.utf8(method.descriptor) == "()V"
             && !method.flags.is_static()
     });
-    if let Some(method) = finalize {
+    if let Some(method) = finalize.filter(|_| vm().options.finalizes) {
         listing.set(Listing::FINALIZER, file.code(method).is_none_or(|code| code.bytecode != [RETURN]));
     }
     if &*class.name == "java/util/concurrent/locks/AbstractOwnableSynchronizer" {
