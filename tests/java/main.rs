@@ -1,6 +1,7 @@
 //! Runs Java on the real `molt` binary. `tests/README.md` says how to add a test.
 
 mod agents;
+mod applications;
 mod architecture;
 mod cold;
 mod compiler;
@@ -38,6 +39,7 @@ fn main() -> ExitCode {
         launcher::all(),
         flags::all(&plan.collectors),
         home::all(),
+        applications::all(&plan),
         limits::all(&plan.collectors),
         plugins::all(&plan.collectors),
         lab::all(&plan.collectors),
