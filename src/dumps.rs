@@ -10,6 +10,11 @@ pub fn install(settings: DumpSettings) {
     dump::set_dumper(Box::new(Files { settings, served: Mutex::default() }));
 }
 
+/// For a dump that a bean or a tool asks for.
+pub fn write_heap(path: &Path) -> Result<(), String> {
+    molt_inspect::write_own_hprof(path).map_err(|error| format!("{error:#}"))
+}
+
 struct Files {
     settings: DumpSettings,
     /// Only a signal gets more than one dump.

@@ -80,6 +80,7 @@ fn settings(line: &CommandLine) -> Vec<(&'static str, FlagValue)> {
         ("ClassUnloading", Switch(options.unload_policy != UnloadPolicy::Never)),
         ("CompileThreshold", Number(options.compile_threshold.unwrap_or(0).into())),
         ("CrashOnOutOfMemoryError", Switch(line.out_of_memory.crashes)),
+        ("DisableAttachMechanism", Switch(line.watching.refuses_attach)),
         ("DisableExplicitGC", Switch(options.ignore_explicit_gc)),
         ("DumpPerfMapAtExit", Switch(options.perf_map)),
         ("EnableDynamicAgentLoading", Switch(line.agents.dynamic_loading != Some(false))),
@@ -97,6 +98,7 @@ fn settings(line: &CommandLine) -> Vec<(&'static str, FlagValue)> {
         ("NewSize", Bytes(young)),
         ("ObjectAlignmentInBytes", Number(molt_gc_api::OBJECT_ALIGNMENT as i64)),
         ("OnOutOfMemoryError", text(&line.out_of_memory.commands)),
+        ("PerfDisableSharedMem", Switch(line.watching.hides_counters)),
         ("PrintCompilation", Switch(options.print_compilation)),
         ("PrintFlagsFinal", Switch(line.prints_flags)),
         ("PrintGC", Switch(options.log.is_verbose_gc())),
@@ -104,5 +106,6 @@ fn settings(line: &CommandLine) -> Vec<(&'static str, FlagValue)> {
         ("SoftRefLRUPolicyMSPerMB", Number(options.soft_millis_per_free_mib as i64)),
         ("ThreadStackSize", Number(options.stack_size as i64 / 1024)),
         ("UseCompiler", Switch(options.execution != Execution::Interpreted)),
+        ("UsePerfData", Switch(line.watching.keeps_counters)),
     ]
 }

@@ -17,7 +17,7 @@ use molt::flags;
 use molt::home::{self, Launcher};
 use molt_classlib::flags::table_of;
 use molt_classlib::jdk::Jdk;
-use molt_classlib::launch_options::LaunchOptions;
+use molt_classlib::launch_options::{LaunchOptions, Watching};
 use molt_jit::Jit;
 use molt_vm::CollectorChoice;
 
@@ -89,6 +89,7 @@ fn run(jdk: Jdk, mut line: CommandLine) -> Result<(), Box<dyn Error>> {
         assertions: take(&mut line.assertions),
         agents: line.agents.clone(),
         vm_arguments: take(&mut line.vm_arguments),
+        watching: Watching { write_heap: dumps::write_heap, ..line.watching },
     })?;
     let compiler = Jit::for_options(&vm);
     molt_vm::create(vm, &collector, library, compiler)?;

@@ -9,7 +9,7 @@ use molt_vm::runtime::{halt, load, new_string, prepare_errors};
 use molt_vm::{Result, Thread, Value, java_thread};
 
 use crate::library::library;
-use crate::signals;
+use crate::{signals, thread_dump, watch};
 
 const GROUP: &str = "java/lang/ThreadGroup";
 const SYSTEM: &str = "java/lang/System";
@@ -32,7 +32,6 @@ pub fn boot(t: &mut Thread) -> Result<()> {
     prepare_errors(t)?;
 
     PHASE_1.call(t, &[])?;
-    java_thread::spawn_daemon(t, library().system_group(t), "Signal Dispatcher", signals::dispatch)?;
     // The initialisers of these depend on each other, so two threads that began them could deadlock.
     initialize(t, &["java/lang/invoke/MethodHandle", "java/lang/invoke/MemberName"])?;
     initialize(t, &["java/lang/invoke/MethodHandleNatives"])?;
@@ -41,7 +40,18 @@ pub fn boot(t: &mut Thread) -> Result<()> {
     if PHASE_2.call(t, &[report_to_stderr.into(), with_stack_trace.into()])?.int() != 0 {
         halt(t, 1);
     }
-    PHASE_3.call(t, &[]).map(drop)
+    PHASE_3.call(t, &[])?;
+    watch::start();
+    // A signal that came sooner has been kept, so a tool that attaches finds the library ready.
+    let dispatch = |t: &mut Thread| signals::dispatch(t, answer_quit);
+    java_thread::spawn_daemon(t, library().system_group(t), "Signal Dispatcher", dispatch)?;
+    watch::jmx::start_as_configured(t)
+}
+
+fn answer_quit(t: &mut Thread) {
+    if !watch::attach::answer_signal(t) {
+        thread_dump::print(t);
+    }
 }
 
 fn initialize(t: &mut Thread, classes: &[&'static str]) -> Result<()> {

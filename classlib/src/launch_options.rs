@@ -1,6 +1,7 @@
 //! What the launcher asks of the class library: which JDK to boot, and what to run on it.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use crate::jdk::Jdk;
 
@@ -20,6 +21,36 @@ pub struct LaunchOptions {
     pub agents: AgentOptions,
     /// The options before the program, as `RuntimeMXBean.getInputArguments` reports them.
     pub vm_arguments: Vec<String>,
+    pub watching: Watching,
+}
+
+/// Writes the heap as HPROF to a new file, while the VM holds still.
+pub type HeapWriter = fn(&Path) -> Result<(), String>;
+
+/// What the management beans and the JDK's tools are offered.
+#[derive(Clone, Copy, Debug)]
+pub struct Watching {
+    /// `--hotspot-names`
+    pub hotspot_names: bool,
+    /// `-XX:+UsePerfData`
+    pub keeps_counters: bool,
+    /// `-XX:+PerfDisableSharedMem`
+    pub hides_counters: bool,
+    /// `-XX:+DisableAttachMechanism`
+    pub refuses_attach: bool,
+    pub write_heap: HeapWriter,
+}
+
+impl Default for Watching {
+    fn default() -> Self {
+        Self {
+            hotspot_names: false,
+            keeps_counters: true,
+            hides_counters: false,
+            refuses_attach: false,
+            write_heap: |_| Err("the launcher gave no writer of heap dumps".into()),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]

@@ -7,6 +7,8 @@ mod agents;
 mod arrays;
 mod boot;
 mod boot_path;
+mod counters;
+mod exit_files;
 pub mod flags;
 mod foreign;
 mod image;
@@ -22,6 +24,7 @@ mod open;
 mod reflect;
 mod signals;
 mod thread_dump;
+mod watch;
 
 pub use launch::run;
 pub use open::{OpenError, open};

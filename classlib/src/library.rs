@@ -11,6 +11,8 @@ use molt_vm::{Global, Local, MethodRef, Thread};
 use parking_lot::Mutex;
 
 use crate::agents::Agents;
+use crate::counters::Counters;
+use crate::exit_files::ExitFiles;
 use crate::flags::FlagSource;
 use crate::image::Image;
 use crate::launch_options::LaunchOptions;
@@ -39,7 +41,10 @@ pub struct State {
     /// A weak map from the Flight Recorder's event classes.
     pub event_configurations: OnceLock<Global>,
     pub is_cpu_time_off: AtomicBool,
+    pub is_allocation_count_off: AtomicBool,
     pub has_notification_thread: AtomicBool,
+    pub counters: Counters,
+    pub exit_files: ExitFiles,
 }
 
 pub fn library() -> &'static Library {

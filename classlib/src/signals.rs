@@ -1,9 +1,8 @@
 //! Signals that Java code handles. The C handler only counts the signal and posts a semaphore; a Java
-//! thread then runs `jdk.internal.misc.Signal.dispatch`, or prints the thread dump that `SIGQUIT` asks for.
+//! thread then runs `jdk.internal.misc.Signal.dispatch`, or answers a `SIGQUIT`.
 
 use std::cell::UnsafeCell;
 use std::ffi::c_int;
-use std::io::Write;
 use std::mem::{self, MaybeUninit};
 use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -12,8 +11,6 @@ use molt_vm::observe::dump::{self, Occasion};
 use molt_vm::runtime::catch;
 use molt_vm::runtime::known::KnownMethod;
 use molt_vm::{Result, Thread};
-
-use crate::thread_dump::thread_dump;
 
 /// What `Signal.handle0` passes and returns, beside the address of a C handler.
 const DEFAULT: i64 = 0;
@@ -114,27 +111,23 @@ pub fn raise(signal: c_int) {
 }
 
 /// The body of the thread that passes signals to Java.
-pub fn dispatch(t: &mut Thread) -> Result<()> {
+pub fn dispatch(t: &mut Thread, on_quit: fn(&mut Thread)) -> Result<()> {
     loop {
         // SAFETY: `prepare` initialised the semaphore.
         t.blocking(|| unsafe { libc::sem_wait(ARRIVED.as_ptr()) });
         for (signal, arrivals) in (0..).zip(&ARRIVALS) {
-            (0..arrivals.swap(0, Ordering::SeqCst)).for_each(|_| t.scope(|t| answer(t, signal)));
+            (0..arrivals.swap(0, Ordering::SeqCst)).for_each(|_| t.scope(|t| answer(t, signal, on_quit)));
         }
     }
 }
 
-fn answer(t: &mut Thread, signal: c_int) {
+fn answer(t: &mut Thread, signal: c_int, on_quit: fn(&mut Thread)) {
     if matches!(signal, DUMP_REQUEST | libc::SIGUSR2) && dump::answer_inspector(t) {
         return;
     }
     match signal {
         DUMP_REQUEST => t.blocking(|| dump::take(Occasion::Signal)),
-        libc::SIGQUIT => {
-            let text = thread_dump(t);
-            // A closed pipe loses the dump, as it does Java's own output.
-            let _ = t.blocking(|| writeln!(std::io::stdout(), "{text}"));
-        }
+        libc::SIGQUIT => on_quit(t),
         _ => {
             // A handler's thread may fail to start. Later signals must still be served.
             if let Err(thrown) = DISPATCH.call(t, &[signal.into()]) {

@@ -1,6 +1,7 @@
 //! The thread dump that `SIGQUIT` prints, laid out as HotSpot's so that the usual tools can read it.
 
 use std::fmt::{self, Write};
+use std::io::{self, Write as _};
 
 use molt_vm::heap::heap;
 use molt_vm::java_thread::{self, Report, Reports};
@@ -11,11 +12,27 @@ use molt_vm::{Local, MethodRef, Thread, vm};
 
 const HOLDER_CLASS: &str = "java/lang/Thread$FieldHolder";
 
-static NAME: KnownField = KnownField::new("java/lang/Thread", "name");
+pub static NAME: KnownField = KnownField::new("java/lang/Thread", "name");
 pub static ID: KnownField<i64> = KnownField::new("java/lang/Thread", "tid");
 static HOLDER: KnownField = KnownField::new("java/lang/Thread", "holder");
 static PRIORITY: KnownField<i32> = KnownField::new(HOLDER_CLASS, "priority");
 static DAEMON: KnownField<bool> = KnownField::new(HOLDER_CLASS, "daemon");
+
+pub fn print(t: &mut Thread) {
+    let text = format!("{}Heap\n{}", thread_dump(t), heap_summary());
+    // A closed pipe loses the dump, as it does Java's own output.
+    let _ = t.blocking(|| writeln!(io::stdout(), "{text}"));
+}
+
+/// A line for each space.
+pub fn heap_summary() -> String {
+    let mut text = String::new();
+    heap().collector.each_space(&mut |space| {
+        let (name, usage) = (space.name.as_str(), space.usage);
+        text += &format!(" {name:<16} total {}K, used {}K\n", usage.committed >> 10, usage.used >> 10);
+    });
+    text
+}
 
 pub fn thread_dump(t: &mut Thread) -> String {
     let mut text = String::new();
@@ -50,11 +67,6 @@ fn write_dump(out: &mut String, t: &mut Thread) -> fmt::Result {
         1 => writeln!(out, "Found 1 deadlock.\n")?,
         count => writeln!(out, "Found {count} deadlocks.\n")?,
     }
-    writeln!(out, "Heap")?;
-    heap().collector.each_space(&mut |space| {
-        let (name, usage) = (space.name.as_str(), space.usage);
-        *out += &format!(" {name:<16} total {}K, used {}K\n", usage.committed >> 10, usage.used >> 10);
-    });
     Ok(())
 }
 
@@ -81,17 +93,19 @@ fn write_thread(out: &mut String, t: &Thread, report: &Report) -> fmt::Result {
         java_thread::cpu_time(thread, false).unwrap_or_default().as_secs_f64() * 1e3,
         java_thread::os_id(thread).unwrap_or_default(),
     )?;
+    let write_monitors = |out: &mut String, depth| {
+        let mut held = report.monitors.iter().filter(|monitor| monitor.depth == depth);
+        held.try_for_each(|monitor| writeln!(out, "\t- locked {}", lock_name(t, monitor.object)))
+    };
     let mut awaited = report.awaited;
-    for &(method, bci) in &report.frames {
+    for (depth, &(method, bci)) in report.frames.iter().enumerate() {
         writeln!(out, "\tat {}.{}({})", method.class, method.name(), place(method, bci))?;
         if let Some(lock) = awaited.take() {
             writeln!(out, "\t- {wish} {}", lock_name(t, lock))?;
         }
+        write_monitors(out, Some(depth))?;
     }
-    // A monitor belongs to its thread rather than to a frame, so all are listed below the frames.
-    for &monitor in &report.monitors {
-        writeln!(out, "\t- locked {}", lock_name(t, monitor))?;
-    }
+    write_monitors(out, None)?;
     let synchronizers = report.synchronizers(t);
     if !synchronizers.is_empty() {
         writeln!(out, "\n   Locked ownable synchronizers:")?;

@@ -51,6 +51,7 @@ pub fn emit(
     let frames = FrameTables {
         calls: call_sites(compiled, &tables, start as u32),
         activations: tables.activations.into(),
+        elided_locks: tables.elided_locks.into(),
         roots: tables.roots.into(),
         area_depth: layout.frame_to_fp_offset - layout.stackslots[area].offset,
         saved_depths: x64::saved_register_depths(compiled.code_buffer()),

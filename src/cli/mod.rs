@@ -15,7 +15,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use molt_classlib::flags::Origin;
-use molt_classlib::launch_options::{AgentOptions, Assertions, LaunchMode, Program, Query};
+use molt_classlib::launch_options::{AgentOptions, Assertions, LaunchMode, Program, Query, Watching};
 use molt_gc_api::HeapConfig;
 
 pub use class_path::expand_wildcards;
@@ -47,6 +47,7 @@ pub struct CommandLine {
     pub assertions: Assertions,
     pub agents: AgentOptions,
     pub vm_arguments: Vec<String>,
+    pub watching: Watching,
     /// Lines for standard error.
     pub notes: Vec<String>,
     pub prints_flags: bool,

@@ -174,6 +174,7 @@ impl CommandLine {
             ("--show-module-resolution", "") => self.set_property("jdk.module.showModuleResolution", "true"),
             ("--gc-verify", "") => (self.vm.gc_verify, self.heap.verify) = (true, true),
             ("--no-fast-paths", "") => self.vm.ignore_fast_paths = true,
+            ("--hotspot-names", "") => self.watching.hotspot_names = true,
             ("--defer-unloading", "") => self.vm.defer_all_unloading = true,
             ("--print-compilation", "") => self.vm.print_compilation = true,
             _ => self.read_extended(flag)?,

@@ -66,7 +66,7 @@ impl Launcher {
         arguments: Vec<String>,
         variable: impl Fn(&str) -> Option<String>,
     ) -> Result<CommandLine, UsageError> {
-        let line = match self.tool {
+        let mut line = match self.tool {
             None => cli::parse(arguments, variable)?,
             Some(tool) => {
                 let words = self.tool_words(tool, arguments, variable("CLASSPATH"))?;
@@ -74,6 +74,7 @@ impl Launcher {
                 cli::parse(words, |name| variable(name).filter(|_| !is_only_for_java(name)))?
             }
         };
+        line.watching.hotspot_names = true;
         if line.jdk.is_some() { Err(UsageError::JdkOfHome) } else { Ok(line) }
     }
 

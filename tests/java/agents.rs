@@ -28,6 +28,7 @@ pub fn trials(plan: &Plan) -> Vec<Trial> {
         the_boot_path_has_classes_and_resources,
         a_bad_agent_is_named,
         a_late_agent_retires_earlier_code,
+        agents_load_by_attach_and_bad_ones_are_refused,
     ];
     let rounds = if plan.is_all { 10_000 } else { 1000 };
     for program in PROGRAMS.iter().filter(|program| program.path.with_extension("out").exists()) {
@@ -173,6 +174,24 @@ fn a_late_agent_retires_earlier_code() -> Result {
         assert_eq!(outcome.stdout, "agentmain []\na call sees new, and the loop sees new\n");
         assert_eq!(outcome.stderr.contains("running since before the agent"), warns, "{outcome:?}");
     }
+    Ok(())
+}
+
+fn agents_load_by_attach_and_bad_ones_are_refused() -> Result {
+    let shop = Workshop::new()?;
+    shop.agent("late.jar", &format!("Agent-Class: Probe\n{ALL_POWERS}"))?;
+    shop.agent("early.jar", "Premain-Class: Probe\n")?;
+    let attach = |words: &str| {
+        let flags = "-Djdk.attach.allowAttachSelf=true -Dsun.tools.attach.attachTimeout=120000";
+        output(shop.molt(&format!("{flags} {words}")).env("CLASSPATH", CLASSES.output()?))
+    };
+    let printed = attach("SelfAttach absent.jar=a early.jar=b late.jar=fail late.jar=c")?;
+    for complaint in ["absent.jar: No such file", "has no Agent-Class", "agent failed to initialize"] {
+        assert!(printed.contains(complaint), "{printed}");
+    }
+    assert!(printed.ends_with("agentmain [c]\ntrue true true\n"), "{printed}");
+    let printed = attach("-XX:-EnableDynamicAgentLoading SelfAttach late.jar=c")?;
+    assert!(printed.contains("is not enabled") && !printed.contains("agentmain"), "{printed}");
     Ok(())
 }
 

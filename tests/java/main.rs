@@ -20,6 +20,7 @@ mod released;
 mod suites;
 mod support;
 mod unloading;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -44,6 +45,7 @@ fn main() -> ExitCode {
         plugins::all(&plan.collectors),
         lab::all(&plan.collectors),
         inspect::all(&plan.collectors),
+        watch::all(&plan.collectors),
         released::all(),
         suites::examples(&plan),
         suites::workloads(&plan),

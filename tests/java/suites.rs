@@ -15,7 +15,7 @@ const SHORT_FORM: [&str; 5] =
 
 /// Flags that change how the VM works and never what a program prints, and the programs that also run with each.
 const MODES: &[(&str, &[&str])] = &[
-    ("-Xint", &["core", "cont/Generators", "refs/WeakAndPhantom"]),
+    ("-Xint", &["core", "manage/LockFrames", "cont/Generators", "refs/WeakAndPhantom"]),
     ("-Xcomp", &["core/Arithmetic", "core/ControlFlow", "core/Exceptions", "edges", "verify/OldVersions"]),
     ("--gc-verify", &["heap/OldToYoung", "refs/Finalizers", "cont/StackRoots", "unload/HotCallSite"]),
     ("--gc-stress=500", &["core/Reflection", "core/LambdasAndRecords", "core/Jni"]),
@@ -26,7 +26,7 @@ const MODES: &[(&str, &[&str])] = &[
 ];
 
 /// Programs that are left out of the rotation, as only some collectors can show the fault that they look for.
-const ON_EVERY_COLLECTOR: &[&str] = &["refs/PendingList"];
+const ON_EVERY_COLLECTOR: &[&str] = &["refs/PendingList", "manage/Allocation"];
 
 /// Real programs hold code that no test's author thought of, so `apps` also run with these.
 const COMPILER_MODES: [&str; 3] = ["-XX:CompileThreshold=64", "-Xcomp", "-Xbatch --deopt-stress=1000"];

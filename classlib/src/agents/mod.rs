@@ -99,7 +99,6 @@ impl Agents {
     }
 
     /// Serves the attach request `load instrument`, whose argument is `JAR[=OPTIONS]`, and returns the reply.
-    #[expect(dead_code, reason = "nothing listens for attach requests")]
     pub fn load_by_attach(&self, t: &mut Thread, argument: &str) -> String {
         const FAILED_TO_START: u8 = 102;
         if self.dynamic_loading == Some(false) {

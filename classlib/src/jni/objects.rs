@@ -38,7 +38,7 @@ pub extern "C" fn is_virtual_thread(_: Env, object: Ref) -> bool {
 pub extern "C" fn monitor_enter(_: Env, object: Ref) -> i32 {
     serve(|t| {
         let object = object.require(t)?;
-        sync::enter(t, object);
+        sync::enter_outside_frames(t, object);
         Ok(Succeeded)
     })
 }

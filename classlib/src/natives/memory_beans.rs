@@ -1,21 +1,16 @@
-//! The management beans of memory. Each space that the collector describes is a pool, and the collector
-//! is one bean, whose notifications name the sort of each cycle.
-
-use std::sync::atomic::Ordering::Relaxed;
+//! The management beans of memory, its pools and their managers.
 
 use molt_classfile::Utf8;
 use molt_gc_api::Usage;
-use molt_vm::engine::code;
 use molt_vm::heap::heap;
-use molt_vm::observe::{CycleRecord, Spaces, activity};
-use molt_vm::runtime::known::{KnownClass, KnownField, KnownMethod, OBJECT_ARRAY};
-use molt_vm::runtime::{JavaString, catch, load, new_array, new_string, require};
-use molt_vm::{Local, Obj, Result, Thread, Value, java_thread, vm};
+use molt_vm::observe::activity;
+use molt_vm::runtime::known::{KnownClass, KnownField, KnownMethod};
+use molt_vm::runtime::{JavaString, load, new_string, require};
+use molt_vm::{Local, Obj, Result, Thread, Value};
 
-use super::runtime_beans::millis;
-use super::{Unused, zero};
+use super::Unused;
 use crate::arrays::object_array;
-use crate::library::library;
+use crate::watch::memory::{self, heap_spaces, usage_in};
 
 natives! {
     "sun/management/MemoryImpl" {
@@ -28,100 +23,54 @@ natives! {
     }
     "sun/management/MemoryPoolImpl" {
         "getMemoryManagers0" => |t: &mut Thread, this: Local| related(t, this, &ALL_MANAGERS, &MANAGER),
-        "getUsage0" => |t: &mut Thread, this: Local| pool_usage(t, this, all_spaces()),
+        "getUsage0" => usage,
         "getPeakUsage0" => peak_usage,
         "getCollectionUsage0" => usage_after_collection,
         "resetPeakUsage0" => |t: &mut Thread, this: Local| activity().reset_peak(&pool_name(t, this)),
-        // The pools say that they have no thresholds.
-        "*" => zero,
-    }
-    "sun/management/GarbageCollectorImpl" {
-        "getCollectionCount" => |_: &mut Thread| {
-            activity().statistics().last.map_or(0, |last| last.number as i64)
-        },
-        "getCollectionTime" => |_: &mut Thread| millis(activity().statistics().paused),
-    }
-    "com/sun/management/internal/GarbageCollectorExtImpl" {
-        "setNotificationEnabled" => set_notifying,
-    }
-    "com/sun/management/internal/GcInfoBuilder" {
-        "getLastGcInfo0" => |t: &mut Thread, this: Local| {
-            activity().statistics().last.map(|last| new_gc_info(t, this, &last)).transpose()
-        },
-        // There are no attributes beyond the standard ones.
-        "*" => zero,
     }
 }
 
-const POOL_IMPL: &str = "sun/management/MemoryPoolImpl";
+pub(super) const POOL_IMPL: &str = "sun/management/MemoryPoolImpl";
+pub(super) const EXTENDED_COLLECTOR: &str = "com/sun/management/internal/GarbageCollectorExtImpl";
 const MEMORY_IMPL: &str = "sun/management/MemoryImpl";
 const USAGE_CLASS: &str = "java/lang/management/MemoryUsage";
-const EXTENDED_COLLECTOR: &str = "com/sun/management/internal/GarbageCollectorExtImpl";
 const UNDEFINED: i64 = -1;
 
 static POOL: KnownClass = KnownClass::new("java/lang/management/MemoryPoolMXBean");
 static MANAGER: KnownClass = KnownClass::new("java/lang/management/MemoryManagerMXBean");
 static COLLECTOR: KnownClass = KnownClass::new("sun/management/GarbageCollectorImpl");
-static USAGE: KnownClass = KnownClass::new(USAGE_CLASS);
+pub(super) static USAGE: KnownClass = KnownClass::new(USAGE_CLASS);
 static POOL_NAME: KnownField = KnownField::new(POOL_IMPL, "name");
 static POOL_IS_HEAP: KnownField<bool> = KnownField::new(POOL_IMPL, "isHeap");
 
 static NEW_USAGE: KnownMethod = KnownMethod::new(USAGE_CLASS, "<init>", "(JJJJ)V");
 static NEW_POOL: KnownMethod = KnownMethod::new(POOL_IMPL, "<init>", "(Ljava/lang/String;ZJJ)V");
-static ALL_POOLS: KnownMethod =
+pub(super) static ALL_POOLS: KnownMethod =
     KnownMethod::new(MEMORY_IMPL, "getMemoryPools", "()[Ljava/lang/management/MemoryPoolMXBean;");
-static ALL_MANAGERS: KnownMethod =
+pub(super) static ALL_MANAGERS: KnownMethod =
     KnownMethod::new(MEMORY_IMPL, "getMemoryManagers", "()[Ljava/lang/management/MemoryManagerMXBean;");
-static NEW_GC_INFO: KnownMethod = KnownMethod::new(
-    "com/sun/management/GcInfo",
-    "<init>",
-    "(Lcom/sun/management/internal/GcInfoBuilder;JJJ[Ljava/lang/management/MemoryUsage;\
-     [Ljava/lang/management/MemoryUsage;[Ljava/lang/Object;)V",
-);
-static INFO_BUILDER: KnownMethod =
-    KnownMethod::new(EXTENDED_COLLECTOR, "getGcInfoBuilder", "()Lcom/sun/management/internal/GcInfoBuilder;");
-static NOTIFY: KnownMethod = KnownMethod::new(
-    EXTENDED_COLLECTOR,
-    "createGCNotification",
-    "(JLjava/lang/String;Ljava/lang/String;Ljava/lang/String;Lcom/sun/management/GcInfo;)V",
-);
-
-fn heap_spaces() -> Spaces {
-    let mut spaces = Vec::new();
-    heap().collector.each_space(&mut |space| spaces.push((space.name.as_str().into(), space.usage)));
-    spaces
-}
-
-/// A maximum of zero stands for no limit.
-fn native_spaces() -> Spaces {
-    let (metadata, code) = (load::statistics().metadata_bytes, code::cache_usage().used);
-    let space = |name: &str, used, max| (name.into(), Usage { used, committed: used, max });
-    vec![space("Metaspace", metadata, vm().options.max_metaspace.unwrap_or(0)), space("CodeCache", code, 0)]
-}
-
-fn all_spaces() -> Spaces {
-    [heap_spaces(), native_spaces()].concat()
-}
 
 /// Figures that were read a moment apart are put in the order that `MemoryUsage` demands.
-fn new_usage(t: &mut Thread, usage: Usage) -> Result<Local> {
+pub(super) fn new_usage(t: &mut Thread, usage: Usage) -> Result<Local> {
     let committed = usage.committed.max(usage.used);
     let max = if usage.max == 0 { UNDEFINED } else { usage.max.max(committed) as i64 };
     NEW_USAGE.construct(t, &[UNDEFINED, usage.used as i64, committed as i64, max].map(Value::Long))
 }
 
 fn total_usage(t: &mut Thread, _: Unused, of_heap: bool) -> Result<Local> {
-    let native = || native_spaces().into_iter().fold(Usage::default(), |sum, (_, usage)| sum + usage);
+    let native = || memory::native_pools().into_iter().fold(Usage::default(), |sum, (_, usage)| sum + usage);
     new_usage(t, if of_heap { heap().collector.usage() } else { Usage { max: 0, ..native() } })
 }
 
 fn new_pools(t: &mut Thread) -> Result<Local> {
-    let in_heap = heap_spaces().len();
-    object_array(t, &POOL, all_spaces().into_iter().enumerate(), |t, (position, (name, _))| {
-        let (name, no_threshold) = (new_string(t, &name)?, UNDEFINED.into());
-        NEW_POOL
-            .construct(t, &[name.into(), (position < in_heap).into(), no_threshold, no_threshold])
-            .map(Some)
+    let (spaces, tenured) = (heap_spaces(), memory::tenured_pool());
+    let in_heap = memory::heap_pools(&spaces).len();
+    object_array(t, &POOL, memory::pools(&spaces).into_iter().enumerate(), |t, (position, (name, _))| {
+        let is_heap = position < in_heap;
+        let [usage, collection] = [!is_heap || tenured.as_ref() == Some(&name), is_heap]
+            .map(|takes_threshold| Value::Long(if takes_threshold { 0 } else { UNDEFINED }));
+        let name = new_string(t, &name)?;
+        NEW_POOL.construct(t, &[name.into(), is_heap.into(), usage, collection]).map(Some)
     })
 }
 
@@ -129,14 +78,15 @@ fn new_managers(t: &mut Thread) -> Result<Local> {
     // The module `jdk.management` may have been left out.
     let extended = load::find_boot_class(t, Utf8::from_ascii(EXTENDED_COLLECTOR))?;
     let collector = extended.map_or("sun/management/GarbageCollectorImpl", |_| EXTENDED_COLLECTOR);
-    let managers = [(collector, vm().collector_name), ("sun/management/MemoryManagerImpl", "Native Memory")];
+    let mut managers: Vec<_> = memory::beans().iter().map(|bean| (collector, bean.name.as_str())).collect();
+    managers.push(("sun/management/MemoryManagerImpl", "Native Memory"));
     object_array(t, &MANAGER, managers, |t, (class, name)| {
         let name = new_string(t, name)?;
         KnownMethod::new(class, "<init>", "(Ljava/lang/String;)V").construct(t, &[name.into()]).map(Some)
     })
 }
 
-/// Whether a pool is part of the heap, or a manager is the collector.
+/// Whether a pool is part of the heap, or a manager is the collector's.
 fn is_of_heap(bean: Obj<'_>) -> bool {
     match POOL.if_loaded() {
         Some(pool) if bean.is_instance_of(pool) => bean.get(&POOL_IS_HEAP),
@@ -144,82 +94,36 @@ fn is_of_heap(bean: Obj<'_>) -> bool {
     }
 }
 
-fn beans(t: &mut Thread, list: &KnownMethod, of_heap: bool) -> Result<Vec<Local>> {
+/// `list` is [`ALL_POOLS`] or [`ALL_MANAGERS`].
+pub(super) fn beans(t: &mut Thread, list: &KnownMethod) -> Result<Vec<Local>> {
     let all = list.call(t, &[])?.reference();
     let all = require(t, all)?.get(t);
-    let all = (0..all.length()).filter_map(|index| all.element(index));
-    Ok(all.filter(|&bean| is_of_heap(bean) == of_heap).map(Obj::local).collect())
+    Ok((0..all.length()).filter_map(|index| all.element(index)).map(Obj::local).collect())
 }
 
 /// A manager's pools, or a pool's managers.
 fn related(t: &mut Thread, bean: Local, list: &KnownMethod, sort: &KnownClass) -> Result<Local> {
-    let related = beans(t, list, is_of_heap(bean.get(t)))?;
+    let mut related = beans(t, list)?;
+    related.retain(|other| is_of_heap(other.get(t)) == is_of_heap(bean.get(t)));
     object_array(t, sort, related, |_, bean| Ok(Some(bean)))
 }
 
-fn pool_name(t: &Thread, pool: Local) -> String {
+pub(super) fn pool_name(t: &Thread, pool: Local) -> String {
     pool.get(t).get_ref(&POOL_NAME).map(|name| name.to_rust_string()).unwrap_or_default()
 }
 
-/// The fullest of the figures that `spaces` has for the pool.
-fn pool_usage(t: &mut Thread, pool: Local, spaces: Spaces) -> Result<Local> {
-    let name = pool_name(t, pool);
-    let figures = spaces.into_iter().filter(|(other, _)| *other == name).map(|(_, usage)| usage);
-    new_usage(t, figures.max_by_key(|usage| usage.used).unwrap_or_default())
+fn usage(t: &mut Thread, pool: Local) -> Result<Local> {
+    new_usage(t, usage_in(&memory::pools(&heap_spaces()), &pool_name(t, pool)))
 }
 
 fn peak_usage(t: &mut Thread, pool: Local) -> Result<Local> {
-    pool_usage(t, pool, [activity().statistics().peaks, all_spaces()].concat())
+    let figures = [activity().statistics().peaks, memory::pools(&heap_spaces())].concat();
+    new_usage(t, usage_in(&figures, &pool_name(t, pool)))
 }
 
 fn usage_after_collection(t: &mut Thread, pool: Local) -> Result<Option<Local>> {
-    let after = activity().statistics().last.map(|last| last.after).unwrap_or_default();
-    is_of_heap(pool.get(t)).then(|| pool_usage(t, pool, after)).transpose()
-}
-
-fn new_gc_info(t: &mut Thread, builder: Local, cycle: &CycleRecord) -> Result<Local> {
-    let mut usages = |heap: &Spaces| {
-        let spaces = [heap.clone(), native_spaces()].concat();
-        object_array(t, &USAGE, spaces, |t, (_, usage)| new_usage(t, usage).map(Some))
-    };
-    let (before, after) = (usages(&cycle.before)?, usages(&cycle.after)?);
-    let objects = OBJECT_ARRAY.load(t)?;
-    let objects = [before, after, new_array(t, objects, 0)?].map(Value::from);
-    let numbers = [cycle.number as i64, millis(cycle.start), millis(cycle.end)].map(Value::Long);
-    NEW_GC_INFO.construct(t, &[&[builder.into()], &numbers[..], &objects].concat())
-}
-
-fn set_notifying(t: &mut Thread, _: Unused, _: Unused, enabled: bool) -> Result<()> {
-    activity().announce_cycles(enabled);
-    if enabled && !library().state.has_notification_thread.swap(true, Relaxed) {
-        java_thread::spawn_daemon(t, library().system_group(t), "Notification Thread", notify_for_ever)?;
-    }
-    Ok(())
-}
-
-fn notify_for_ever(t: &mut Thread) -> Result<()> {
-    loop {
-        let cycle = t.blocking(|| activity().next_finished_cycle());
-        // A full heap or a listener that throws costs one notification, not all that follow.
-        if let Err(thrown) = t.scope(|t| notify(t, &cycle)) {
-            t.scope(|t| {
-                molt_vm::say!("molt: a collection's notification failed: {}", catch(t, thrown).get(t).class())
-            });
-        }
-    }
-}
-
-fn notify(t: &mut Thread, cycle: &CycleRecord) -> Result<()> {
-    let collector = beans(t, &ALL_MANAGERS, true)?[0];
-    let builder = INFO_BUILDER.call(t, &[collector.into()])?.reference();
-    let builder = require(t, builder)?;
-    let arguments = [
-        collector.into(),
-        super::system::current_millis(t).into(),
-        new_string(t, vm().collector_name)?.into(),
-        new_string(t, &format!("end of {} GC", cycle.name))?.into(),
-        new_string(t, cycle.cause.name())?.into(),
-        new_gc_info(t, builder, cycle)?.into(),
-    ];
-    NOTIFY.call(t, &arguments).map(drop)
+    let name = pool_name(t, pool);
+    let last = activity().statistics().latest.into_iter().rfind(|cycle| memory::collects(cycle, &name));
+    let after = last.map(|cycle| memory::heap_pools(&cycle.after)).unwrap_or_default();
+    is_of_heap(pool.get(t)).then(|| new_usage(t, usage_in(&after, &name))).transpose()
 }

@@ -9,8 +9,11 @@ mod array;
 mod census;
 mod checksum;
 mod class;
+mod collector_beans;
 mod constant_pool;
 mod continuation;
+mod counters;
+mod diagnostics;
 mod flags;
 mod flight_recorder;
 mod instrument;
@@ -19,6 +22,7 @@ mod linker;
 mod loader;
 mod memory_beans;
 mod module;
+mod notifications;
 mod object;
 mod raw_access;
 mod raw_memory;
@@ -30,6 +34,7 @@ mod stack_walker;
 mod system;
 mod thread;
 mod thread_beans;
+mod thread_snapshot;
 mod unsupported;
 
 use molt_classfile::{Kind, Utf8};
@@ -42,8 +47,11 @@ const ALL: &[&[ClassNatives]] = &[
     array::NATIVES,
     checksum::NATIVES,
     class::NATIVES,
+    collector_beans::NATIVES,
     constant_pool::NATIVES,
     continuation::NATIVES,
+    counters::NATIVES,
+    diagnostics::NATIVES,
     flags::NATIVES,
     flight_recorder::NATIVES,
     instrument::NATIVES,
@@ -52,6 +60,7 @@ const ALL: &[&[ClassNatives]] = &[
     loader::NATIVES,
     memory_beans::NATIVES,
     module::NATIVES,
+    notifications::NATIVES,
     object::NATIVES,
     raw_access::NATIVES,
     raw_memory::NATIVES,
@@ -63,6 +72,7 @@ const ALL: &[&[ClassNatives]] = &[
     system::NATIVES,
     thread::NATIVES,
     thread_beans::NATIVES,
+    thread_snapshot::NATIVES,
     unsupported::NATIVES,
 ];
 

@@ -2,19 +2,20 @@
 
 use std::time::{Duration, SystemTime};
 
+use molt_vm::engine::code;
 use molt_vm::runtime::known::set_known;
 use molt_vm::runtime::load;
 use molt_vm::{Result, Thread, Value, clock, java_thread, vm};
 
+use super::system;
 use super::unsupported::refuse;
-use super::{system, zero};
 
 natives! {
     "sun/management/VMManagementImpl" {
         "getVersion0" => |_: &mut Thread| String::from("4.0"),
         "initOptionalSupportFields" => declare_support,
-        "isThreadContentionMonitoringEnabled" => zero,
-        "isThreadAllocatedMemoryEnabled" => zero,
+        "isThreadContentionMonitoringEnabled" => |_: &mut Thread| java_thread::are_delays_timed(),
+        "isThreadAllocatedMemoryEnabled" => super::thread_beans::is_allocation_counted,
         "isThreadCpuTimeEnabled" => super::thread_beans::is_cpu_time_enabled,
         "getTotalClassCount" => |_: &mut Thread| load::statistics().loaded as i64,
         "getUnloadedClassCount" => |_: &mut Thread| load::statistics().unloaded as i64,
@@ -25,6 +26,7 @@ natives! {
         "getStartupTime" => start_time,
         "getUptime0" => |_: &mut Thread| millis(clock::now()),
         "getAvailableProcessors" => system::processors,
+        "getTotalCompileTime" => |_: &mut Thread| millis(code::compile_time()),
         "getTotalThreadCount" => |_: &mut Thread| java_thread::census().started as i64,
         "getLiveThreadCount" => |_: &mut Thread| java_thread::census().live as i32,
         "getPeakThreadCount" => |_: &mut Thread| java_thread::census().peak as i32,
@@ -40,9 +42,6 @@ natives! {
             keep_switch(t, "-verbose:gc", vm().options.log.is_verbose_gc(), on)
         },
     }
-    "com/sun/management/internal/DiagnosticCommandImpl" {
-        "*" => |t: &mut Thread| refuse(t, "HotSpot's diagnostic commands"),
-    }
 }
 
 pub(super) fn millis(nanos: u64) -> i64 {
@@ -50,16 +49,26 @@ pub(super) fn millis(nanos: u64) -> i64 {
 }
 
 fn declare_support(t: &mut Thread) -> Result<()> {
+    const CLASS: &str = "sun/management/VMManagementImpl";
     for feature in [
         "currentThreadCpuTimeSupport",
         "otherThreadCpuTimeSupport",
         "objectMonitorUsageSupport",
         "synchronizerUsageSupport",
         "gcNotificationSupport",
+        "compTimeMonitoringSupport",
+        "threadContentionMonitoringSupport",
+        "remoteDiagnosticCommandsSupport",
     ] {
-        set_known(t, "sun/management/VMManagementImpl", feature, None, true.into())?;
+        set_known(t, CLASS, feature, None, true.into())?;
     }
-    Ok(())
+    set_known(
+        t,
+        CLASS,
+        "threadAllocatedMemorySupport",
+        None,
+        super::thread_beans::can_count_allocation().into(),
+    )
 }
 
 fn start_time(_: &mut Thread) -> i64 {

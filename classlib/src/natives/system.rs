@@ -8,7 +8,7 @@ use molt_vm::runtime::known::{KnownMethod, set_known};
 use molt_vm::runtime::{copy_array, halt};
 use molt_vm::{Execution, Local, Result, Thread, vm};
 
-use super::{Unused, zero};
+use super::zero;
 use crate::arrays::string_array;
 use crate::jdk::FEATURE_RELEASE;
 use crate::library::library;
@@ -50,12 +50,6 @@ natives! {
         "handle0" => |_: &mut Thread, signal: i32, handler: i64| signals::handle(signal, handler),
         "raise0" => |_: &mut Thread, signal: i32| signals::raise(signal),
     }
-    "jdk/internal/perf/Perf" {
-        "createLong" => new_counter,
-        "highResCounter" => |_: &mut Thread| library().opened.elapsed().as_nanos() as i64,
-        "highResFrequency" => |_: &mut Thread| 1_000_000_000_i64,
-        "*" => |t: &mut Thread| super::unsupported::refuse(t, "jvmstat's shared counters"),
-    }
     "jdk/internal/jimage/NativeImageBuffer" {
         "getNativeMap" => image_buffer,
     }
@@ -71,7 +65,7 @@ const SYSTEM_LIBRARY_PATH: &str = "/usr/java/packages/lib:/usr/lib64:/lib64:/lib
 /// Read once, since programs ask for the count of processors in their loops.
 static PROCESSOR_QUOTA: LazyLock<Option<usize>> = LazyLock::new(molt_host::processor_quota);
 
-static WRAP_MEMORY: KnownMethod = KnownMethod::new("java/nio/DirectByteBuffer", "<init>", "(JJ)V");
+pub(super) static WRAP_MEMORY: KnownMethod = KnownMethod::new("java/nio/DirectByteBuffer", "<init>", "(JJ)V");
 
 fn identity_hash(t: &mut Thread, object: Option<Local>) -> i32 {
     object.map_or(0, |object| object.get(t).identity_hash())
@@ -149,19 +143,6 @@ pub(super) fn processors(_: &mut Thread) -> i32 {
 fn free_memory(_: &mut Thread) -> i64 {
     let usage = heap().collector.usage();
     usage.committed.saturating_sub(usage.used) as i64
-}
-
-/// A direct buffer over a new counter. The library makes a fixed few, and never releases one.
-fn new_counter(
-    t: &mut Thread,
-    _: Unused,
-    _name: Local,
-    _variability: i32,
-    _units: i32,
-    value: i64,
-) -> Result<Local> {
-    let counter = Box::into_raw(Box::new(value));
-    WRAP_MEMORY.construct(t, &[(counter as i64).into(), (size_of::<i64>() as i64).into()])
 }
 
 /// Shares the VM's mapping of the module image. For another image, the library maps it itself.

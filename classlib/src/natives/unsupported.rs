@@ -22,14 +22,6 @@ natives! {
         "copyOutBootstrapArguments" => |t: &mut Thread| refuse(t, "fetching bootstrap arguments on demand"),
     }
 
-    "jdk/internal/vm/VMSupport" {
-        "initAgentProperties" => agents,
-        "getVMTemporaryDirectory" => |_: &mut Thread| String::from("/tmp"),
-    }
-
-    "jdk/internal/vm/ThreadSnapshot" { "*" => |t: &mut Thread| refuse(t, "thread dumps to a file") }
-    "com/sun/management/internal/HotSpotDiagnostic" { "*" => |t: &mut Thread| refuse(t, "HotSpot's heap dumps") }
-
     // There is no class data archive, and the library asks about one all the time.
     "jdk/internal/misc/CDS" {
         "dumpClassList" => class_data_sharing,
@@ -55,10 +47,6 @@ fn compiler_interface(t: &mut Thread) -> Result<Value> {
 
 fn persistent_memory(t: &mut Thread) -> Result<Value> {
     refuse(t, "persistent memory")
-}
-
-fn agents(t: &mut Thread) -> Result<Value> {
-    refuse(t, "agent properties")
 }
 
 fn class_data_sharing(t: &mut Thread) -> Result<Value> {

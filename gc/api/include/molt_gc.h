@@ -72,7 +72,8 @@ enum MoltStep
   // nothing unless the trace is in [`RootMode::Unloading`].
   MoltStep_UnlinkClasses,
   // Frees all that has been unlinked so far. A collector runs it once no heap walk can meet a dead
-  // object and every thread has been stopped since the unlinking. It does not use the tracer.
+  // object and every thread has been stopped since the unlinking. It does not use the tracer,
+  // and does nothing in [`RootMode::Young`].
   MoltStep_FreeClasses,
 };
 #if __STDC_VERSION__ >= 202311L
@@ -193,6 +194,46 @@ enum MoltKind
 typedef enum MoltKind MoltKind;
 #else
 typedef uint8_t MoltKind;
+#endif // __STDC_VERSION__ >= 202311L
+
+// What a space is for.
+enum MoltPoolRole
+#if __STDC_VERSION__ >= 202311L
+  : uint8_t
+#endif // __STDC_VERSION__ >= 202311L
+ {
+  // New objects, all of which the next collection removes.
+  MoltPoolRole_Eden,
+  // Objects that have survived a few collections.
+  MoltPoolRole_Survivor,
+  // Long-lived objects, or all objects of a heap without generations.
+  MoltPoolRole_Old,
+};
+#if __STDC_VERSION__ >= 202311L
+typedef enum MoltPoolRole MoltPoolRole;
+#else
+typedef uint8_t MoltPoolRole;
+#endif // __STDC_VERSION__ >= 202311L
+
+// What a collector's bean counts.
+enum MoltBeanRole
+#if __STDC_VERSION__ >= 202311L
+  : uint8_t
+#endif // __STDC_VERSION__ >= 202311L
+ {
+  // Cycles that leave most old objects alone, and the time of their pauses.
+  MoltBeanRole_Young,
+  // Cycles that cover the whole heap, and the time of their pauses.
+  MoltBeanRole_Full,
+  // Cycles that run beside the program, and their time from beginning to end.
+  MoltBeanRole_ConcurrentCycles,
+  // The pauses of such cycles, and their time.
+  MoltBeanRole_ConcurrentPauses,
+};
+#if __STDC_VERSION__ >= 202311L
+typedef enum MoltBeanRole MoltBeanRole;
+#else
+typedef uint8_t MoltBeanRole;
 #endif // __STDC_VERSION__ >= 202311L
 
 // Which slots count as roots.
@@ -712,6 +753,46 @@ typedef struct MoltCallback_HeapDescription {
   void (*call)(void *state, const struct MoltHeapDescription *argument);
 } MoltCallback_HeapDescription;
 
+// The memory pool that a space is part of.
+typedef struct MoltPoolName {
+  // The name that [`Collector::each_space`](crate::Collector::each_space) reports.
+  MoltText space;
+  // Such as `G1 Old Gen`. Several spaces may share one.
+  MoltText name;
+  // It decides `jstat`'s column, and which thresholds the pool takes.
+  MoltPoolRole role;
+} MoltPoolName;
+
+// A `&[T]` laid out as a pointer and a count.
+typedef struct MoltList_PoolName {
+  const struct MoltPoolName *items;
+  size_t count;
+} MoltList_PoolName;
+
+// A `GarbageCollectorMXBean`.
+typedef struct MoltBeanName {
+  // It covers the cycles whose names, in [`Event::CycleBegin`](crate::Event::CycleBegin), start with this.
+  MoltText cycles;
+  // Such as `G1 Young Generation`.
+  MoltText name;
+  // It also decides `jstat`'s column.
+  MoltBeanRole role;
+} MoltBeanName;
+
+// A `&[T]` laid out as a pointer and a count.
+typedef struct MoltList_BeanName {
+  const struct MoltBeanName *items;
+  size_t count;
+} MoltList_BeanName;
+
+// A collector's pools and beans under `--hotspot-names`.
+typedef struct MoltHotSpotNames {
+  // A space that is left out is an old pool of its own name.
+  struct MoltList_PoolName pools;
+  // With none, one bean of the collector's name counts all cycles as full ones.
+  struct MoltList_BeanName beans;
+} MoltHotSpotNames;
+
 // A collector. It must have `allocate`, `collect`, `each_space` and `describe_heap`. Any other entry may
 // be null, which suits a collector without barriers.
 typedef struct MoltCollectorTable {
@@ -794,6 +875,8 @@ typedef struct MoltCollectorTable {
   // The spaces' names last as long as the collector.
   void (*each_space)(void *state, struct MoltCallback_SpaceUsage visit);
   void (*describe_heap)(void *state, struct MoltCallback_HeapDescription visit);
+  // Its lists may be empty, and last as long as the collector.
+  struct MoltHotSpotNames hotspot_names;
 } MoltCollectorTable;
 
 // A `&[T]` laid out as a pointer and a count.

@@ -3,8 +3,8 @@
 use bitflags::bitflags;
 
 use crate::{
-    Cause, Encoding, FastPaths, GlobalSlot, HEADER_BYTES, Header, HeapDescription, HeapSlot, Layout, Mutator,
-    Object, PlainSlot, SpaceUsage, Usage,
+    Cause, Encoding, FastPaths, GlobalSlot, HEADER_BYTES, Header, HeapDescription, HeapSlot, HotSpotNames,
+    Layout, Mutator, Object, PlainSlot, SpaceUsage, Usage,
 };
 
 bitflags! {
@@ -294,6 +294,11 @@ pub trait Collector: Send + Sync {
         let mut total = Usage::default();
         self.each_space(&mut |space| total = total + space.usage);
         total
+    }
+
+    /// What HotSpot would call its spaces and cycles. It never changes.
+    fn hotspot_names(&self) -> HotSpotNames {
+        HotSpotNames::NONE
     }
 
     /// Makes the heap walkable and lends its description. The caller has stopped the world, and is

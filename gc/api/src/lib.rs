@@ -20,6 +20,7 @@ pub mod fast_path;
 mod heap_description;
 mod layout;
 mod mutator;
+mod names;
 mod object;
 pub mod plugin;
 mod slot;
@@ -34,6 +35,7 @@ pub use fast_path::FastPaths;
 pub use heap_description::{HeapDescription, MarkDescription, RegionDescription, Walk};
 pub use layout::{ClassTable, Kind, Layout};
 pub use mutator::Mutator;
+pub use names::{BeanName, BeanRole, HotSpotNames, PoolName, PoolRole};
 pub use object::{
     ARRAY_BASE, ARRAY_LENGTH_OFFSET, HEADER_BYTES, Header, LockState, OBJECT_ALIGNMENT, Object,
 };

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use molt_gc_api::fast_path::{Shapes, StoreShape};
 use molt_gc_api::{
-    Allocation, Capabilities, Cause, ClassTable, Collector, CollectorFactory, ConfigError, Delegate,
-    Encoding, FastPaths, HeapConfig, HeapDescription, HeapSlot, Mutator, Object, Options, SpaceUsage,
+    Allocation, BeanName, BeanRole, Capabilities, Cause, ClassTable, Collector, CollectorFactory,
+    ConfigError, Delegate, Encoding, FastPaths, HeapConfig, HeapDescription, HeapSlot, HotSpotNames, Mutator,
+    Object, Options, PoolName, PoolRole, SpaceUsage,
 };
 use molt_gc_kit::{HeapLimits, Reservation, Space, buffer};
 
@@ -39,6 +40,11 @@ fn create(
     space.pre_touch(limits.to_pre_touch(options));
     Ok(Box::new(Epsilon { space, encoding, delegate, _heap: heap }))
 }
+
+const HOTSPOT_NAMES: HotSpotNames = HotSpotNames::new(
+    &[PoolName::new("Heap", "Epsilon Heap", PoolRole::Old)],
+    &[BeanName::new("", "Epsilon Heap", BeanRole::Full)],
+);
 
 impl Collector for Epsilon {
     fn encoding(&self) -> Encoding {
@@ -84,6 +90,10 @@ impl Collector for Epsilon {
 
     fn each_space<'a>(&'a self, visit: &mut dyn FnMut(SpaceUsage<'a>)) {
         visit(self.space.usage(self.space.capacity()));
+    }
+
+    fn hotspot_names(&self) -> HotSpotNames {
+        HOTSPOT_NAMES
     }
 
     fn describe_heap(&self, visit: &mut dyn FnMut(&HeapDescription<'_>)) {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use molt_gc_api::{
-    Access, Allocation, Capabilities, Cause, ClassTable, Collector, ConfigError, Delegate, Encoding,
-    FastPaths, GlobalSlot, HeapConfig, HeapDescription, HeapSlot, Mutator, Object, Options, PlainSlot,
-    SpaceUsage, Usage,
+    Access, Allocation, BeanName, BeanRole, Capabilities, Cause, ClassTable, Collector, ConfigError,
+    Delegate, Encoding, FastPaths, GlobalSlot, HeapConfig, HeapDescription, HeapSlot, HotSpotNames, Mutator,
+    Object, Options, PlainSlot, PoolName, PoolRole, SpaceUsage, Usage,
 };
 use molt_gc_kit::remembered::{Card, CardQueue, CodeRoots};
 use molt_gc_kit::{Bitmap, Filling, Gang, Gate, HeapLimits, MarkCompact, Snapshot, buffer};
@@ -115,6 +115,20 @@ pub fn create(
     g1.open_eden(&mut g1.state.lock());
     Ok(Box::new(g1))
 }
+
+const HOTSPOT_NAMES: HotSpotNames = HotSpotNames::new(
+    &[
+        PoolName::new("Eden", "G1 Eden Space", PoolRole::Eden),
+        PoolName::new("Survivor", "G1 Survivor Space", PoolRole::Survivor),
+        PoolName::new("Old", "G1 Old Gen", PoolRole::Old),
+        PoolName::new("Humongous", "G1 Old Gen", PoolRole::Old),
+    ],
+    &[
+        BeanName::new("Young", "G1 Young Generation", BeanRole::Young),
+        BeanName::new("Concurrent", "G1 Concurrent GC", BeanRole::ConcurrentPauses),
+        BeanName::new("Full", "G1 Old Generation", BeanRole::Full),
+    ],
+);
 
 impl Collector for G1 {
     #[inline]
@@ -281,6 +295,10 @@ impl Collector for G1 {
         {
             visit(SpaceUsage { name: name.into(), usage });
         }
+    }
+
+    fn hotspot_names(&self) -> HotSpotNames {
+        HOTSPOT_NAMES
     }
 
     fn describe_heap(&self, visit: &mut dyn FnMut(&HeapDescription<'_>)) {

@@ -1,6 +1,6 @@
 //! Runs the young collection, and feeds the length of each pause to the policies.
 
-use molt_gc_api::{Cause, Nanos, Options};
+use molt_gc_api::{BeanName, BeanRole, Cause, HotSpotNames, Nanos, Options, PoolName, PoolRole};
 use molt_gc_kit::generational::{Policy, Scavenge, Sizes, Sizing};
 use molt_gc_kit::{Cycle, Slots};
 
@@ -33,6 +33,19 @@ impl Parallel {
 }
 
 impl Policy for Parallel {
+    const HOTSPOT_NAMES: HotSpotNames = HotSpotNames::new(
+        &[
+            PoolName::new("Eden", "PS Eden Space", PoolRole::Eden),
+            PoolName::new("Survivor 0", "PS Survivor Space", PoolRole::Survivor),
+            PoolName::new("Survivor 1", "PS Survivor Space", PoolRole::Survivor),
+            PoolName::new("Old", "PS Old Gen", PoolRole::Old),
+        ],
+        &[
+            BeanName::new("Young", "PS Scavenge", BeanRole::Young),
+            BeanName::new("Full", "PS MarkSweep", BeanRole::Full),
+        ],
+    );
+
     unsafe fn collect_young<S: Slots>(&mut self, scavenge: &Scavenge<'_>) -> Sizes {
         let Scavenge { heap, cycle, gang, .. } = *scavenge;
         let (started, threshold) = (cycle.delegate().now(), self.adaptive.threshold());

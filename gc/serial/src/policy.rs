@@ -1,6 +1,6 @@
 //! When Serial promotes, and how large it makes the heap.
 
-use molt_gc_api::{Cause, Options};
+use molt_gc_api::{BeanName, BeanRole, Cause, HotSpotNames, Options, PoolName, PoolRole};
 use molt_gc_kit::generational::options::{MAX_FREE, MAX_TENURING, MIN_FREE, TARGET_SURVIVOR};
 use molt_gc_kit::generational::{Policy, Scavenge, Sizes, Sizing};
 use molt_gc_kit::{Cycle, Slots, tenuring_threshold};
@@ -26,6 +26,19 @@ impl Serial {
 }
 
 impl Policy for Serial {
+    const HOTSPOT_NAMES: HotSpotNames = HotSpotNames::new(
+        &[
+            PoolName::new("Eden", "Eden Space", PoolRole::Eden),
+            PoolName::new("Survivor 0", "Survivor Space", PoolRole::Survivor),
+            PoolName::new("Survivor 1", "Survivor Space", PoolRole::Survivor),
+            PoolName::new("Old", "Tenured Gen", PoolRole::Old),
+        ],
+        &[
+            BeanName::new("Young", "Copy", BeanRole::Young),
+            BeanName::new("Full", "MarkSweepCompact", BeanRole::Full),
+        ],
+    );
+
     unsafe fn collect_young<S: Slots>(&mut self, scavenge: &Scavenge<'_>) -> Sizes {
         let sizes = scavenge.heap.sizes();
         scavenge.cycle.count("tenuring_threshold", self.threshold as u64);

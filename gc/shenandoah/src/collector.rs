@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use molt_gc_api::fast_path::{Guard, LoadShape, Shapes, StoreShape};
 use molt_gc_api::{
-    Allocation, Capabilities, ClassTable, Collector, ConfigError, Delegate, Encoding, FastPaths, HeapConfig,
-    HeapDescription, HeapSlot, Mutator, Object, Options,
+    Allocation, BeanName, BeanRole, Capabilities, ClassTable, Collector, ConfigError, Delegate, Encoding,
+    FastPaths, HeapConfig, HeapDescription, HeapSlot, HotSpotNames, Mutator, Object, Options, PoolName,
+    PoolRole,
 };
 use molt_gc_kit::concurrent::{
     Arena, Concurrent, Core, FIRST_FREE_WORD, Healer, Lane, Mover, Purpose, Run, SNAPSHOT_STATE_WORD,
@@ -145,6 +146,13 @@ impl Mover for Shenandoah {
     type Record = RegionRecord;
 
     const NAME: &'static str = "Shenandoah";
+    const HOTSPOT_NAMES: HotSpotNames = HotSpotNames::new(
+        &[PoolName::new(Self::NAME, "Shenandoah", PoolRole::Old)],
+        &[
+            BeanName::new("", "Shenandoah Cycles", BeanRole::ConcurrentCycles),
+            BeanName::new("", "Shenandoah Pauses", BeanRole::ConcurrentPauses),
+        ],
+    );
     const CAPABILITIES: Capabilities = Capabilities::PLAIN_FRESH_STORES;
     const DEGENERATES: bool = true;
 

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use molt_gc_api::fast_path::{Guard, LoadShape, Shapes, StoreShape};
 use molt_gc_api::{
-    Allocation, ClassTable, Collector, ConfigError, Delegate, Encoding, FastPaths, HeapConfig,
-    HeapDescription, HeapSlot, Kind, Mutator, Object, Options,
+    Allocation, BeanName, BeanRole, ClassTable, Collector, ConfigError, Delegate, Encoding, FastPaths,
+    HeapConfig, HeapDescription, HeapSlot, HotSpotNames, Kind, Mutator, Object, Options, PoolName, PoolRole,
 };
 use molt_gc_kit::concurrent::{
     Arena, Concurrent, Core, FIRST_FREE_WORD, Healer, Lane, Mover, Repairs, Run, Settings,
@@ -125,6 +125,13 @@ impl Mover for Z {
     type Record = GranuleRecord;
 
     const NAME: &'static str = "Z";
+    const HOTSPOT_NAMES: HotSpotNames = HotSpotNames::new(
+        &[PoolName::new(Self::NAME, "ZGC Old Generation", PoolRole::Old)],
+        &[
+            BeanName::new("", "ZGC Major Cycles", BeanRole::ConcurrentCycles),
+            BeanName::new("", "ZGC Major Pauses", BeanRole::ConcurrentPauses),
+        ],
+    );
     const DEGENERATES: bool = false;
 
     #[inline(always)]

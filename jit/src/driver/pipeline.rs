@@ -13,7 +13,7 @@ use molt_vm::engine::code::{self, Code, compilations};
 use molt_vm::heap::Mirrored;
 use molt_vm::runtime::collect;
 use molt_vm::runtime::load::live_method;
-use molt_vm::{MethodRef, Thread, vm};
+use molt_vm::{MethodRef, Thread, clock, vm};
 
 use super::draft;
 use super::queue::{Queue, Request};
@@ -36,7 +36,9 @@ pub(super) fn work(t: &mut Thread, target: &Target, queue: &Queue, first_effort:
     let mut worker = Worker { target, queue, first_effort, context: Context::new() };
     loop {
         let request = t.blocking(|| queue.take());
+        let start = clock::now();
         worker.compile(t, &request);
+        code::add_compile_time(clock::now() - start);
         queue.finish(request.ticket);
         collect_if_cache_grew(t);
     }

@@ -56,6 +56,8 @@ pub struct Lowered {
 pub struct Tables {
     pub safepoints: Vec<Safepoint>,
     pub activations: Vec<Activation>,
+    /// Indices in `activations`.
+    pub elided_locks: Vec<u32>,
     /// Indices of words in the area.
     pub roots: Vec<u16>,
     /// Whether the code calls Java methods, and so could recurse.
@@ -147,6 +149,7 @@ pub fn lower(graph: &Graph, cfg: &Cfg, liveness: &Liveness, target: &Target, cod
         shared_exits: HashMap::new(),
     };
     cfg.order.iter().for_each(|&block| lowering.lower_block(block));
+    lowering.tables.elided_locks = graph.elided_locks.iter().map(|&site| lowering.activation(site)).collect();
     let Lowering { area_words, tables, mut exits, .. } = lowering;
     exits.shrink_to_fit();
     region::assign(&mut function);

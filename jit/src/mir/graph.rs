@@ -209,6 +209,8 @@ pub struct Graph {
     pub blocks: Vec<BlockData>,
     pub states: Vec<FrameState>,
     pub sites: Vec<Site>,
+    /// Where the bytecode enters a monitor and the graph no longer does. Thread dumps need to know.
+    pub elided_locks: Vec<SiteId>,
     /// Distinct objects, in handles of the compiling thread. The code needs only those that it still uses.
     pub objects: Vec<Local>,
     /// Every class that the code was derived from. It must not outlive any of them.

@@ -225,6 +225,10 @@ impl<'a> Replacer<'a> {
                 let is_same = node.args[0] == node.args[1];
                 self.substitution.replace(value, self.graph.constant(Type::I32, is_same.into()));
             }
+            Op::MonitorEnter => {
+                let site = node.site;
+                self.graph.elided_locks.extend(site);
+            }
             _ => {}
         }
         true

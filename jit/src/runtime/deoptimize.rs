@@ -171,9 +171,16 @@ impl Snapshot {
                 }
             }
         }
+        // Each lock that was left out takes the place among the others that it would have had.
+        let mut newer = self.locks().filter(|lock| matches!(lock, Saved::Object(_))).count();
         for lock in self.locks() {
-            if let Saved::Virtual(index) = lock {
-                sync::enter(t, objects[usize::from(index)]);
+            match lock {
+                Saved::Bits(_) => {}
+                Saved::Object(_) => newer -= 1,
+                Saved::Virtual(index) => {
+                    sync::enter(t, objects[usize::from(index)]);
+                    t.lock_stack.backdate(newer);
+                }
             }
         }
         Ok(objects)

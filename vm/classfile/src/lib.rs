@@ -14,6 +14,7 @@ mod flags;
 mod flow;
 mod format;
 mod instruction;
+mod monitors;
 mod null_pointer;
 mod outline;
 mod pool;
@@ -37,6 +38,7 @@ pub use instruction::{
     ArithmeticOp, Bci, Comparands, Condition, DecodeError, Instruction, Instructions, InvokeKind, StackOp,
     Switch,
 };
+pub use monitors::monitors_held;
 pub use null_pointer::null_pointer_message;
 pub use outline::{
     BootstrapMethod, EnclosingMethod, FieldInfo, InnerClass, MethodInfo, MethodParameter, Outline,

@@ -176,3 +176,20 @@ pub fn walk_parked(continuation: Obj<'_>, visit: &mut dyn FnMut(JavaFrame) -> Co
         let _stopped_early = walk_own(stack.context(), visit);
     }
 }
+
+/// Lends `work` the context of a parked continuation, whose roots hold current addresses meanwhile.
+///
+/// # Safety
+/// No other thread may run the continuation until this returns, and `work` must not reach a safepoint.
+pub(crate) unsafe fn with_parked<R>(continuation: Obj<'_>, work: impl FnOnce(&Thread) -> R) -> Option<R> {
+    let (owner, mutator) = (continuation.get_ref(&TAIL)?.raw(), continuation.thread().mutator());
+    // SAFETY: to the collector, this thread runs the continuation and it yields at once.
+    unsafe { heap().collector.mount_continuation(mutator, owner) };
+    let result = ticket(owner).claim().map(|mut stack| {
+        pool::unpack(&mut stack);
+        work(stack.context())
+    });
+    // SAFETY: as above.
+    unsafe { heap().collector.unmount_continuation(mutator, owner) };
+    result
+}

@@ -107,14 +107,14 @@ impl Delegate for VmDelegate {
     fn each_mutator(&self, visit: &mut dyn FnMut(&Mutator)) {
         for carrier in vm().threads.carriers() {
             // SAFETY: the world is stopped, so the context stays mounted.
-            visit(unsafe { carrier.mounted().as_ref() }.mutator());
+            unsafe { carrier.mounted().as_ref() }.lend_mutator(&mut *visit);
         }
     }
 
     fn handshake(&self, requester: Option<&Mutator>, visit: &mut dyn FnMut(&Mutator)) {
         while_safe(requester, || {
             for carrier in vm().threads.carriers() {
-                vm().threads.handshake(&carrier, |t| visit(t.mutator()));
+                vm().threads.handshake(&carrier, |t| t.lend_mutator(&mut *visit));
             }
         });
     }

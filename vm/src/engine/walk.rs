@@ -5,11 +5,12 @@
 
 use std::ops::ControlFlow::{self, Continue};
 
+use molt_classfile::monitors_held;
 use molt_gc_api::Object;
 
-use super::code::{self, CompiledFrame};
+use super::code::{self, Activation, CompiledFrame};
 use super::interp::{Frame, Role, newest_frame};
-use crate::model::ClassRef;
+use crate::model::{ClassRef, MethodRef};
 use crate::runtime::JavaFrame;
 use crate::thread::Thread;
 
@@ -28,7 +29,26 @@ impl PhysicalFrame {
         match *self {
             // SAFETY: the frame is valid during the walk.
             Self::Interpreted(frame, _) => unsafe { (*frame).position() }.into_iter().try_for_each(visit),
-            Self::Compiled(frame) => frame.activations().try_for_each(visit),
+            Self::Compiled(frame) => frame.activations().map(|it| (it.method, it.bci)).try_for_each(visit),
+        }
+    }
+
+    /// Visits its activations, newest first, each with the number of entries into monitors that it has
+    /// open. The thread's newest may have one fewer, as it enters or leaves a synchronized method.
+    pub fn each_with_lock_count(&self, visit: &mut dyn FnMut(JavaFrame, usize)) {
+        match *self {
+            Self::Interpreted(frame, _) => {
+                // SAFETY: the frame is valid during the walk.
+                if let Some((method, bci)) = unsafe { (*frame).position() } {
+                    visit(JavaFrame { method, bci }, lock_sites(method, bci).count());
+                }
+            }
+            Self::Compiled(frame) => {
+                frame.activations().for_each(|it @ &Activation { method, bci, .. }| {
+                    let taken = lock_sites(method, bci).filter(|&site| !frame.elides_lock(it, site));
+                    visit(JavaFrame { method, bci }, taken.count());
+                })
+            }
         }
     }
 
@@ -45,6 +65,12 @@ impl PhysicalFrame {
             }
         }
     }
+}
+
+/// Where a method entered the monitors that it holds at `bci`. Its own counts as entered at zero.
+fn lock_sites(method: MethodRef, bci: u16) -> impl Iterator<Item = u16> {
+    let blocks = method.code().map(|code| monitors_held(&code, bci.into())).unwrap_or_default();
+    method.is_synchronized().then_some(0).into_iter().chain(blocks.into_iter().map(|site| site as u16))
 }
 
 /// What a stack keeps alive.

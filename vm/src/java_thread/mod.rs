@@ -1,5 +1,6 @@
 //! The life of a platform `java.lang.Thread`: starting, attaching and ending.
 
+mod measure;
 mod report;
 mod trace;
 
@@ -13,7 +14,8 @@ use crate::runtime::{
 };
 use crate::thread::{Signals, Thread};
 
-pub use report::{Report, Reports, cpu_time, os_id};
+pub use measure::{allocated_bytes, are_delays_timed, cpu_time, os_id, time_delays};
+pub use report::{HeldMonitor, Report, Reports};
 pub use trace::frames;
 
 const THREAD: &str = "java/lang/Thread";

@@ -1,16 +1,19 @@
-//! What each platform thread is doing, for thread dumps and `ThreadMXBean`: its frames, the locks that it
+//! What each thread is doing, for thread dumps and `ThreadMXBean`: its frames, the locks that it
 //! holds and the one that it waits for.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use molt_gc_api::Object;
+
 use super::all;
-use super::trace::{inspect, visible_frames};
+use super::trace::{CARRIER, inspect, lock_depths, visible_frames};
+use crate::continuation;
 use crate::heap::{Local, Obj};
 use crate::model::MethodRef;
-use crate::runtime;
-use crate::runtime::known::{KnownClass, KnownField};
-use crate::runtime::sync::{Status, signals_of};
+use crate::runtime::known::{KnownClass, KnownField, KnownMethod};
+use crate::runtime::sync::{self, Status, signals_of};
+use crate::runtime::{self, Result};
 use crate::thread::Thread;
 
 const SYNCHRONIZER_CLASS: &str = "java/util/concurrent/locks/AbstractOwnableSynchronizer";
@@ -18,52 +21,101 @@ const SYNCHRONIZER_CLASS: &str = "java/util/concurrent/locks/AbstractOwnableSync
 static SYNCHRONIZER: KnownClass = KnownClass::new(SYNCHRONIZER_CLASS);
 static OWNER: KnownField = KnownField::new(SYNCHRONIZER_CLASS, "exclusiveOwnerThread");
 static PARK_BLOCKER: KnownField = KnownField::new("java/lang/Thread", "parkBlocker");
+static CONTINUATION: KnownField = KnownField::new("java/lang/VirtualThread", "cont");
+static IS_ALIVE: KnownMethod = KnownMethod::new("java/lang/Thread", "isAlive", "()Z");
 
 /// One thread at one moment. Its handles belong to the scope in which it was taken.
 pub struct Report {
     pub thread: Local,
     pub status: Status,
+    /// The platform thread that a virtual one is mounted on.
+    pub carrier: Option<Local>,
     pub frames: Vec<(MethodRef, u16)>,
-    /// The monitors that it owns, newest first.
-    pub monitors: Vec<Local>,
+    /// One for each entry into a monitor that it owns, newest first.
+    pub monitors: Vec<HeldMonitor>,
     /// The monitor that it is entering or waiting on, or the object for which it parked.
     pub awaited: Option<Local>,
     pub times_blocked: u64,
     pub times_waited: u64,
+    /// How long it has been blocked and how long it has waited, if [that is timed](super::time_delays).
+    pub delays: Option<[Duration; 2]>,
+}
+
+#[derive(Clone, Copy)]
+pub struct HeldMonitor {
+    pub object: Local,
+    /// The index of the frame that entered it, if that is one of the report's.
+    pub depth: Option<usize>,
 }
 
 /// Every live platform thread, each stopped in its turn.
 pub struct Reports(pub Vec<Report>);
 
 impl Report {
+    /// Of a platform or a virtual thread. `None` if it is not alive.
+    pub fn of_any(t: &mut Thread, thread: Local) -> Result<Option<Self>> {
+        if !sync::is_virtual(thread.get(t)) {
+            return Ok(Self::take(t, thread));
+        }
+        while IS_ALIVE.call(t, &[thread.into()])?.int() != 0 {
+            let unmounted = sync::while_suspended(t, thread, |t, status| {
+                let read = |context: &Thread| Self::read(t, thread, status, Some(context));
+                // SAFETY: the thread is suspended, and reading reaches no safepoint.
+                unsafe { continuation::with_parked(thread.get(t).get_ref(&CONTINUATION)?, read) }
+            })?;
+            if let Some(report) = unmounted.or_else(|| Self::take(t, thread)) {
+                return Ok(Some(report));
+            }
+            if !sync::has_run(thread.get(t)) {
+                return Ok(Some(Self::read(t, thread, Status::Runnable, None)));
+            }
+            t.blocking(std::thread::yield_now);
+        }
+        Ok(None)
+    }
+
+    /// `None` unless the thread is alive and mounted.
     fn take(t: &mut Thread, thread: Local) -> Option<Self> {
         inspect(t, thread, |t, context| {
-            let signals = signals_of(thread.get(t))?;
-            let status = Status::of(thread.get(t));
-            // SAFETY: the other thread is stopped, and its roots are current.
-            let adopt = |object| unsafe { Obj::adopt(t, object) };
-            let monitor = context.and_then(|context| {
-                Some(Local::from_index(context.awaited_monitor.get())?.get(context).raw())
-            });
-            let held = context.into_iter().flat_map(Thread::contexts_of_java_thread);
-            // A monitor that is waited on stays on the lock stack, though it is not owned.
-            let held =
-                held.flat_map(|context| context.lock_stack.objects()).filter(|&it| Some(it) != monitor);
-            let awaited = match status {
-                Status::Parked | Status::ParkedTimed => thread.get(t).get_ref(&PARK_BLOCKER),
-                Status::Blocked | Status::Waiting | Status::WaitingTimed => monitor.and_then(adopt),
-                _ => None,
-            };
+            let carrier = sync::is_virtual(thread.get(t)).then(|| thread.get(t).get_ref(&CARRIER)).flatten();
+            let platform = carrier.unwrap_or(thread.get(t));
+            let signals = signals_of(platform)?;
             Some(Self {
-                thread,
-                status,
-                frames: context.map(|context| visible_frames(t, context)).unwrap_or_default(),
-                monitors: held.filter_map(adopt).map(Obj::local).collect(),
-                awaited: awaited.map(Obj::local),
+                carrier: carrier.map(Obj::local),
                 times_blocked: signals.times_blocked.load(Relaxed),
                 times_waited: signals.times_waited.load(Relaxed),
+                delays: super::are_delays_timed().then(|| signals.delays.lock().totals()),
+                ..Self::read(t, thread, Status::of(platform), context)
             })
         })?
+    }
+
+    /// The context does not run meanwhile, and its roots are current.
+    fn read(t: &Thread, thread: Local, status: Status, context: Option<&Thread>) -> Self {
+        // SAFETY: the address is from one of those roots.
+        let adopt = |object: Object| unsafe { Obj::adopt(t, object) }.map(Obj::local);
+        let monitor = context
+            .and_then(|context| Some(Local::from_index(context.awaited_monitor.get())?.get(context).raw()));
+        let awaited = match status {
+            Status::Parked | Status::ParkedTimed => thread.get(t).get_ref(&PARK_BLOCKER).map(Obj::local),
+            Status::Blocked | Status::Waiting | Status::WaitingTimed => monitor.and_then(adopt),
+            _ => None,
+        };
+        // A monitor that is waited on stays on the lock stack, though it is not owned.
+        let held = context.into_iter().flat_map(lock_depths).filter(|&(object, _)| Some(object) != monitor);
+        Self {
+            thread,
+            status,
+            carrier: None,
+            frames: context.map(|context| visible_frames(t, context)).unwrap_or_default(),
+            monitors: held
+                .filter_map(|(object, depth)| Some(HeldMonitor { object: adopt(object)?, depth }))
+                .collect(),
+            awaited,
+            times_blocked: 0,
+            times_waited: 0,
+            delays: None,
+        }
     }
 
     /// The `java.util.concurrent` locks that the thread owns.
@@ -96,7 +148,7 @@ impl Reports {
             let is_ownable = awaited.is_instance_of(SYNCHRONIZER.if_loaded()?);
             return is_ownable.then(|| awaited.get_ref(&OWNER))?.map(Obj::local);
         }
-        let owns = |other: &&Report| other.monitors.iter().any(|monitor| monitor.get(t) == awaited);
+        let owns = |other: &&Report| other.monitors.iter().any(|monitor| monitor.object.get(t) == awaited);
         self.0.iter().find(owns).map(|owner| owner.thread)
     }
 
@@ -126,22 +178,6 @@ fn cycles(next: &[Option<usize>]) -> Vec<Vec<usize>> {
         path.iter().position(|&earlier| earlier == node).map(|first| path.split_off(first))
     };
     (0..next.len()).filter_map(cycle_from).collect()
-}
-
-/// The kernel's id of a live platform thread.
-pub fn os_id(java_thread: Obj<'_>) -> Option<i32> {
-    signals_of(java_thread).map(|signals| signals.os_id.load(Relaxed))
-}
-
-/// The processor time that a live platform thread has used, in all or outside the kernel.
-pub fn cpu_time(java_thread: Obj<'_>, user_only: bool) -> Option<Duration> {
-    // Linux names a thread's clock by the complement of its id, above three bits for the sort of clock.
-    let (user, scheduled) = (0b101, 0b110);
-    let clock = match os_id(java_thread)? {
-        0 => return Some(Duration::ZERO),
-        id => !id << 3 | if user_only { user } else { scheduled },
-    };
-    crate::clock::read(clock).map(Duration::from_nanos)
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Those who watch the VM and its collector, and change neither: logs, statistics, verification and dumps.
 
 pub mod dump;
+mod histogram;
 mod log;
 mod statistics;
 mod verify;
@@ -20,7 +21,8 @@ use dump::Occasion;
 use log::Logs;
 use statistics::Activity;
 
-pub use statistics::{CycleRecord, Spaces};
+pub use histogram::{Population, histogram};
+pub use statistics::{CollectorStatistics, CycleRecord, Spaces, Tallies, Tally, hotspot_pools};
 
 static OBSERVERS: OnceLock<Arc<Observers>> = OnceLock::new();
 

@@ -1,12 +1,13 @@
 //! What the collector has done so far, as the management beans tell it.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use molt_gc_api::{Cause, Event, Nanos, SpaceUsage, Usage};
 use parking_lot::{Condvar, Mutex};
 
 use crate::clock::now;
+use crate::heap::heap;
 
 /// If a listener falls this far behind, the oldest cycles are not announced.
 const MOST_UNANNOUNCED: usize = 1024;
@@ -14,25 +15,72 @@ const MOST_UNANNOUNCED: usize = 1024;
 /// The heap's spaces, by name.
 pub type Spaces = Vec<(String, Usage)>;
 
+/// Sums the spaces into the pools that HotSpot would have.
+pub fn hotspot_pools(spaces: &Spaces) -> Spaces {
+    let (declared, mut pools) = (heap().collector.hotspot_names().pools, Spaces::new());
+    for (space, usage) in spaces {
+        let name = declared.iter().find(|pool| *pool.space == **space).map_or(&**space, |pool| &pool.name);
+        match pools.iter_mut().find(|(known, _)| known == name) {
+            Some((_, sum)) => *sum = *sum + *usage,
+            None => pools.push((name.into(), *usage)),
+        }
+    }
+    pools
+}
+
 #[derive(Clone, Debug)]
 pub struct CycleRecord {
-    /// Counts finished cycles from one.
+    /// As in the logs.
     pub number: u64,
     pub name: String,
     pub cause: Cause,
     pub start: Nanos,
     pub end: Nanos,
+    pub paused: Nanos,
     pub before: Spaces,
     pub after: Spaces,
 }
 
+/// The sums of some cycles. A pause counts as soon as it has ended.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    pub cycles: u64,
+    pub elapsed: Nanos,
+    pub pauses: u64,
+    pub paused: Nanos,
+}
+
+/// By the name of the cycles. A pause that belongs to none has the empty name.
+#[derive(Clone, Debug, Default)]
+pub struct Tallies(BTreeMap<String, Tally>);
+
+impl Tallies {
+    /// Of the cycles whose names start so.
+    pub fn sum(&self, prefix: &str) -> Tally {
+        let chosen = self.0.iter().filter(|(name, _)| name.starts_with(prefix));
+        chosen.fold(Tally::default(), |sum, (_, tally)| Tally {
+            cycles: sum.cycles + tally.cycles,
+            elapsed: sum.elapsed + tally.elapsed,
+            pauses: sum.pauses + tally.pauses,
+            paused: sum.paused + tally.paused,
+        })
+    }
+
+    fn named(&mut self, name: &str) -> &mut Tally {
+        self.0.entry(name.into()).or_default()
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct CollectorStatistics {
-    pub paused: Nanos,
-    pub last: Option<CycleRecord>,
+    pub tallies: Tallies,
+    /// The latest finished cycle of each name, oldest first.
+    pub latest: Vec<CycleRecord>,
+    /// Why the newest of the unfinished cycles runs.
+    pub current_cause: Option<Cause>,
     /// When the last cycle ended that had to cover the whole heap; zero before the first.
     pub whole_heap_seen: Nanos,
-    /// Each space at the fullest that a collection has found it.
+    /// Each space, and each of [HotSpot's pools](hotspot_pools), at the fullest that a collection has found it.
     pub peaks: Spaces,
 }
 
@@ -43,7 +91,7 @@ struct State {
     /// The latest outermost phase to end, since a cycle last began.
     last_phase: String,
     /// `None` while nobody listens.
-    unannounced: Option<VecDeque<CycleRecord>>,
+    unannounced: Option<VecDeque<(CycleRecord, Tallies)>>,
 }
 
 #[derive(Default)]
@@ -54,7 +102,11 @@ pub struct Activity {
 
 impl Activity {
     pub fn statistics(&self) -> CollectorStatistics {
-        self.state.lock().statistics.clone()
+        let state = self.state.lock();
+        CollectorStatistics {
+            current_cause: state.open.last().map(|cycle| cycle.cause),
+            ..state.statistics.clone()
+        }
     }
 
     /// What the collector is doing, in words. It does not wait long, since the caller may have crashed.
@@ -75,20 +127,17 @@ impl Activity {
         self.state.lock().statistics.peaks.retain(|(name, _)| name != space);
     }
 
-    /// Says whether to keep finished cycles for [`Self::next_finished_cycle`].
-    pub fn announce_cycles(&self, wanted: bool) {
-        self.state.lock().unannounced = wanted.then(VecDeque::new);
+    /// Keeps finished cycles from now on, for [`Self::next_finished_cycle`].
+    pub fn announce_cycles(&self) {
+        self.state.lock().unannounced.get_or_insert_default();
     }
 
-    /// Waits for one. The caller is in the safe state.
-    pub fn next_finished_cycle(&self) -> CycleRecord {
+    /// Waits a while for one, and returns it with the tallies as it left them. The caller is in the safe state.
+    pub fn next_finished_cycle(&self, patience: Duration) -> Option<(CycleRecord, Tallies)> {
         let mut state = self.state.lock();
-        loop {
-            match state.unannounced.as_mut().and_then(VecDeque::pop_front) {
-                Some(cycle) => return cycle,
-                None => self.finished.wait(&mut state),
-            }
-        }
+        let has_none = |state: &mut State| state.unannounced.as_ref().is_none_or(VecDeque::is_empty);
+        self.finished.wait_while_for(&mut state, has_none, patience);
+        state.unannounced.as_mut()?.pop_front()
     }
 
     pub(super) fn count(&self, event: &Event<'_>) {
@@ -104,6 +153,7 @@ impl Activity {
                     cause,
                     start: now(),
                     end: 0,
+                    paused: 0,
                     before,
                     after,
                 });
@@ -111,7 +161,7 @@ impl Activity {
             Event::Phase { name, depth: 0, .. } => {
                 name.as_str().clone_into(&mut self.state.lock().last_phase)
             }
-            Event::Pause { duration, .. } => self.state.lock().statistics.paused += duration,
+            Event::Pause { cycle, duration, .. } => self.state.lock().count_pause(cycle, duration),
             Event::CycleEnd { cycle, spaces } => {
                 self.state.lock().finish(cycle, &spaces);
                 self.finished.notify_one();
@@ -122,27 +172,40 @@ impl Activity {
 }
 
 impl State {
+    fn count_pause(&mut self, cycle: u64, duration: Nanos) {
+        let name = self.open.iter_mut().find(|open| open.number == cycle).map_or("", |open| {
+            open.paused += duration;
+            &open.name
+        });
+        let tally = self.statistics.tallies.named(name);
+        tally.pauses += 1;
+        tally.paused += duration;
+    }
+
     fn finish(&mut self, cycle: u64, spaces: &[SpaceUsage<'_>]) {
         let Some(begun) = self.open.extract_if(.., |open| open.number == cycle).next() else { return };
-        let number = self.statistics.last.as_ref().map_or(1, |last| last.number + 1);
-        let record = CycleRecord { number, end: now(), after: self.statistics.observe(spaces), ..begun };
+        let record = CycleRecord { end: now(), after: self.statistics.observe(spaces), ..begun };
+        let tally = self.statistics.tallies.named(&record.name);
+        tally.cycles += 1;
+        tally.elapsed += record.end - record.start;
         if let Some(queue) = &mut self.unannounced {
             if queue.len() == MOST_UNANNOUNCED {
                 queue.pop_front();
             }
-            queue.push_back(record.clone());
+            queue.push_back((record.clone(), self.statistics.tallies.clone()));
         }
         if record.cause.demands_full_collection() {
             self.statistics.whole_heap_seen = record.end;
         }
-        self.statistics.last = Some(record);
+        self.statistics.latest.retain(|earlier| earlier.name != record.name);
+        self.statistics.latest.push(record);
     }
 }
 
 impl CollectorStatistics {
     fn observe(&mut self, spaces: &[SpaceUsage<'_>]) -> Spaces {
         let spaces: Spaces = spaces.iter().map(|space| (space.name.as_str().into(), space.usage)).collect();
-        for (name, usage) in &spaces {
+        for (name, usage) in spaces.iter().chain(&hotspot_pools(&spaces)) {
             match self.peaks.iter_mut().find(|(known, _)| known == name) {
                 Some((_, peak)) if usage.used > peak.used => *peak = *usage,
                 Some(_) => {}

@@ -72,5 +72,9 @@ fn allocate_slowly(t: &mut Thread, class: ClassRef, request: Allocation) -> Resu
         }
         with_collector(t, |collector, t| collector.allocate(t.mutator(), request)).unwrap_or(Object::NULL)
     });
-    if object.is_null() { Err(throw_out_of_memory(t, "Java heap space")) } else { Ok(object) }
+    if object.is_null() {
+        return Err(throw_out_of_memory(t, "Java heap space"));
+    }
+    t.carrier().allocation.add(request.size);
+    Ok(object)
 }

@@ -117,7 +117,7 @@ pub(crate) fn with_collector<R>(
     t: &mut Thread,
     call: impl FnOnce(&dyn Collector, &Thread) -> R,
 ) -> Option<R> {
-    heap().while_open(|collector| call(collector, t)).or_else(|| {
+    heap().while_open(|collector| t.lend_mutator(|_| call(collector, t))).or_else(|| {
         t.blocking(|| vm().stay_out_of_exit());
         None
     })

@@ -11,8 +11,10 @@ use std::sync::atomic::{AtomicPtr, AtomicU32};
 use std::time::Duration;
 
 use molt_gc_api::Collector;
+use molt_gc_api::fast_path::AllocationShape;
 use parking_lot::Mutex;
 
+use super::allocation::AllocationMeter;
 use super::{PlainSlot, STOP, Signals, Thread, futex};
 
 const SAFE: u32 = 1;
@@ -37,10 +39,11 @@ pub struct Carrier {
     /// `Thread.currentCarrierThread()`.
     pub java_thread: PlainSlot,
     pub(crate) signals: &'static Signals,
+    pub(crate) allocation: AllocationMeter,
     collector: &'static dyn Collector,
 }
 
-// SAFETY: other threads touch the plain slot only while the carrier is suspended.
+// SAFETY: other threads touch the plain slot and the meter only while the carrier is suspended.
 unsafe impl Sync for Carrier {}
 
 impl Carrier {
@@ -51,13 +54,18 @@ impl Carrier {
     pub(crate) const ONE_SUSPENSION: u32 = ONE_SUSPENSION;
 
     /// A carrier in the safe state.
-    pub(super) fn new(signals: &'static Signals, collector: &'static dyn Collector) -> Self {
+    pub(super) fn new(
+        signals: &'static Signals,
+        collector: &'static dyn Collector,
+        shape: AllocationShape,
+    ) -> Self {
         Self {
             state: AtomicU32::new(SAFE),
             mounted: AtomicPtr::default(),
             handshake: Mutex::new(()),
             java_thread: PlainSlot::default(),
             signals,
+            allocation: AllocationMeter::new(shape),
             collector,
         }
     }
@@ -121,7 +129,7 @@ impl Carrier {
                 }
             } else if self.state.compare_exchange(state, 0, SeqCst, Relaxed).is_ok() {
                 if state & NEEDS_REPAIR != 0 {
-                    self.collector.repair_thread(thread.mutator());
+                    thread.lend_mutator(|mutator| self.collector.repair_thread(mutator));
                 }
                 return;
             }
@@ -180,7 +188,7 @@ impl Carrier {
     /// Makes a stopped thread's repair for it, if that is still due.
     pub(super) fn repair_if_due(&self, stopped: &Thread) {
         if self.state.fetch_and(!NEEDS_REPAIR, SeqCst) & NEEDS_REPAIR != 0 {
-            self.collector.repair_thread(stopped.mutator());
+            stopped.lend_mutator(|mutator| self.collector.repair_thread(mutator));
         }
     }
 }

@@ -1,4 +1,6 @@
 //! The monitors that one context holds. They travel with a continuation from carrier to carrier.
+//!
+//! Each entry into a monitor has its own record, so the records line up with the frames that made them.
 
 use std::cell::{Cell, UnsafeCell};
 use std::mem::offset_of;
@@ -9,12 +11,14 @@ use molt_gc_api::Object;
 #[repr(C)]
 pub struct Held {
     pub object: Object,
-    /// How often the monitor was entered after the first time.
-    pub reentries: u64,
+    /// One if an older record has the same monitor, and otherwise zero.
+    is_reentry: u32,
+    /// One if JNI or the VM entered it, and zero if a frame did.
+    is_frameless: u32,
 }
 
 /// Lies below each stack's first entry, so that the newest entry can be read without a test.
-static BOTTOM: Held = Held { object: Object::NULL, reentries: 0 };
+static BOTTOM: Held = Held { object: Object::NULL, is_reentry: 0, is_frameless: 0 };
 
 const FIRST_CAPACITY: usize = 4;
 
@@ -61,9 +65,9 @@ impl LockStack {
         self.position(object).is_some()
     }
 
-    /// Newest first.
-    pub(crate) fn objects(&self) -> impl Iterator<Item = Object> {
-        self.entries().iter().rev().map(|entry| entry.get().object)
+    /// Each monitor and whether a frame entered it, oldest first.
+    pub(crate) fn records(&self) -> impl Iterator<Item = (Object, bool)> {
+        self.entries().iter().map(|entry| (entry.get().object, entry.get().is_frameless == 0))
     }
 
     /// Null if no monitor is held.
@@ -73,11 +77,16 @@ impl LockStack {
 
     #[inline]
     pub(crate) fn push(&self, object: Object) {
+        self.record(object, false);
+    }
+
+    #[inline]
+    fn record(&self, object: Object, is_reentry: bool) {
         if self.top == self.limit {
             self.grow();
         }
         // SAFETY: `top` is below `limit`, so it is in the storage.
-        unsafe { self.top.get().write(Held { object, reentries: 0 }) };
+        unsafe { self.top.get().write(Held { object, is_reentry: is_reentry.into(), is_frameless: 0 }) };
         self.top.set(self.top.get().wrapping_add(1));
     }
 
@@ -91,25 +100,32 @@ impl LockStack {
         self.limit.set(storage.as_mut_ptr().wrapping_add(storage.len()));
     }
 
-    /// Counts another entry, if the monitor is on this stack.
+    /// Records another entry, if the monitor is on this stack.
     #[inline]
     pub(crate) fn reenter(&self, object: Object) -> bool {
-        let Some(index) = self.position(object) else { return false };
-        self.entries()[index].update(|held| Held { reentries: held.reentries + 1, ..held });
-        true
+        self.contains(object).then(|| self.record(object, true)).is_some()
     }
 
     /// Undoes one entry, and tells whether it was the outermost. `None` if the monitor is not here.
     #[inline]
     pub(crate) fn leave(&self, object: Object) -> Option<bool> {
         let from_there = &self.entries()[self.position(object)?..];
-        let Some(reentries) = from_there[0].get().reentries.checked_sub(1) else {
-            from_there.windows(2).for_each(|pair| pair[0].set(pair[1].get()));
-            self.top.set(self.top.get().wrapping_sub(1));
-            return Some(true);
-        };
-        from_there[0].set(Held { object, reentries });
-        Some(false)
+        let was_outermost = from_there[0].get().is_reentry == 0;
+        from_there.windows(2).for_each(|pair| pair[0].set(pair[1].get()));
+        self.top.set(self.top.get().wrapping_sub(1));
+        Some(was_outermost)
+    }
+
+    /// Notes that no frame made the monitor's newest entry.
+    pub(crate) fn disown(&self, object: Object) {
+        if let Some(index) = self.position(object) {
+            self.entries()[index].update(|held| Held { is_frameless: 1, ..held });
+        }
+    }
+
+    /// Moves the newest record below `count` others, of which none has its monitor.
+    pub fn backdate(&self, count: usize) {
+        self.entries().windows(2).rev().take(count).for_each(|pair| pair[0].swap(&pair[1]));
     }
 
     pub(crate) fn visit(&self, visit: &mut dyn FnMut(*mut Object)) {
@@ -126,7 +142,7 @@ mod tests {
     }
 
     #[test]
-    fn counts_reentries_below_the_top() {
+    fn only_the_first_entry_is_outermost() {
         let stack = LockStack::default();
         assert!(!stack.reenter(object(1)));
         stack.push(object(1));
@@ -136,6 +152,19 @@ mod tests {
         assert_eq!(stack.leave(object(1)), Some(true));
         assert_eq!(stack.leave(object(1)), None);
         assert_eq!(stack.newest(), object(2));
+    }
+
+    #[test]
+    fn records_stay_in_the_order_of_entry() {
+        let stack = LockStack::default();
+        stack.push(object(1));
+        stack.push(object(2));
+        stack.disown(object(2));
+        stack.reenter(object(1));
+        stack.push(object(3));
+        stack.backdate(2);
+        let expected = [(1, true), (3, true), (2, false), (1, true)];
+        assert!(stack.records().eq(expected.map(|(number, has_frame)| (object(number), has_frame))));
     }
 
     #[test]

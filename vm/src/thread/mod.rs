@@ -4,7 +4,9 @@
 //! a yield, after which another [`Carrier`] may be running it. Whatever can reach a safepoint takes
 //! `&mut Thread`, and raw references borrow `&Thread`, so none of them survives a collection.
 
+mod allocation;
 mod carrier;
+mod contention;
 mod cpu;
 pub(crate) mod futex;
 mod lock_stack;
@@ -22,6 +24,7 @@ use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use molt_gc_api::{Mutator, Object};
 
 pub use carrier::Carrier;
+pub(crate) use contention::{Delay, Delays};
 pub use lock_stack::LockStack;
 pub use owner::{Pinned, StackOwner};
 pub use registry::{Attachment, Threads};
@@ -138,6 +141,17 @@ impl Thread {
     #[inline(always)]
     pub fn mutator(&self) -> &Mutator {
         &self.mutator
+    }
+
+    /// Makes a call in which the collector may replace the allocation buffers of this thread, which is the
+    /// caller or is stopped.
+    pub(crate) fn lend_mutator<R>(&self, call: impl FnOnce(&Mutator) -> R) -> R {
+        self.carrier().allocation.lend(self.mutator(), || call(self.mutator()))
+    }
+
+    /// How many bytes have been allocated on this context's carrier, which is the caller or is stopped.
+    pub(crate) fn allocated_bytes(&self) -> u64 {
+        self.carrier().allocation.read(self.mutator())
     }
 
     #[inline(always)]

@@ -3,10 +3,11 @@
 use std::io;
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::*;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::{Duration, Instant};
 
+use molt_gc_api::fast_path::AllocationShape;
 use molt_gc_api::{Collector, Nanos};
 use parking_lot::lock_api::RawRwLock as _;
 use parking_lot::{Mutex, RawRwLock};
@@ -27,6 +28,9 @@ pub struct Threads {
     /// Two threads that had stopped each other could neither go on to inspect the other.
     inspecting: Mutex<()>,
     collector: &'static dyn Collector,
+    allocation: AllocationShape,
+    /// What the threads that have left allocated.
+    departed_bytes: AtomicU64,
     /// For threads that C code made.
     stack_size: usize,
     /// Counts the times that compiled code's entry barriers were armed. Each running context has a copy.
@@ -36,9 +40,37 @@ pub struct Threads {
 }
 
 impl Threads {
-    pub(crate) fn new(collector: &'static dyn Collector, stack_size: usize) -> Self {
-        let (carriers, inspecting, code_epoch, signals, cpu) = Default::default();
-        Self { world: RawRwLock::INIT, carriers, inspecting, collector, stack_size, code_epoch, signals, cpu }
+    pub(crate) fn new(
+        collector: &'static dyn Collector,
+        allocation: AllocationShape,
+        stack_size: usize,
+    ) -> Self {
+        let (carriers, inspecting, departed_bytes, code_epoch, signals, cpu) = Default::default();
+        let world = RawRwLock::INIT;
+        Self {
+            world,
+            carriers,
+            inspecting,
+            collector,
+            allocation,
+            departed_bytes,
+            stack_size,
+            code_epoch,
+            signals,
+            cpu,
+        }
+    }
+
+    /// What all threads have allocated, ended ones too. The caller is unattached or safe.
+    pub fn allocated_bytes(&self) -> u64 {
+        let (departed, carriers) = {
+            let carriers = self.carriers.lock();
+            (self.departed_bytes.load(Relaxed), carriers.clone())
+        };
+        let bytes_of = |carrier: &Arc<Carrier>| {
+            self.handshake(carrier, Thread::allocated_bytes).unwrap_or_else(|| carrier.allocation.counted())
+        };
+        departed + carriers.iter().map(bytes_of).sum::<u64>()
     }
 
     /// Starts a new epoch. The world is stopped.
@@ -105,14 +137,14 @@ impl Threads {
     fn attach_with(&'static self, signals: &'static Signals, slots: Reservation) -> Attachment {
         // SAFETY: `gettid` has no precondition.
         signals.os_id.store(unsafe { libc::gettid() }, Relaxed);
-        let carrier = Arc::new(Carrier::new(signals, self.collector));
+        let carrier = Arc::new(Carrier::new(signals, self.collector, self.allocation));
         let thread = Box::leak(Box::new(Thread::new(StackBounds::of_os_thread(&slots))));
         carrier.mount(thread);
         Carrier::set_current(Some(&carrier));
         self.between_safepoints(|| {
             thread.code_epoch = self.code_epoch.load(SeqCst).into();
             self.cpu.note_vm_thread();
-            self.collector.attach(thread.mutator());
+            thread.lend_mutator(|mutator| self.collector.attach(mutator));
             self.carriers.lock().push(carrier.clone());
         });
         Attachment { threads: self, carrier, thread: thread.into(), _slots: slots }
@@ -217,9 +249,12 @@ impl Drop for Attachment {
     fn drop(&mut self) {
         self.threads.handshake(&self.carrier, |thread| {
             self.carrier.repair_if_due(thread);
+            self.carrier.allocation.hand_over(thread.mutator());
             self.threads.collector.detach(thread.mutator());
             self.threads.cpu.note_vm_thread_ending();
-            self.threads.carriers.lock().retain(|other| !Arc::ptr_eq(other, &self.carrier));
+            let mut carriers = self.threads.carriers.lock();
+            self.threads.departed_bytes.fetch_add(self.carrier.allocation.counted(), Relaxed);
+            carriers.retain(|other| !Arc::ptr_eq(other, &self.carrier));
         });
         Carrier::set_current(None);
         self.threads.signals.give_back(self.carrier.signals);

@@ -2,12 +2,12 @@
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64};
 use std::time::Instant;
 
 use parking_lot::Mutex;
 
-use super::futex;
+use super::{Delays, futex};
 use crate::model::Global;
 
 /// The part of an OS thread that others may use without stopping it. These are reused and never
@@ -24,6 +24,8 @@ pub(crate) struct Signals {
     pub os_id: AtomicI32,
     pub times_blocked: AtomicU64,
     pub times_waited: AtomicU64,
+    /// Kept up only while [`SignalsPool::times_delays`] is set.
+    pub delays: Mutex<Delays>,
 }
 
 /// Every [`Signals`] that was ever made.
@@ -31,6 +33,7 @@ pub(crate) struct Signals {
 pub(crate) struct SignalsPool {
     pub all: Mutex<Vec<&'static Signals>>,
     unused: Mutex<Vec<&'static Signals>>,
+    pub times_delays: AtomicBool,
 }
 
 impl SignalsPool {
@@ -47,6 +50,7 @@ impl SignalsPool {
         signals.os_id.store(0, SeqCst);
         signals.times_blocked.store(0, SeqCst);
         signals.times_waited.store(0, SeqCst);
+        *signals.delays.lock() = Delays::default();
         self.unused.lock().push(signals);
     }
 }

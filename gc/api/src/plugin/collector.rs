@@ -7,7 +7,7 @@ use super::{Callback, CollectorTable, FastPathLists};
 use crate::fast_path::{Op, Program};
 use crate::{
     Access, Allocation, Capabilities, Cause, Collector, Encoding, FastPaths, GlobalSlot, HeapDescription,
-    HeapSlot, Layout, List, Mutator, Object, PlainSlot, SpaceUsage, Usage,
+    HeapSlot, HotSpotNames, Layout, List, Mutator, Object, PlainSlot, SpaceUsage, Usage,
 };
 
 bridge! {
@@ -84,6 +84,7 @@ pub(super) fn export(collector: Box<dyn Collector>) -> *const CollectorTable {
                 compare_exchange: List::new(&paths.compare_exchange.0),
             },
             destroy: Some(destroy),
+            hotspot_names: collector.hotspot_names(),
             ..CollectorTable::forwarding(state.cast())
         };
         &raw const (*state).table
@@ -178,6 +179,10 @@ impl Collector for ForeignCollector {
 
     fn fast_paths(&self) -> FastPaths {
         self.paths.clone()
+    }
+
+    fn hotspot_names(&self) -> HotSpotNames {
+        self.table.hotspot_names
     }
 
     fn usage(&self) -> Usage {

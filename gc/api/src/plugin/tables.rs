@@ -8,8 +8,8 @@ use super::Callback;
 use crate::fast_path::Op;
 use crate::{
     Access, Allocation, Budget, Capabilities, Cause, ClassTable, Encoding, Event, Fate, GlobalSlot,
-    HeapDescription, HeapSlot, Layout, List, Mutator, Nanos, Object, OptionKind, PlainSlot, Progress,
-    RootKind, RootMode, RootWalk, SpaceUsage, Step, Text, Trace, TraceSpec,
+    HeapDescription, HeapSlot, HotSpotNames, Layout, List, Mutator, Nanos, Object, OptionKind, PlainSlot,
+    Progress, RootKind, RootMode, RootWalk, SpaceUsage, Step, Text, Trace, TraceSpec,
 };
 
 /// What the program that loads a plugin offers before there is a heap.
@@ -216,6 +216,8 @@ pub struct CollectorTable {
     /// The spaces' names last as long as the collector.
     pub each_space: Option<unsafe extern "C" fn(state: *mut c_void, visit: Callback<SpaceUsage<'_>>)>,
     pub describe_heap: Option<unsafe extern "C" fn(state: *mut c_void, visit: Callback<HeapDescription<'_>>)>,
+    /// Its lists may be empty, and last as long as the collector.
+    pub hotspot_names: HotSpotNames,
 }
 
 /// The VM. No entry within its size is null.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use molt_gc_api::{
     Access, Allocation, Capabilities, Cause, Collector, Encoding, FastPaths, GlobalSlot, HeapDescription,
-    HeapSlot, Mutator, Object, PlainSlot, SpaceUsage,
+    HeapSlot, HotSpotNames, Mutator, Object, PlainSlot, SpaceUsage,
 };
 
 use super::director::{Duty, Request};
@@ -292,6 +292,10 @@ impl<M: Mover> Collector for Concurrent<M> {
 
     fn each_space<'a>(&'a self, visit: &mut dyn FnMut(SpaceUsage<'a>)) {
         visit(SpaceUsage { name: M::NAME.into(), usage: self.0.core().arena.usage() });
+    }
+
+    fn hotspot_names(&self) -> HotSpotNames {
+        M::HOTSPOT_NAMES
     }
 
     fn describe_heap(&self, visit: &mut dyn FnMut(&HeapDescription<'_>)) {

@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 use molt_gc_api::{
     Allocation, Capabilities, ClassTable, Delegate, Encoding, FastPaths, HeapConfig, HeapDescription,
-    HeapSlot, Mutator, Object, OptionKind, OptionSpec, Options,
+    HeapSlot, HotSpotNames, Mutator, Object, OptionKind, OptionSpec, Options,
 };
 use parking_lot::Mutex;
 
@@ -147,6 +147,8 @@ pub trait Mover: Send + Sync + Sized + 'static {
 
     /// Its name in thread lists and heap summaries.
     const NAME: &'static str;
+    /// What HotSpot would call it. Its one space is [`NAME`](Self::NAME), and its cycles are `Concurrent`.
+    const HOTSPOT_NAMES: HotSpotNames = HotSpotNames::NONE;
     /// What it allows the VM to leave out.
     const CAPABILITIES: Capabilities = Capabilities::empty();
     /// Whether a cycle finishes in a pause once allocation has failed. If not, only allocators wait.

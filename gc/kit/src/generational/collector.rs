@@ -5,7 +5,7 @@ use std::sync::Arc;
 use molt_gc_api::fast_path::{Shapes, StoreShape};
 use molt_gc_api::{
     Allocation, Capabilities, Cause, ClassTable, Collector, ConfigError, Delegate, Encoding, FastPaths,
-    HeapConfig, HeapDescription, HeapSlot, Mutator, Object, SpaceUsage,
+    HeapConfig, HeapDescription, HeapSlot, HotSpotNames, Mutator, Object, SpaceUsage,
 };
 use parking_lot::Mutex;
 
@@ -268,6 +268,10 @@ impl<P: Policy> Collector for Generational<P> {
         let young_bytes: usize = young.iter().map(|space| space.capacity()).sum();
         young.into_iter().for_each(|space| visit(space.usage(space.capacity())));
         visit(old.usage(self.sizing.max_heap().saturating_sub(young_bytes)));
+    }
+
+    fn hotspot_names(&self) -> HotSpotNames {
+        P::HOTSPOT_NAMES
     }
 
     fn describe_heap(&self, visit: &mut dyn FnMut(&HeapDescription<'_>)) {

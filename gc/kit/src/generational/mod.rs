@@ -15,7 +15,7 @@ pub mod options;
 mod scavenge;
 mod sizing;
 
-use molt_gc_api::{Header, Object};
+use molt_gc_api::{Header, HotSpotNames, Object};
 
 pub use collector::Generational;
 pub use heap::Heap;
@@ -26,6 +26,9 @@ use crate::{Cycle, Slots};
 
 /// What a [`Generational`] collector decides. Each method is called with the world stopped.
 pub trait Policy: Send + 'static {
+    /// What HotSpot would call it. Its spaces are `Eden`, `Survivor 0`, `Survivor 1` and `Old`, and its cycles `Young` and `Full`.
+    const HOTSPOT_NAMES: HotSpotNames = HotSpotNames::NONE;
+
     /// Empties eden and the occupied survivor space, through [`Scavenge::run`] and [`Scavenge::finish`].
     /// Returns the sizes that the spaces should have from now on.
     ///

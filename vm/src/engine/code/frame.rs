@@ -37,6 +37,9 @@ pub struct FrameTables {
     /// In the order of their offsets.
     pub calls: Box<[CallSite]>,
     pub activations: Box<[Activation]>,
+    /// The activations at which the bytecode enters a monitor and the code does not. A synchronized
+    /// method enters its own at index zero.
+    pub elided_locks: Box<[u32]>,
     /// Indices of words in the area.
     pub roots: Box<[u16]>,
     /// How many bytes below the frame pointer the area starts. It holds references and deoptimised values.
@@ -83,11 +86,17 @@ impl CompiledFrame {
     }
 
     /// The frame's methods and positions, innermost first.
-    pub fn activations(&self) -> impl Iterator<Item = (MethodRef, u16)> {
+    pub fn activations(&self) -> impl Iterator<Item = &Activation> {
         let (tables, call) = self.call();
         let at = |index: u32| &tables.activations[index as usize];
         std::iter::successors(call.map(|call| at(call.activation)), move |inner| inner.caller.map(at))
-            .map(|activation| (activation.method, activation.bci))
+    }
+
+    /// Whether the code left out the entry into a monitor that this activation made at `bci`.
+    pub fn elides_lock(&self, activation: &Activation, bci: u16) -> bool {
+        let tables = &self.code().body().frames;
+        let mut elided = tables.elided_locks.iter().map(|&index| &tables.activations[index as usize]);
+        elided.any(|lock| (lock.method, lock.bci, lock.caller) == (activation.method, bci, activation.caller))
     }
 
     pub fn area(&self) -> *mut u64 {

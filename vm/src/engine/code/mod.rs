@@ -35,7 +35,9 @@ pub use frame::{Activation, CallSite, CompiledFrame, FrameTables, ServiceCall, S
 pub(crate) use history::forward;
 pub use history::{Loss, compilations};
 pub(crate) use table::{CodeTable, outdate};
-pub use table::{assumptions_broken, begin_cycle, capacity, sweep, visit, visit_young};
+pub use table::{
+    add_compile_time, assumptions_broken, begin_cycle, capacity, compile_time, sweep, visit, visit_young,
+};
 pub use x64::{
     CALLEE_SAVED, STANDARD_MODE, STATUS_FLAGS, c_call, enter, interface_dispatch, interpreter_entry,
     preserving_call, program_counter, service_veneer,

@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::*;
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
+use molt_gc_api::Nanos;
 use parking_lot::RwLock;
 
 use super::{Code, Loss};
@@ -17,6 +18,7 @@ pub(crate) struct CodeTable {
     list: RwLock<Table>,
     /// Counts the traces of the whole heap.
     cycles: AtomicU32,
+    compile_time: AtomicU64,
 }
 
 #[derive(Default)]
@@ -44,6 +46,15 @@ pub(super) fn insert(code: Arc<Code>) {
         Some(index) => table.entries[index] = entry,
         None => table.entries.push(entry),
     }
+}
+
+/// How long the compiler's threads have worked, in all.
+pub fn compile_time() -> Nanos {
+    engines().code.compile_time.load(Relaxed)
+}
+
+pub fn add_compile_time(time: Nanos) {
+    engines().code.compile_time.fetch_add(time, Relaxed);
 }
 
 /// The number of places in the list.

@@ -104,7 +104,7 @@ fn ask_loader(t: &mut Thread, loader: LoaderRef, name: &Utf8) -> Result<Option<C
     let dotted = new_string_from(t, Utf8::from_bytes(&dotted))?;
     let needs_lock = object.get(t).get_ref(&PARALLEL_LOCK_MAP).is_none();
     if needs_lock {
-        sync::enter(t, object);
+        sync::enter_outside_frames(t, object);
     }
     let answer = match loader.find_loaded(name) {
         Some(meanwhile) => Ok(Some(meanwhile)),

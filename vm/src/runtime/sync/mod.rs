@@ -37,7 +37,7 @@ pub use status::Status;
 pub(crate) use status::{HOLDER, join_signals, signals_of, thread_with};
 pub(crate) use table::{Monitors, inflated_monitors};
 pub use virtual_thread::take_unblocked;
-pub(crate) use virtual_thread::{Unblocked, is_virtual};
+pub(crate) use virtual_thread::{Unblocked, has_run, is_virtual, while_suspended};
 
 /// A contender looks this often before it sleeps, at doubling intervals: a few microseconds in all.
 const SPIN_ROUNDS: u32 = 8;
@@ -75,6 +75,12 @@ pub fn enter(t: &mut Thread, object: Local) {
         Waiter::during(t, object, |t, waiter| contend(t, object, waiter));
     }
     t.lock_stack.push(object.get(t).raw());
+}
+
+/// As [`enter`], on behalf of JNI or the VM: thread dumps will show the monitor in no frame.
+pub fn enter_outside_frames(t: &mut Thread, object: Local) {
+    enter(t, object);
+    t.lock_stack.disown(object.get(t).raw());
 }
 
 fn spin_until(done: impl Fn() -> bool) -> bool {
@@ -142,7 +148,7 @@ pub fn wait(t: &mut Thread, object: Local, millis: i64) -> Result<()> {
     require_owner(t, object)?;
     park::throw_if_interrupted(t, None)?;
     let timeout = (millis > 0).then(|| Duration::from_millis(millis as u64));
-    // The monitor stays on the lock stack, which keeps its count and which no other thread consults.
+    // The monitor stays on the lock stack, which keeps its entries and which no other thread consults.
     let notified = Waiter::during(t, object, |t, waiter| {
         waiter.announce_wait(t, timeout);
         table::join_wait_set(t, object.get(t), waiter);

@@ -1,10 +1,11 @@
 //! What a platform `java.lang.Thread` shows of the OS thread that runs it.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use crate::heap::{Obj, Root, heap};
 use crate::runtime::known::KnownField;
-use crate::thread::{Signals, Thread};
+use crate::runtime::vm;
+use crate::thread::{Delay, Signals, Thread};
 
 pub(crate) static HOLDER: KnownField = KnownField::new("java/lang/Thread", "holder");
 static STATUS: KnownField<i32> = KnownField::new("java/lang/Thread$FieldHolder", "threadStatus");
@@ -34,15 +35,30 @@ impl Status {
         known.into_iter().find(|&status| status as i32 == bits).unwrap_or(New)
     }
 
+    pub(crate) fn delay(self) -> Option<Delay> {
+        match self {
+            Self::New | Self::Terminated | Self::Runnable => None,
+            Self::Blocked => Some(Delay::Blocked),
+            _ => Some(Delay::Waiting),
+        }
+    }
+
     /// Shows this as the state of the calling carrier.
     pub(crate) fn show(self, t: &Thread) {
         let signals = t.carrier().signals;
-        match self {
-            Self::New | Self::Terminated | Self::Runnable => {}
-            Self::Blocked => _ = signals.times_blocked.fetch_add(1, Relaxed),
-            _ => _ = signals.times_waited.fetch_add(1, Relaxed),
+        match self.delay() {
+            None => {}
+            Some(Delay::Blocked) => _ = signals.times_blocked.fetch_add(1, Relaxed),
+            Some(Delay::Waiting) => _ = signals.times_waited.fetch_add(1, Relaxed),
         }
         self.show_for(t.carrier().java_thread.get(t));
+        self.time_for(signals);
+    }
+
+    pub(super) fn time_for(self, signals: &Signals) {
+        if vm().threads.signals.times_delays.load(SeqCst) {
+            signals.delays.lock().switch(self.delay());
+        }
     }
 
     pub(crate) fn show_for(self, java_thread: Option<Obj<'_>>) {

@@ -5,10 +5,11 @@
 
 use std::time::Duration;
 
+use super::Status;
 use crate::heap::{Local, Obj, Root, heap};
 use crate::model::Global;
-use crate::runtime::known::{KnownClass, KnownField};
-use crate::runtime::vm;
+use crate::runtime::known::{KnownClass, KnownField, KnownMethod};
+use crate::runtime::{Result, vm};
 use crate::thread::{Signals, Thread};
 
 const NAME: &str = "java/lang/VirtualThread";
@@ -19,12 +20,23 @@ static NOTIFIED: KnownField<bool> = KnownField::new(NAME, "notified");
 static ON_LIST: KnownField<bool> = KnownField::new(NAME, "onWaitingList");
 static NEXT: KnownField = KnownField::new(NAME, "next");
 
+static TRY_STACK_TRACE: KnownMethod =
+    KnownMethod::new(NAME, "tryGetStackTrace", "()[Ljava/lang/StackTraceElement;");
+
+const STARTED: i32 = 1;
+const PARKED: i32 = 4;
+const TIMED_PARKED: i32 = 7;
+const UNPARKED: i32 = 9;
+const YIELDED: i32 = 11;
 const BLOCKING: i32 = 12;
 const BLOCKED: i32 = 13;
+const UNBLOCKED: i32 = 14;
 const WAITING: i32 = 15;
 const WAIT: i32 = 16;
 const TIMED_WAITING: i32 = 17;
 const TIMED_WAIT: i32 = 18;
+/// Added to an unmounted state, to keep the thread from being mounted.
+const SUSPENDED: i32 = 1 << 8;
 
 pub(crate) struct Unblocked {
     first: Global,
@@ -40,6 +52,10 @@ impl Default for Unblocked {
 
 pub(crate) fn is_virtual(java_thread: Obj<'_>) -> bool {
     CLASS.if_loaded() == Some(java_thread.class())
+}
+
+pub(crate) fn has_run(virtual_thread: Obj<'_>) -> bool {
+    virtual_thread.get_volatile::<i32>(&STATE) > STARTED
 }
 
 fn object(t: &Thread, thread: Global) -> Obj<'_> {
@@ -78,6 +94,32 @@ pub(super) fn unblock(t: &Thread, thread: Global) {
     if let Some(taker) = list.taker.take() {
         taker.wakeup.give();
     }
+}
+
+/// Runs `work` while a virtual thread cannot be mounted. `None` unless it has run, and is unmounted now.
+pub(crate) fn while_suspended<R>(
+    t: &mut Thread,
+    thread: Local,
+    work: impl FnOnce(&Thread, Status) -> Option<R>,
+) -> Result<Option<R>> {
+    let state = thread.get(t).get_volatile(&STATE);
+    let status = match state {
+        PARKED => Status::Parked,
+        TIMED_PARKED => Status::ParkedTimed,
+        BLOCKED => Status::Blocked,
+        WAIT => Status::Waiting,
+        TIMED_WAIT => Status::WaitingTimed,
+        UNPARKED | UNBLOCKED | YIELDED => Status::Runnable,
+        _ => return Ok(None),
+    };
+    if thread.get(t).compare_exchange_int(&STATE, state, state | SUSPENDED) != state {
+        return Ok(None);
+    }
+    let result = work(t, status);
+    thread.get(t).set_volatile(&STATE, state);
+    // This suspends the thread too, and then makes up for any wake-up that a suspension has turned away.
+    TRY_STACK_TRACE.call(t, &[thread.into()])?;
+    Ok(result)
 }
 
 /// Waits until there are virtual threads to unblock, and returns the first of their chain.

@@ -101,7 +101,10 @@ impl Waiter {
     /// Shows, on the notifier's thread, that this one now waits to enter.
     pub fn announce_notified(&self, t: &Thread) {
         match self.sleeper {
-            Sleeper::Carrier(signals) => Status::Blocked.show_for(thread_with(t, signals)),
+            Sleeper::Carrier(signals) => {
+                Status::Blocked.show_for(thread_with(t, signals));
+                Status::Blocked.time_for(signals);
+            }
             Sleeper::Virtual(thread) => virtual_thread::announce_notified(t, thread),
         }
     }
