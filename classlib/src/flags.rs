@@ -2,8 +2,6 @@
 
 use std::fmt::{self, Display, Write};
 
-use crate::library::library;
-
 /// Lists the flags by name. It is called only when someone asks, so start-up does not pay for them.
 pub type FlagSource = Box<dyn Fn() -> Vec<Flag> + Send + Sync>;
 
@@ -75,12 +73,4 @@ pub fn table_of(flags: &[Flag]) -> String {
         let _ = writeln!(text, "{kind:>9} {name:<40} = {value:<41} {{product}} {{{origin}}}");
     }
     text
-}
-
-pub(crate) fn all() -> Vec<Flag> {
-    library().state.flags.get().expect("the flags are given before the library boots")()
-}
-
-pub(crate) fn find(name: &str) -> Option<Flag> {
-    all().into_iter().find(|flag| flag.name == name)
 }

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use crate::agents::Agents;
 use crate::counters::Counters;
 use crate::exit_files::ExitFiles;
-use crate::flags::FlagSource;
+use crate::flags::{Flag, FlagSource};
 use crate::image::Image;
 use crate::launch_options::LaunchOptions;
 
@@ -52,6 +52,14 @@ pub fn library() -> &'static Library {
 }
 
 impl Library {
+    pub fn flags(&self) -> Vec<Flag> {
+        self.state.flags.get().expect("the flags are given before the library boots")()
+    }
+
+    pub fn flag(&self, name: &str) -> Option<Flag> {
+        self.flags().into_iter().find(|flag| flag.name == name)
+    }
+
     pub fn libjava_symbol(&self, symbol: &str) -> Option<usize> {
         // SAFETY: only the address is taken.
         unsafe { self.libjava.get::<*const ()>(symbol) }.ok().map(|found| found.into_raw() as usize)

@@ -282,8 +282,9 @@ fn a_killed_process_is_cleaned_up_after() -> Result {
 /// Connects to the remote server that the process says it has.
 fn ask_over_jmx(watched: &Watched) -> Result<String> {
     let status = watched.ask("jcmd PID ManagementAgent.status")?;
-    let address = status.split_whitespace().find(|word| word.ends_with("/jmxrmi")).ok_or(&*status)?;
-    assert_has(address, &["//127.0.0.1:"]);
+    let mut of_remote = status.split_whitespace().skip_while(|&word| word != "remote");
+    let address = of_remote.find(|word| word.starts_with("service:jmx:")).ok_or(&*status)?;
+    assert_has(address, &["//127.0.0.1"]);
     hotspot(&format!("Client {address}"))
 }
 

@@ -7,12 +7,13 @@ use molt_vm::{Local, Result, Thread};
 use super::unsupported::refuse;
 use super::zero;
 use crate::arrays::string_array;
-use crate::flags::{self, Flag, FlagValue, Origin};
+use crate::flags::{Flag, FlagValue, Origin};
+use crate::library::library;
 
 natives! {
     "com/sun/management/internal/Flag" {
         "initialize" => zero,
-        "getInternalFlagCount" => |_: &mut Thread| flags::all().len() as i32,
+        "getInternalFlagCount" => |_: &mut Thread| library().flags().len() as i32,
         "getAllFlagNames" => names,
         "getFlags" => fill,
         "*" => |t: &mut Thread| refuse(t, "changing a flag while it runs"),
@@ -31,15 +32,15 @@ static ORIGIN_NAMED: KnownMethod = KnownMethod::new(
 );
 
 fn names(t: &mut Thread) -> Result<Local> {
-    string_array(t, &flags::all().iter().map(|flag| flag.name).collect::<Vec<_>>())
+    string_array(t, &library().flags().iter().map(|flag| flag.name).collect::<Vec<_>>())
 }
 
 /// Fills `found` with the flags that have these names, or with all, and counts them.
 fn fill(t: &mut Thread, names: Option<Local>, found: Local) -> Result<i32> {
     let wanted = match names.map(|names| names.get(t)) {
-        None => flags::all(),
+        None => library().flags(),
         Some(names) => (0..names.length())
-            .filter_map(|index| flags::find(&names.element(index)?.to_rust_string()))
+            .filter_map(|index| library().flag(&names.element(index)?.to_rust_string()))
             .collect(),
     };
     let room = found.get(t).length();

@@ -6,11 +6,11 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use molt_gc_api::{BeanRole, Usage};
+use molt_gc_api::{BeanRole, Nanos, Usage};
 use molt_vm::observe::{CycleRecord, Tallies, activity};
 use molt_vm::runtime::known::{KnownField, KnownMethod};
 use molt_vm::runtime::{catch, new_string, require};
-use molt_vm::{Local, Obj, Result, Thread, Value, java_thread, vm};
+use molt_vm::{Local, Obj, Result, Thread, Value, clock, java_thread, vm};
 
 use super::collector_beans::{declaration, new_gc_info};
 use super::memory_beans::{
@@ -69,7 +69,8 @@ static COLLECTION: Alarm = Alarm {
 };
 
 impl Alarm {
-    fn check(&self, t: &mut Thread, pool: Local, usage: Usage) -> Result<()> {
+    /// Returns whether it cleared the sensor.
+    fn check(&self, t: &mut Thread, pool: Local, usage: Usage) -> Result<bool> {
         let threshold = pool.get(t).get_volatile(&self.threshold);
         let sensor = require(t, pool.get(t).get_ref(&self.sensor).map(Obj::local))?;
         let (is_passed, is_on) = (threshold > 0 && usage.used as i64 >= threshold, sensor.get(t).get(&IS_ON));
@@ -79,7 +80,7 @@ impl Alarm {
         } else if !is_passed && is_on {
             CLEAR.call(t, &[sensor.into()])?;
         }
-        Ok(())
+        Ok(!is_passed && is_on)
     }
 }
 
@@ -94,10 +95,11 @@ fn start(t: &mut Thread) -> Result<()> {
 }
 
 fn notify_for_ever(t: &mut Thread) -> Result<()> {
+    let mut last_clearing = 0;
     loop {
         let finished = t.blocking(|| activity().next_finished_cycle(INTERVAL));
         let cycle = finished.as_ref().map(|(cycle, _)| cycle);
-        attempt(t, |t| check_thresholds(t, cycle));
+        attempt(t, |t| check_thresholds(t, cycle, &mut last_clearing));
         attempt(t, |t| finished.iter().try_for_each(|(cycle, tallies)| announce(t, cycle, tallies)));
     }
 }
@@ -111,20 +113,25 @@ fn attempt(t: &mut Thread, notify: impl FnOnce(&mut Thread) -> Result<()>) {
     })
 }
 
-fn check_thresholds(t: &mut Thread, cycle: Option<&CycleRecord>) -> Result<()> {
+fn check_thresholds(t: &mut Thread, cycle: Option<&CycleRecord>, last_clearing: &mut Nanos) -> Result<()> {
     let now = memory::pools(&memory::heap_spaces());
     for pool in beans(t, &ALL_POOLS)? {
         let name = pool_name(t, pool);
         let current = usage_in(&now, &name);
         if let Some(cycle) = cycle {
-            // The pool may have been over its threshold only between two looks.
+            // The pool may have been over its threshold only between two looks. But a cycle that began before
+            // the sensor was cleared shows a crossing that has been counted.
             let before = usage_in(&memory::heap_pools(&cycle.before), &name);
-            USAGE.check(t, pool, if before.used > current.used { before } else { current })?;
+            if before.used > current.used && cycle.start > *last_clearing {
+                USAGE.check(t, pool, before)?;
+            }
             if memory::collects(cycle, &name) {
                 COLLECTION.check(t, pool, usage_in(&memory::heap_pools(&cycle.after), &name))?;
             }
         }
-        USAGE.check(t, pool, current)?;
+        if USAGE.check(t, pool, current)? {
+            *last_clearing = clock::now();
+        }
     }
     Ok(())
 }

@@ -18,7 +18,6 @@ use molt_vm::runtime::{catch, describe, throw};
 use molt_vm::{Result, Thread, Throwable, java_thread};
 
 use super::{COMMANDS, command, commands, heap_reports, own_user, text_from};
-use crate::flags;
 use crate::library::library;
 use crate::thread_dump::{self, thread_dump};
 
@@ -171,7 +170,7 @@ fn perform(t: &mut Thread, operation: &str, [first, second, third]: &[String; 3]
         "dumpheap" => heap_reports::dump(t, first, second != "-all"),
         "load" if first == "instrument" => Ok(library().agents.load_by_attach(t, third) + "\n"),
         "load" => refuse(t, "native JVMTI agents"),
-        "printflag" => match flags::find(first) {
+        "printflag" => match library().flag(first) {
             Some(flag) => Ok(format!("{flag}\n")),
             None => refuse(t, &format!("the flag '{first}'")),
         },

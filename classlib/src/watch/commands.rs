@@ -9,6 +9,7 @@ use super::command::{Call, Command, Parameter, Sort, find, refuse};
 use super::{heap_reports, java_command, jmx, text_from, vm_arguments};
 use crate::flags::{self, Origin};
 use crate::jdk::FEATURE_RELEASE;
+use crate::library::library;
 use crate::thread_dump::{heap_summary, thread_dump};
 
 const DUMPER: &str = "jdk/internal/vm/ThreadDumper";
@@ -142,9 +143,9 @@ pub(super) fn system_properties(t: &mut Thread) -> Result<String> {
 
 fn list_flags(call: &Call) -> String {
     if call.is_on("-all") {
-        return flags::table_of(&flags::all());
+        return flags::table_of(&library().flags());
     }
-    let chosen = flags::all().into_iter().filter(|flag| flag.origin != Origin::Default);
+    let chosen = library().flags().into_iter().filter(|flag| flag.origin != Origin::Default);
     chosen.map(|flag| flag.to_string()).collect::<Vec<_>>().join(" ") + "\n"
 }
 
