@@ -36,11 +36,11 @@ pub fn create(
     let classes = unsafe { ClassTable::new(CLASS_TABLE.as_ptr()) };
     let observers = Observers::install(&options, choice.factory.name)?;
     let delegate = Arc::new(VmDelegate::new(observers.clone()));
-    let collector = (choice.factory.create)(&choice.heap, &choice.options, classes, delegate)?;
+    let collector = (choice.factory.create)(&choice.heap, &choice.options, classes, delegate.clone())?;
     let heap = Heap::install(collector, classes, &options)?;
     let collector = &*heap.collector;
     let vm = Vm {
-        threads: Threads::new(collector, heap.shapes.allocate, options.stack_size),
+        threads: Threads::new(collector, delegate, heap.shapes.allocate, options.stack_size),
         options,
         collector_name: choice.factory.name,
         library,

@@ -293,6 +293,25 @@ typedef enum MoltFate MoltFate;
 typedef uint8_t MoltFate;
 #endif // __STDC_VERSION__ >= 202311L
 
+// Why the collector holds up one thread while the others run.
+enum MoltStall
+#if __STDC_VERSION__ >= 202311L
+  : uint8_t
+#endif // __STDC_VERSION__ >= 202311L
+ {
+  // Its allocation waits for a cycle to make room.
+  MoltStall_Allocation,
+  // It is slowed down, or made to help, so that a cycle can keep up.
+  MoltStall_Pacing,
+  // It repairs its own roots. The VM reports these itself.
+  MoltStall_Repair,
+};
+#if __STDC_VERSION__ >= 202311L
+typedef enum MoltStall MoltStall;
+#else
+typedef uint8_t MoltStall;
+#endif // __STDC_VERSION__ >= 202311L
+
 // The two low bits of a header.
 enum MoltLockState
 #if __STDC_VERSION__ >= 202311L
@@ -1128,6 +1147,7 @@ typedef struct MoltDelegateTable {
   void (*breakpoint)(void *state, MoltText name);
   bool (*wants_breakpoint)(void *state, MoltText name);
   MoltNanos (*try_stop_world)(void *state, MoltNanos patience);
+  void (*report_stall)(void *state, MoltStall stall, MoltNanos start);
 } MoltDelegateTable;
 
 // A closure that the callee may run until it returns.

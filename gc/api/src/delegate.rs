@@ -2,7 +2,7 @@
 
 use crate::{
     Budget, Cause, Event, HeapDescription, Mutator, Nanos, Object, Progress, RootKind, RootMode, RootVisitor,
-    RootWalk, Step, Trace, TraceSpec, Tracer,
+    RootWalk, Stall, Step, Trace, TraceSpec, Tracer,
 };
 
 /// The VM, as every collector sees it.
@@ -110,6 +110,11 @@ pub trait Delegate: Send + Sync {
 
     /// Adds an event to the logs.
     fn report(&self, event: &Event<'_>);
+
+    /// Logs that the calling thread has been held up from `start` until now. It waits for no other thread.
+    fn report_stall(&self, stall: Stall, start: Nanos) {
+        let _ = (stall, start);
+    }
 
     /// Marks a named point of a concurrent cycle, where a test may hold the calling collector thread.
     /// The world is running, and the caller holds no lock that a mutator's accesses need.

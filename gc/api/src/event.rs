@@ -58,6 +58,30 @@ impl Cause {
     }
 }
 
+/// Why the collector holds up one thread while the others run.
+#[repr(u8)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stall {
+    /// Its allocation waits for a cycle to make room.
+    Allocation,
+    /// It is slowed down, or made to help, so that a cycle can keep up.
+    Pacing,
+    /// It repairs its own roots. The VM reports these itself.
+    Repair,
+}
+
+impl Stall {
+    /// The name used in logs.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Allocation => "Allocation",
+            Self::Pacing => "Pacing",
+            Self::Repair => "Repair",
+        }
+    }
+}
+
 /// The bytes of a space, or of the whole heap.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

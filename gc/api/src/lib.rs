@@ -29,7 +29,7 @@ mod trace;
 pub use abi::{List, Text};
 pub use collector::{Access, Allocation, Capabilities, Collector};
 pub use delegate::Delegate;
-pub use event::{Cause, Event, Nanos, SpaceUsage, Usage, WorkItem};
+pub use event::{Cause, Event, Nanos, SpaceUsage, Stall, Usage, WorkItem};
 pub use factory::{CollectorFactory, ConfigError, HeapConfig, OptionKind, OptionSpec, Options, parse_size};
 pub use fast_path::FastPaths;
 pub use heap_description::{HeapDescription, MarkDescription, RegionDescription, Walk};

@@ -1,6 +1,6 @@
 //! The slow path of allocation, and what happens when the heap is full.
 
-use molt_gc_api::{Allocation, Cause, Mutator, Object};
+use molt_gc_api::{Allocation, Cause, Mutator, Object, Stall};
 use molt_gc_kit::lock_safely;
 
 use crate::cache::Cache;
@@ -80,11 +80,14 @@ fn collect_until<R>(shared: &Shared, mutator: &Mutator, mut attempt: impl FnMut(
         (Control::run_cycle, Cause::AllocationFailure),
         (Control::run_cycle, Cause::LastResort),
     ];
+    let start = shared.delegate.now();
     let _turn = lock_safely(&shared.exhaustion, &*shared.delegate, mutator);
-    attempt().or_else(|| {
+    let found = attempt().or_else(|| {
         remedies.into_iter().find_map(|(remedy, cause)| {
             shared.delegate.block(mutator, &mut || remedy(&shared.control, cause));
             attempt()
         })
-    })
+    });
+    shared.delegate.report_stall(Stall::Allocation, start);
+    found
 }

@@ -5,7 +5,7 @@
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use molt_gc_api::Mutator;
+use molt_gc_api::{Mutator, Stall};
 use molt_gc_kit::concurrent::{Core, Pressure};
 use parking_lot::Mutex;
 
@@ -86,12 +86,13 @@ impl Pacer {
             return;
         }
         core.director.note_pacing();
-        let start = Instant::now();
+        let (start, since) = (Instant::now(), core.delegate.now());
         core.delegate.block(mutator, &mut || {
             while self.is_ahead(core, bytes) && start.elapsed() < self.max_delay {
                 std::thread::sleep(NAP);
             }
         });
+        core.delegate.report_stall(Stall::Pacing, since);
         self.delayed_nanos.fetch_add(start.elapsed().as_nanos() as u64, Relaxed);
     }
 }

@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use molt_gc_api::{
     Budget, Cause, Delegate, Event, HeapDescription, Mutator, Nanos, Object, Progress, RootKind, RootMode,
-    RootVisitor, RootWalk, Step, Trace, TraceSpec, Tracer,
+    RootVisitor, RootWalk, Stall, Step, Trace, TraceSpec, Tracer,
 };
 use parking_lot::Mutex;
 
@@ -51,6 +51,7 @@ fn while_safe(requester: Option<&Mutator>, wait: impl FnOnce()) {
 /// How the delegate tells the observers above it what the collector does.
 pub(crate) trait Observer: Send + Sync {
     fn report(&self, event: &Event<'_>);
+    fn stalled(&self, stall: Stall, start: Nanos);
     fn record(&self, cycle: u64, findings: Findings);
     fn class_unloaded(&self, cycle: u64, class: &Class);
     fn verify(&self, phase: &str, heap: &HeapDescription<'_>);
@@ -187,5 +188,9 @@ impl Delegate for VmDelegate {
 
     fn report(&self, event: &Event<'_>) {
         self.observer.report(event);
+    }
+
+    fn report_stall(&self, stall: Stall, start: Nanos) {
+        self.observer.stalled(stall, start);
     }
 }

@@ -6,19 +6,20 @@ mod log;
 mod statistics;
 mod verify;
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use molt_gc_api::{ConfigError, Event, HeapDescription};
-use parking_lot::Mutex;
+use molt_gc_api::{ConfigError, Event, HeapDescription, Nanos, Stall};
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::clock;
 use crate::delegate::{Findings, Observer};
 use crate::model::Class;
 use crate::options::{Level, Options, Topic};
 use crate::runtime::{Watcher, vm};
-use crate::thread::Thread;
+use crate::thread::{Carrier, Thread};
 use dump::Occasion;
-use log::Logs;
+use log::{Logs, Stalled};
 use statistics::Activity;
 
 pub use histogram::{Population, histogram};
@@ -28,6 +29,8 @@ static OBSERVERS: OnceLock<Arc<Observers>> = OnceLock::new();
 
 pub(crate) struct Observers {
     logs: Mutex<Logs>,
+    /// They are written when the cycle ends, so that a stalled thread never waits for a file too.
+    stalls: Option<Mutex<Vec<Stalled>>>,
     activity: Activity,
     out_of_memory: OnceLock<OutOfMemoryHandler>,
 }
@@ -48,8 +51,17 @@ impl Observers {
     pub fn install(options: &Options, collector: &str) -> Result<Arc<Self>, ConfigError> {
         clock::now();
         let logs = Logs::open(options, collector)?.into();
-        let observers = Self { logs, activity: Activity::default(), out_of_memory: OnceLock::new() };
+        let has_stalls = options.gc_log.is_some() || options.log.takes(Topic::Stall, Level::Info);
+        let stalls = has_stalls.then(Mutex::default);
+        let observers = Self { logs, stalls, activity: Activity::default(), out_of_memory: OnceLock::new() };
         Ok(OBSERVERS.get_or_init(|| Arc::new(observers)).clone())
+    }
+
+    fn logs_with_stalls(&self) -> MutexGuard<'_, Logs> {
+        let stalls = self.stalls.as_ref().map(|stalls| std::mem::take(&mut *stalls.lock()));
+        let mut logs = self.logs.lock();
+        stalls.iter().flatten().for_each(|stalled| logs.stalled(stalled));
+        logs
     }
 }
 
@@ -71,14 +83,23 @@ impl Watcher for Observers {
     }
 
     fn exiting(&self) {
-        self.logs.lock().close();
+        self.logs_with_stalls().close();
     }
 }
 
 impl Observer for Observers {
     fn report(&self, event: &Event<'_>) {
         self.activity.count(event);
-        self.logs.lock().report(event);
+        let is_end = matches!(event, Event::CycleEnd { .. });
+        if is_end { self.logs_with_stalls() } else { self.logs.lock() }.report(event);
+    }
+
+    fn stalled(&self, stall: Stall, start: Nanos) {
+        if let Some(stalls) = &self.stalls {
+            let (duration, thread) = (clock::now().saturating_sub(start), Carrier::current());
+            let thread = thread.map_or(0, |carrier| carrier.signals.os_id.load(Relaxed));
+            stalls.lock().push(Stalled { stall, start, duration, thread });
+        }
     }
 
     fn record(&self, cycle: u64, findings: Findings) {

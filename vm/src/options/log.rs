@@ -38,13 +38,14 @@ pub(crate) enum Topic {
     Cpu,
     References,
     Statistics,
+    Stall,
     Safepoint,
     ClassLoad,
     ClassUnload,
 }
 
 impl Topic {
-    const TAGS: [&str; 11] = [
+    const TAGS: [&str; 12] = [
         "gc",
         "gc,start",
         "gc,phases",
@@ -53,6 +54,7 @@ impl Topic {
         "gc,cpu",
         "gc,ref",
         "gc,stats",
+        "gc,stall",
         "safepoint",
         "class,load",
         "class,unload",

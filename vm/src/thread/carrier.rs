@@ -10,8 +10,8 @@ use std::sync::atomic::Ordering::*;
 use std::sync::atomic::{AtomicPtr, AtomicU32};
 use std::time::Duration;
 
-use molt_gc_api::Collector;
 use molt_gc_api::fast_path::AllocationShape;
+use molt_gc_api::{Collector, Delegate, Stall};
 use parking_lot::Mutex;
 
 use super::allocation::AllocationMeter;
@@ -41,6 +41,7 @@ pub struct Carrier {
     pub(crate) signals: &'static Signals,
     pub(crate) allocation: AllocationMeter,
     collector: &'static dyn Collector,
+    delegate: &'static dyn Delegate,
 }
 
 // SAFETY: other threads touch the plain slot and the meter only while the carrier is suspended.
@@ -57,6 +58,7 @@ impl Carrier {
     pub(super) fn new(
         signals: &'static Signals,
         collector: &'static dyn Collector,
+        delegate: &'static dyn Delegate,
         shape: AllocationShape,
     ) -> Self {
         Self {
@@ -67,6 +69,7 @@ impl Carrier {
             signals,
             allocation: AllocationMeter::new(shape),
             collector,
+            delegate,
         }
     }
 
@@ -129,7 +132,9 @@ impl Carrier {
                 }
             } else if self.state.compare_exchange(state, 0, SeqCst, Relaxed).is_ok() {
                 if state & NEEDS_REPAIR != 0 {
+                    let start = self.delegate.now();
                     thread.lend_mutator(|mutator| self.collector.repair_thread(mutator));
+                    self.delegate.report_stall(Stall::Repair, start);
                 }
                 return;
             }

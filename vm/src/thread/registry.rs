@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::{Duration, Instant};
 
 use molt_gc_api::fast_path::AllocationShape;
-use molt_gc_api::{Collector, Nanos};
+use molt_gc_api::{Collector, Delegate, Nanos};
 use parking_lot::lock_api::RawRwLock as _;
 use parking_lot::{Mutex, RawRwLock};
 
@@ -28,6 +28,8 @@ pub struct Threads {
     /// Two threads that had stopped each other could neither go on to inspect the other.
     inspecting: Mutex<()>,
     collector: &'static dyn Collector,
+    /// It is told how long threads take to repair themselves.
+    delegate: Arc<dyn Delegate>,
     allocation: AllocationShape,
     /// What the threads that have left allocated.
     departed_bytes: AtomicU64,
@@ -42,6 +44,7 @@ pub struct Threads {
 impl Threads {
     pub(crate) fn new(
         collector: &'static dyn Collector,
+        delegate: Arc<dyn Delegate>,
         allocation: AllocationShape,
         stack_size: usize,
     ) -> Self {
@@ -52,6 +55,7 @@ impl Threads {
             carriers,
             inspecting,
             collector,
+            delegate,
             allocation,
             departed_bytes,
             stack_size,
@@ -137,7 +141,7 @@ impl Threads {
     fn attach_with(&'static self, signals: &'static Signals, slots: Reservation) -> Attachment {
         // SAFETY: `gettid` has no precondition.
         signals.os_id.store(unsafe { libc::gettid() }, Relaxed);
-        let carrier = Arc::new(Carrier::new(signals, self.collector, self.allocation));
+        let carrier = Arc::new(Carrier::new(signals, self.collector, &*self.delegate, self.allocation));
         let thread = Box::leak(Box::new(Thread::new(StackBounds::of_os_thread(&slots))));
         carrier.mount(thread);
         Carrier::set_current(Some(&carrier));

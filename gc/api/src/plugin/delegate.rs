@@ -8,7 +8,7 @@ use super::tracer::ForeignTracer;
 use super::{Callback, DelegateTable, TracerTable, VisitorTable};
 use crate::{
     Budget, Cause, ConfigError, Delegate, Event, HeapDescription, Mutator, Nanos, Object, Progress, RootKind,
-    RootMode, RootVisitor, RootWalk, Step, Text, Trace, TraceSpec, Tracer,
+    RootMode, RootVisitor, RootWalk, Stall, Step, Text, Trace, TraceSpec, Tracer,
 };
 
 bridge! {
@@ -44,6 +44,7 @@ bridge! {
         fn verify(&self, phase: &str as Text, heap: &HeapDescription<'_>);
         fn now(&self) -> Nanos;
         fn report(&self, event: &Event<'_>);
+        fn report_stall(&self, stall: Stall, start: Nanos);
         fn breakpoint(&self, name: &str as Text);
         fn wants_breakpoint(&self, name: &str as Text) -> bool;
     }

@@ -9,7 +9,7 @@ use crate::fast_path::Op;
 use crate::{
     Access, Allocation, Budget, Capabilities, Cause, ClassTable, Encoding, Event, Fate, GlobalSlot,
     HeapDescription, HeapSlot, HotSpotNames, Layout, List, Mutator, Nanos, Object, OptionKind, PlainSlot,
-    Progress, RootKind, RootMode, RootWalk, SpaceUsage, Step, Text, Trace, TraceSpec,
+    Progress, RootKind, RootMode, RootWalk, SpaceUsage, Stall, Step, Text, Trace, TraceSpec,
 };
 
 /// What the program that loads a plugin offers before there is a heap.
@@ -279,6 +279,7 @@ pub struct DelegateTable {
     pub breakpoint: Option<unsafe extern "C" fn(state: *mut c_void, name: Text<'_>)>,
     pub wants_breakpoint: Option<unsafe extern "C" fn(state: *mut c_void, name: Text<'_>) -> bool>,
     pub try_stop_world: Option<unsafe extern "C" fn(state: *mut c_void, patience: Nanos) -> Nanos>,
+    pub report_stall: Option<unsafe extern "C" fn(state: *mut c_void, stall: Stall, start: Nanos)>,
 }
 
 /// Receives roots. Only `is_tenured` may be null.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use molt_gc_api::{
     Access, Allocation, Capabilities, Cause, Collector, Encoding, FastPaths, GlobalSlot, HeapDescription,
-    HeapSlot, HotSpotNames, Mutator, Object, PlainSlot, SpaceUsage,
+    HeapSlot, HotSpotNames, Mutator, Object, PlainSlot, SpaceUsage, Stall,
 };
 
 use super::director::{Duty, Request};
@@ -144,7 +144,12 @@ impl<M: Mover> Collector for Concurrent<M> {
         }
         let object = if core.director.pressure() == Pressure::Starving { None } else { attempt() };
         let can_fit = request.size <= core.arena.allocatable();
-        let object = object.or_else(|| core.director.stall((&*core.delegate, mutator), can_fit, attempt));
+        let object = object.or_else(|| {
+            let start = core.delegate.now();
+            let object = core.director.stall((&*core.delegate, mutator), can_fit, attempt);
+            core.delegate.report_stall(Stall::Allocation, start);
+            object
+        });
         let threshold = core.trigger.threshold(core.delegate.now(), core.arena.allocated());
         if core.arena.used() >= threshold && !core.director.is_busy() {
             core.director.request(Request::new(Cause::Heuristic));

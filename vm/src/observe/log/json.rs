@@ -9,6 +9,7 @@ use molt_gc_api::{ConfigError, Event, Nanos, SpaceUsage, Usage};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::Stalled;
 use crate::clock::now;
 use crate::delegate::Findings;
 use crate::model::Class;
@@ -74,6 +75,12 @@ impl JsonLog {
         )
     }
 
+    pub fn stalled(&mut self, &Stalled { stall, start, duration, thread }: &Stalled) -> io::Result<()> {
+        self.line(json!({
+            "event": "stall", "cause": stall.name(), "start_ns": start, "duration_ns": duration, "thread": thread,
+        }))
+    }
+
     pub fn report(&mut self, event: &Event<'_>) -> io::Result<()> {
         match *event {
             Event::CycleBegin { cycle, name, cause, spaces } => {
@@ -124,7 +131,7 @@ impl JsonLog {
             "free_bytes": heap.committed.saturating_sub(heap.used),
             "phases": cycle.phases, "counters": cycle.counters,
             "references": cycle.findings.references, "unloading": cycle.findings.unloading,
-            "classes": classes(),
+            "classes": classes(), "collector_cpu_ns": vm().threads.cpu.of_collector(),
         }))?;
         self.flush()
     }

@@ -6,7 +6,7 @@ mod text;
 
 use std::fmt::Display;
 
-use molt_gc_api::{ConfigError, Event, Nanos};
+use molt_gc_api::{ConfigError, Event, Nanos, Stall};
 
 use crate::clock::now;
 use crate::delegate::Findings;
@@ -16,6 +16,14 @@ use crate::runtime::{load, vm};
 use json::JsonLog;
 use output::{Line, Output};
 use text::{Gauges, TextLog};
+
+pub(super) struct Stalled {
+    pub stall: Stall,
+    pub start: Nanos,
+    pub duration: Nanos,
+    /// The system's id for it.
+    pub thread: i32,
+}
 
 pub(super) struct Logs {
     text: TextLog,
@@ -40,6 +48,13 @@ impl Logs {
             self.write_lines(&lines);
         }
         self.write_json(|log| log.report(event));
+    }
+
+    pub fn stalled(&mut self, stalled: &Stalled) {
+        let Stalled { stall, start, duration, thread } = *stalled;
+        let text = format!("{} Stall (thread {thread}) {:.3}ms", stall.name(), duration as f64 / 1e6);
+        self.write_lines(&[Line { topic: Topic::Stall, level: Level::Info, time: start + duration, text }]);
+        self.write_json(|log| log.stalled(stalled));
     }
 
     pub fn record(&mut self, cycle: u64, findings: Findings) {
