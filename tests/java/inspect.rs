@@ -31,6 +31,11 @@ pub fn all(collectors: &[String]) -> Vec<Trial> {
         let name = format!("inspect/at_rest [{}]", collector.rsplit('/').next().unwrap());
         Trial::test(name, move || Ok(gives_the_known_answers(&out_of_memory_core(&collector)?.1)?))
     });
+    let leaks = collectors.iter().cloned().map(|collector| {
+        Trial::test(format!("inspect/a_leak_is_named [{collector}]"), move || {
+            Ok(a_leak_is_named(&collector)?)
+        })
+    });
     let mid_cycle = MID_CYCLE.map(|(collector, flags)| {
         Trial::test(format!("inspect/mid_cycle [{collector} {}]", flags[0]), move || {
             Ok(in_mid_cycle(collector, flags)?)
@@ -38,12 +43,15 @@ pub fn all(collectors: &[String]) -> Vec<Trial> {
     });
     let others = trials!["inspect/":
         every_command_answers, a_crash_leaves_a_core, hprof_opens_in_another_reader, damage_is_survived,
+        only_live_objects_are_compared,
     ];
     let has_gcore = Command::new("gcore").arg("--version").output().is_ok();
     let live = trials!["inspect/": a_live_process_is_read_and_goes_on, a_core_from_gcore_is_read];
     let live = live.into_iter().zip([true, has_gcore]);
     let live = live.map(|(trial, has_tools)| trial.with_ignored_flag(!has_tools || !may_debug_siblings()));
-    at_rest.chain(mid_cycle).chain(others).chain(live).collect()
+    let frames =
+        trials!["inspect/": gdb_shows_frames].into_iter().map(|trial| trial.with_ignored_flag(!has_gcore));
+    at_rest.chain(leaks).chain(mid_cycle).chain(others).chain(live).chain(frames).collect()
 }
 
 fn inspector(source: &Path, words: &str) -> Command {
@@ -87,6 +95,66 @@ fn gives_the_known_answers(source: &Path) -> Result {
         assert!(path.contains(culprit) && path.contains("the class of that instance"), "{path}");
     }
     assert!(ask(source, "verify")?["verified"]["objects"].as_u64().unwrap() > MARKERS);
+    Ok(())
+}
+
+fn a_leak_is_named(collector: &str) -> Result {
+    let folder = tempfile::tempdir()?;
+    let core = folder.path().join("core");
+    let mut command = molt(&format!("-Xmx24m -Xbatch --gc {collector} --dump-on oom --dump-file"))?;
+    run(command.arg(&core).arg("Hoard"))?.exited_with(1)?;
+    let top = ask(&core, "top")?;
+    let (map, reserve) = (&top["top"][0], &top["top"][1]);
+    assert_eq!(map["held_by"], "static field Hoard.SESSIONS", "{top}");
+    assert!(map["percent"].as_f64() > Some(75.0), "{top}");
+    assert_eq!(
+        (&reserve["held_by"], &reserve["retained"]),
+        (&"static field Hoard.RESERVE".into(), &(16 + (1 << 20)).into())
+    );
+
+    // The running code holds the map too, by a shorter path.
+    let paths = ask(&core, &format!("why {} --paths 3", map["address"].as_str().unwrap()))?;
+    assert_eq!(paths["path"][1]["through"], "static field SESSIONS", "{paths}");
+    assert!(paths["other_paths"].to_string().contains("frame "), "{paths}");
+    let holders = &ask(&core, "why Hoard$Session")?["holders"];
+    assert_eq!(holders[0]["held_by"], "static field Hoard.SESSIONS", "{holders}");
+    assert!(
+        holders.to_string().contains(r#""held_by":"static field Hoard.first","instances":1"#),
+        "{holders}"
+    );
+    Ok(())
+}
+
+/// Epsilon keeps all garbage, and the two runs differ only in that.
+fn only_live_objects_are_compared() -> Result {
+    let ((_first, tidy), (_second, littered)) =
+        (out_of_memory_core("serial")?, out_of_memory_core("epsilon")?);
+    let objects = |core, words| Result::Ok(ask(core, words)?["total"]["objects"].as_i64().unwrap());
+    let (all, live) = (objects(&littered, "histogram")?, objects(&littered, "histogram --live")?);
+    assert!(live < all - 1000 && live > MARKERS as i64, "{live} of {all}");
+    assert_eq!(ask(&littered, "top")?["live"]["objects"], live);
+    let growth = ask(&tidy, &format!("diff {}", littered.display()))?;
+    assert_eq!(growth["total"]["more_objects"], live - objects(&tidy, "histogram --live")?);
+    assert!(!growth.to_string().contains("Leaks$Marker"), "{growth}");
+
+    let folder = tempfile::tempdir()?;
+    let hoard = folder.path().join("core");
+    run(molt("-Xmx16m --dump-on oom --dump-file")?.arg(&hoard).arg("Hoard"))?.exited_with(1)?;
+    let classes = ask(&tidy, &format!("diff {}", hoard.display()))?["classes"].take();
+    assert_eq!(classes[0]["class"], "java.util.LinkedHashMap$Entry");
+    let markers = classes.as_array().unwrap().iter().find(|row| row["class"] == "Leaks$Marker");
+    assert_eq!(markers.unwrap()["more_objects"], -(MARKERS as i64));
+    Ok(())
+}
+
+fn gdb_shows_frames() -> Result {
+    let (_folder, core) = out_of_memory_core("serial")?;
+    let mut gdb = Command::new("gdb");
+    gdb.args(["-nx", "-batch", "-iex", "set debuginfod enabled off", "-ex", "thread apply all backtrace"]);
+    let frames = run(gdb.arg(&*crate::support::VM).arg(core))?.succeeded()?.stdout;
+    for function in ["throw_out_of_memory", "take_unblocked", "molt_classlib::launch"] {
+        assert!(frames.contains(function), "no {function} in {frames}");
+    }
     Ok(())
 }
 
@@ -212,6 +280,8 @@ fn damage_is_survived() -> Result {
         "histogram",
         "verify",
         "why by-cache",
+        "why Leaks$Marker",
+        "top",
         "threads",
         "loaders",
         "roots",

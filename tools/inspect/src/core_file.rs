@@ -35,10 +35,10 @@ pub fn read(path: &Path) -> Result<Memory> {
     Ok(Memory::new(file, segments))
 }
 
-/// Writes the pages of writable memory that have been touched.
-pub fn write_own(file: File) -> Result<()> {
+/// Writes the pages of writable memory that have been touched, and of the tables that lead to the libraries.
+pub fn write_own(file: File, notes: &[u8]) -> Result<()> {
     let (memory, pagemap) = (File::open("/proc/self/mem")?, File::open("/proc/self/pagemap")?);
-    let mut mappings = live::writable_mappings(std::process::id())?;
+    let mut mappings = live::mappings(std::process::id(), true)?;
     // The heap comes last, so a file that is cut off still says what it holds.
     mappings.sort_by_key(|mapping| mapping.end - mapping.start);
     let mut segments = Vec::new();
@@ -47,16 +47,19 @@ pub fn write_own(file: File) -> Result<()> {
         segments.extend(committed_segments(&pagemap, mapping, limit)?);
         ensure!(segments.len() <= MOST_SEGMENTS, "the process has over {MOST_SEGMENTS} mappings");
     }
-    let table_end = size_of::<FileHeader64<LE>>() + segments.len() * size_of::<ProgramHeader64<LE>>();
-    let mut offset = (table_end as u64).next_multiple_of(PAGE);
+    let table_end = size_of::<FileHeader64<LE>>() + (segments.len() + 1) * size_of::<ProgramHeader64<LE>>();
+    let mut offset = ((table_end + notes.len()) as u64).next_multiple_of(PAGE);
     let mut out = BufWriter::new(file);
-    out.write_all(pod::bytes_of(&file_header(segments.len())))?;
-    let padding = vec![0; offset as usize - table_end];
+    out.write_all(pod::bytes_of(&file_header(segments.len() + 1)))?;
+    let place = Segment { address: 0, length: 0, offset: table_end as u64, stored: notes.len() as u64 };
+    let (p_type, p_align) = (U32::new(LE, elf::PT_NOTE), U64::new(LE, 4));
+    out.write_all(pod::bytes_of(&ProgramHeader64 { p_type, p_align, ..program_header(&place) }))?;
+    let padding = vec![0; offset as usize - table_end - notes.len()];
     for segment in &segments {
         out.write_all(pod::bytes_of(&program_header(&Segment { offset, ..*segment })))?;
         offset += segment.stored;
     }
-    out.write_all(&padding)?;
+    out.write_all(&[notes, &padding].concat())?;
     let mut buffer = vec![0; 1 << 20];
     for segment in &segments {
         for start in (0..segment.stored).step_by(buffer.len()) {

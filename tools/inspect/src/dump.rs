@@ -1,6 +1,6 @@
 //! A process's description of itself, and the damage that is found while reading it.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::mem::offset_of;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -8,6 +8,7 @@ use molt_dump::{Class, Document, Facts, Field, MAGIC, MethodId, Root, Snapshot, 
 use serde::de::DeserializeOwned;
 
 use crate::memory::Memory;
+use crate::starts::Starts;
 use crate::unprepared;
 
 /// The root lies among a program's initialised statics, which are far smaller than this.
@@ -22,6 +23,8 @@ pub struct Dump {
     /// Without the VM's own, this has only classes.
     pub snapshot: Snapshot,
     pub is_prepared: bool,
+    /// Empty until [`Dump::starts`] is called.
+    pub starts: OnceCell<Starts>,
     /// One more than each class's place in the snapshot, by index.
     places: Vec<u32>,
     damage: RefCell<Vec<String>>,
@@ -75,6 +78,7 @@ impl Dump {
             facts,
             snapshot: Snapshot::default(),
             is_prepared: false,
+            starts: OnceCell::new(),
             places,
             damage: RefCell::default(),
         };

@@ -11,6 +11,10 @@ mod hprof;
 mod live;
 mod memory;
 mod objects;
+#[cfg(feature = "command")]
+mod retention;
+mod starts;
+mod thread_notes;
 mod unprepared;
 
 use std::fs::File;
@@ -23,7 +27,8 @@ pub use commands::main;
 
 /// Writes this process's memory as an ELF core file.
 pub fn write_own_core(path: &Path) -> Result<()> {
-    core_file::write_own(create(path)?)
+    let file = create(path)?;
+    thread_notes::with_own(|notes| core_file::write_own(file, notes))
 }
 
 /// Writes this process's heap as HPROF. Its VM is holding still.

@@ -15,15 +15,21 @@ use crate::memory::{Memory, Segment};
 /// A VM that takes longer to stop is read as it runs.
 const PATIENCE: Duration = Duration::from_secs(30);
 
-pub fn writable_mappings(process: u32) -> Result<Vec<Range<u64>>> {
+/// The private, writable ones. `with_relocations` adds what lies read-only just before a file's data, where
+/// the dynamic linker keeps its tables.
+pub fn mappings(process: u32, with_relocations: bool) -> Result<Vec<Range<u64>>> {
     let maps = fs::read(format!("/proc/{process}/maps"))?;
-    let private_and_writable = |line: &str| {
-        let (range, rest) = line.split_once(' ')?;
-        let (start, end) =
-            range.split_once('-').filter(|_| matches!(rest.as_bytes(), [b'r', b'w', _, b'p', ..]))?;
+    let maps = String::from_utf8_lossy(&maps);
+    let lines: Vec<Vec<_>> = maps.lines().map(|line| line.split_whitespace().collect()).collect();
+    let is_writable = |fields: &Vec<&str>| matches!(fields[1].as_bytes(), [b'r', b'w', _, b'p']);
+    let wanted = |(index, fields): (usize, &Vec<&str>)| {
+        let is_before_data =
+            lines.get(index + 1).is_some_and(|next| is_writable(next) && next[4] == fields[4]);
+        let is_relocated = with_relocations && fields[1] == "r--p" && fields[4] != "0" && is_before_data;
+        let (start, end) = fields[0].split_once('-').filter(|_| is_writable(fields) || is_relocated)?;
         Some(u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?)
     };
-    Ok(String::from_utf8_lossy(&maps).lines().filter_map(private_and_writable).collect())
+    Ok(lines.iter().enumerate().filter_map(wanted).collect())
 }
 
 pub fn memory_of(process: u32) -> Result<Memory> {
@@ -35,7 +41,7 @@ pub fn memory_of(process: u32) -> Result<Memory> {
         offset: start,
         stored: end - start,
     };
-    Ok(Memory::new(file, writable_mappings(process)?.into_iter().map(segment).collect()))
+    Ok(Memory::new(file, mappings(process, false)?.into_iter().map(segment).collect()))
 }
 
 /// While this exists, the process's Java threads are stopped. The VM also goes on if this process ends.

@@ -4,6 +4,7 @@ use anyhow::{Context, Result, ensure};
 use molt_dump::{Class, Field, Region, Shape};
 
 use crate::dump::{Dump, type_bytes};
+use crate::starts::Starts;
 
 pub const FIRST_CLASS: u32 = 3;
 pub const ARRAY_BASE: u64 = 16;
@@ -34,7 +35,13 @@ impl Dump {
     #[inline]
     pub fn current(&self, address: u64) -> u64 {
         let may_lag = address != 0 && (self.snapshot.forwarding || !self.is_prepared);
-        may_lag.then(|| forwardee(self.memory.word(address).ok()?)).flatten().unwrap_or(address)
+        // Reading a header at the far end of every reference would be most of a walk's time.
+        let is_in_doubt = may_lag && self.starts.get().is_none_or(|starts| starts.number(address).is_none());
+        is_in_doubt.then(|| forwardee(self.memory.word(address).ok()?)).flatten().unwrap_or(address)
+    }
+
+    pub fn starts(&self) -> &Starts {
+        self.starts.get_or_init(|| Starts::gather(|note| self.each_object(|object| note(object.address))))
     }
 
     #[inline]

@@ -3,12 +3,11 @@
 use std::ops::Range;
 
 use anyhow::{Result, anyhow};
-use hashbrown::HashMap;
 use molt_dump::Shape;
 use serde_json::json;
 
 use super::report::{Report, hex, row};
-use crate::dump::{CLASS_INDICES, Dump, java_name, type_name};
+use crate::dump::{Dump, java_name, type_name};
 use crate::graph::{Edge, Graph};
 use crate::objects::ARRAY_BASE;
 
@@ -43,24 +42,6 @@ pub fn regions(dump: &Dump) -> Result<Report> {
         .iter()
         .map(|it| row![hex(it.start), hex(it.end), it.top.saturating_sub(it.start), it.cell, it.state]);
     Ok(Report::default().table("regions", ["start", "end", "used", "cell", "state"], rows))
-}
-
-pub fn histogram(dump: &Dump) -> Result<Report> {
-    let mut totals = vec![[0u64; 2]; CLASS_INDICES as usize];
-    dump.each_object(|object| {
-        let [bytes, count] = &mut totals[object.class.index as usize];
-        (*bytes, *count) = (bytes.saturating_add(object.size), *count + 1);
-    });
-    let counted =
-        dump.snapshot.classes.iter().filter_map(|class| Some((*totals.get(class.index as usize)?, class)));
-    let mut counted: Vec<_> = counted.filter(|([_, count], _)| *count > 0).collect();
-    counted.sort_by_key(|&(total, _)| std::cmp::Reverse(total));
-    let total = |part: usize| counted.iter().fold(0u64, |sum, (total, _)| sum.saturating_add(total[part]));
-    let rows = counted.iter().map(|([bytes, count], class)| {
-        row![count, bytes, dump.is_prepared.then_some(class.loader), java_name(class)]
-    });
-    let report = Report::default().table("classes", ["objects", "bytes", "loader", "class"], rows);
-    Ok(report.record("total", [("objects", json!(total(1))), ("bytes", json!(total(0)))]))
 }
 
 pub fn object(dump: &Dump, address: u64) -> Result<Report> {
@@ -138,19 +119,11 @@ pub fn marks(dump: &Dump, range: Range<u64>) -> Result<Report> {
 }
 
 pub fn verify(dump: &Dump) -> Result<Report> {
-    // A bit for each word, in blocks, since regions may lie far apart.
-    let (mut starts, mut objects) = (HashMap::<u64, [u64; 8]>::new(), 0u64);
-    let place = |address: u64| (address / 4096, (address % 4096 / 512) as usize, 1u64 << (address % 512 / 8));
-    dump.each_object(|object| {
-        let (block, word, bit) = place(object.address);
-        starts.entry(block).or_default()[word] |= bit;
-        objects += 1;
-    });
+    let (starts, objects) = (dump.starts(), dump.starts().addresses.len());
     let (graph, mut references) = (Graph::new(dump), 0u64);
     let mut check = |target: u64, holder: &dyn Fn() -> String| {
-        let (block, word, bit) = place(target);
         references += 1;
-        if !target.is_multiple_of(8) || starts.get(&block).is_none_or(|words| words[word] & bit == 0) {
+        if starts.number(target).is_none() {
             dump.salvage::<()>(Err(anyhow!(
                 "{} holds {target:#x}, which is not the start of an object",
                 holder()

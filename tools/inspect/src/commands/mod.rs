@@ -1,12 +1,15 @@
 //! The `molt-inspect` command.
 
 mod heap;
+mod histogram;
 mod names;
 mod report;
 mod runtime;
+mod top;
 mod why;
 
 use std::io::Write;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -38,7 +41,22 @@ enum Command {
     /// Each region and its state
     Regions,
     /// The number and size of each class's objects
-    Histogram,
+    Histogram {
+        /// Count only what a root reaches
+        #[arg(long)]
+        live: bool,
+    },
+    /// The static fields and objects that retain the most memory
+    Top {
+        /// How many to show
+        #[arg(long, default_value = "10")]
+        rows: NonZeroUsize,
+    },
+    /// How each class's live objects have changed by a later dump
+    Diff {
+        #[arg(value_name = "CORE|PID")]
+        later: PathBuf,
+    },
     /// An object's slots
     Object {
         #[arg(value_parser = address)]
@@ -59,11 +77,14 @@ enum Command {
         #[arg(value_parser = address)]
         to: u64,
     },
-    /// The shortest strong path from a root
+    /// What keeps an object, a loader or a class's instances alive
     Why {
-        /// An address, or a loader's id or name
-        #[arg(value_name = "ADDRESS|LOADER")]
+        /// An address, a loader's id or name, or a class's name
+        #[arg(value_name = "ADDRESS|LOADER|CLASS")]
         target: String,
+        /// Show up to this many paths [default: 1, or 3 for a class]
+        #[arg(long, value_name = "N")]
+        paths: Option<NonZeroUsize>,
     },
     /// Check that every root and slot leads to an object
     Verify,
@@ -82,7 +103,7 @@ fn address(text: &str) -> Result<u64> {
 /// Runs the command line. The status is 1 if the dump cannot be read, or is damaged.
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    match inspect(&arguments).with_context(|| arguments.source.display().to_string()) {
+    match inspect(&arguments) {
         Ok(report) => {
             // A reader that has gone away loses it.
             let _ = std::io::stdout()
@@ -96,36 +117,49 @@ pub fn main() -> ExitCode {
     }
 }
 
-/// A live process goes on before anything is printed.
 fn inspect(Arguments { source, command, .. }: &Arguments) -> Result<Report> {
-    let process = source.to_str().and_then(|text| text.parse().ok()).filter(|_| !source.is_file());
-    let _hold = process.map(live::Hold::new).transpose()?;
-    let dump = &Dump::open(process.map_or_else(|| core_file::read(source), live::memory_of)?)?;
-    let report = match command {
-        Command::Summary => heap::summary(dump),
-        Command::Regions => heap::regions(dump),
-        Command::Histogram => heap::histogram(dump),
-        Command::Object { address } => heap::object(dump, *address),
-        Command::Class { name } => runtime::class(dump, name),
-        Command::Loaders => runtime::loaders(dump),
-        Command::Threads => runtime::threads(dump),
-        Command::Roots => runtime::roots(dump),
-        Command::Marks { from, to } => heap::marks(dump, *from..*to),
-        Command::Why { target } => why::explain(dump, target),
-        Command::Verify => heap::verify(dump),
-        Command::Hprof { file } => write_hprof(dump, file),
-    };
-    let mut report = report.with_context(|| {
-        dump.damage().into_iter().chain(["cannot answer".into()]).collect::<Vec<_>>().join("; ")
-    })?;
-    if !dump.is_prepared {
-        report.notes.push(
-            "The dump has no snapshot: only what handles reach is seen, and not what frames alone hold."
-                .into(),
-        );
+    let report = |(report, remarks): (Report, Report)| report.and(remarks);
+    let answer = |question: &dyn Fn(&Dump) -> Result<Report>| read(source, question).map(report);
+    match command {
+        Command::Summary => answer(&heap::summary),
+        Command::Regions => answer(&heap::regions),
+        Command::Histogram { live } => answer(&|dump| histogram::histogram(dump, *live)),
+        Command::Top { rows } => answer(&|dump| top::top(dump, rows.get())),
+        Command::Object { address } => answer(&|dump| heap::object(dump, *address)),
+        Command::Class { name } => answer(&|dump| runtime::class(dump, name)),
+        Command::Loaders => answer(&runtime::loaders),
+        Command::Threads => answer(&runtime::threads),
+        Command::Roots => answer(&runtime::roots),
+        Command::Marks { from, to } => answer(&|dump| heap::marks(dump, *from..*to)),
+        Command::Why { target, paths } => answer(&|dump| why::explain(dump, target, paths.map(usize::from))),
+        Command::Verify => answer(&heap::verify),
+        Command::Hprof { file } => answer(&|dump| write_hprof(dump, file)),
+        Command::Diff { later } => {
+            let (before, earlier_remarks) = read(source, histogram::population)?;
+            let (after, later_remarks) = read(later, histogram::population)?;
+            Ok(histogram::diff(&before, after).and(earlier_remarks).and(later_remarks))
+        }
     }
-    report.damage = dump.damage();
-    Ok(report)
+}
+
+/// The answer, and the remarks on the dump. A live process goes on before this returns.
+fn read<T>(source: &Path, question: impl FnOnce(&Dump) -> Result<T>) -> Result<(T, Report)> {
+    let read = || {
+        let process = source.to_str().and_then(|text| text.parse().ok()).filter(|_| !source.is_file());
+        let _hold = process.map(live::Hold::new).transpose()?;
+        let dump = &Dump::open(process.map_or_else(|| core_file::read(source), live::memory_of)?)?;
+        let answer = question(dump).with_context(|| {
+            dump.damage().into_iter().chain(["cannot answer".into()]).collect::<Vec<_>>().join("; ")
+        })?;
+        let mut remarks = Report::default();
+        remarks.notes.extend((!dump.is_prepared).then(|| {
+            "The dump has no snapshot: only what handles reach is seen, and not what frames alone hold."
+                .into()
+        }));
+        remarks.damage = dump.damage();
+        anyhow::Ok((answer, remarks))
+    };
+    read().with_context(|| source.display().to_string())
 }
 
 fn write_hprof(dump: &Dump, path: &Path) -> Result<Report> {

@@ -1,15 +1,24 @@
-//! Objects, fields and stacks in words.
+//! Objects, fields, stacks and paths in words.
 
 use molt_dump::{Class, Field, Frame, Shape, Stack};
 use serde_json::{Value, json};
 
 use super::report::hex;
 use crate::dump::{Dump, java_name};
+use crate::graph::{Edge, Held};
 use crate::objects::{ARRAY_BASE, Object};
+use crate::retention::{Grip, Links, Node, ROOT};
+
+/// A path in one line shows no more steps than these.
+const MOST_STEPS: usize = 4;
 
 impl Dump {
     pub(super) fn class_with(&self, address: u64, part: impl Fn(&Class) -> u64) -> Option<&Class> {
         self.snapshot.classes.iter().find(|&class| address != 0 && self.current(part(class)) == address)
+    }
+
+    pub(super) fn classes_named(&self, name: &str) -> impl Iterator<Item = &Class> {
+        self.snapshot.classes.iter().filter(move |class| class.name == name || java_name(class) == name)
     }
 
     pub(super) fn name_of(&self, named: u64) -> Option<String> {
@@ -82,5 +91,60 @@ impl Dump {
     pub(super) fn frame_name(&self, frame: &Frame) -> String {
         let line = frame.line.map_or(format!("@{}", frame.bci), |line| format!("line {line}"));
         format!("{} {line}", self.method_name(frame.method))
+    }
+
+    pub(super) fn edge_name(&self, holder: Option<Object<'_>>, edge: Edge<'_>) -> String {
+        match edge {
+            Edge::Slot(offset) => holder.map(|holder| self.slot_name(holder, offset)).unwrap_or_default(),
+            Edge::Referent(shape) => format!("the referent of a {shape:?}"),
+            Edge::Class => "the class of that instance".into(),
+            Edge::Pool(pool) => format!("the {}", pool.name),
+            Edge::Thread => "a live thread".into(),
+            Edge::Stack(stack, frame, held) => {
+                let what = match held {
+                    Held::Reference if frame.is_some() => "a variable of",
+                    Held::Reference => "a handle, monitor or variable of",
+                    Held::RunningClass => "the class of a method of",
+                    Held::CodeConstant => "a constant in the compiled code of",
+                };
+                let frame = frame.map(|frame| format!("frame {} in ", self.frame_name(frame)));
+                format!("{what} {}{}", frame.unwrap_or_default(), self.stack_name(stack))
+            }
+        }
+    }
+}
+
+impl Links<'_> {
+    /// The most lasting of the ways in which `holder` holds `held`.
+    pub(super) fn step_name(&self, holder: Node, held: Node) -> Option<String> {
+        let holder = (holder != ROOT).then(|| self.dump.object(self.address(holder)).ok()).flatten();
+        let mut edges = Vec::new();
+        let mut note = |edge, target| edges.extend((target == self.address(held)).then_some(edge));
+        match holder {
+            Some(holder) => self.graph.each_edge(holder, &mut note),
+            None => self.graph.each_root(&mut note),
+        }
+        Some(self.dump.edge_name(holder, edges.into_iter().min_by_key(|&edge| Grip::of(edge))?))
+    }
+
+    /// Which step is the last that is a static field.
+    pub(super) fn last_static(&self, path: &[(Node, Node)]) -> Option<usize> {
+        path.iter().rposition(|(holder, _)| self.statics.contains_key(holder))
+    }
+
+    /// A path in one line, from its last static field or else from its root.
+    pub(super) fn holding(&self, path: &[(Node, Node)]) -> String {
+        let path = &path[self.last_static(path).unwrap_or(0)..];
+        let name = |&(holder, held): &(Node, Node)| {
+            let name = self.step_name(holder, held).unwrap_or_default();
+            match (self.statics.get(&holder), name.strip_prefix("static field ")) {
+                (Some(class), Some(field)) => format!("static field {}.{field}", java_name(class)),
+                (Some(class), None) => format!("{name} of the statics of {}", java_name(class)),
+                (None, _) => name,
+            }
+        };
+        let names =
+            path.iter().take(MOST_STEPS).map(name).chain((path.len() > MOST_STEPS).then(|| "...".into()));
+        names.collect::<Vec<_>>().join(", ")
     }
 }

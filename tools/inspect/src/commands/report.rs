@@ -57,6 +57,13 @@ impl Report {
         self
     }
 
+    pub fn and(mut self, more: Self) -> Self {
+        self.tables.extend(more.tables);
+        self.notes.extend(more.notes);
+        self.damage.extend(more.damage);
+        self
+    }
+
     pub fn json(&self) -> String {
         let mut all = json!({ "notes": self.notes, "damage": self.damage });
         for table in &self.tables {

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use hashbrown::HashMap;
-use molt_dump::Class;
 
 use super::report::{Report, hex, row};
 use crate::dump::{Dump, java_name, type_name};
@@ -14,8 +13,7 @@ const MOST_INSTANCES_SHOWN: usize = 10;
 
 /// Several loaders may each have a class of this name, so every table starts with the class's index.
 pub fn class(dump: &Dump, name: &str) -> Result<Report> {
-    let is_named = |class: &&Class| class.name == name || java_name(class) == name;
-    let classes: Vec<_> = dump.snapshot.classes.iter().filter(is_named).collect();
+    let classes: Vec<_> = dump.classes_named(name).collect();
     ensure!(!classes.is_empty(), "no class is named {name}; histogram lists those that have objects");
     let about = classes.iter().map(|class| {
         let superclass = dump.class(class.superclass).map(java_name);

@@ -1,103 +1,131 @@
-//! `why`: a breadth-first search from the roots.
+//! `why`: the paths from the roots that a person would mend.
 
-use std::collections::VecDeque;
+use std::cmp::Reverse;
 
-use anyhow::{Context, Result};
-use hashbrown::HashMap;
-use molt_dump::Shape;
+use anyhow::{Context, Result, bail};
+use hashbrown::{HashMap, HashSet};
+use molt_dump::Class;
+use serde_json::{Value, json};
 
 use super::report::{Report, hex, row};
-use crate::dump::Dump;
-use crate::graph::{Edge, Graph, Held};
-use crate::objects::Object;
+use crate::dump::{Dump, java_name};
+use crate::retention::{Grip, Links, Node, Paths, ROOT};
 
-/// The searches to try, each with the references that it passes through, and what a path then means.
-const STRENGTHS: [(&[Shape], &str); 3] = [
-    (&[], "It is strongly reachable."),
-    (&[Shape::SoftReference], "It has no strong path, and goes when soft references are cleared."),
-    (&[Shape::SoftReference, Shape::FinalReference], "It has no strong path, and waits for a finalizer."),
-];
+type Path = Vec<(Node, Node)>;
 
-pub fn explain(dump: &Dump, target: &str) -> Result<Report> {
-    let (graph, target) = (Graph::new(dump), dump.object(dump.current(resolve(dump, target)?))?.address);
-    let found = STRENGTHS
-        .iter()
-        .find_map(|(through, meaning)| Some((search(dump, &graph, target, through)?, meaning)));
-    let Some((path, meaning)) = found else {
-        return Ok(Report::default()
-            .table("path", ["through", "address", "object"], [])
-            .note("No root reaches it: it is garbage."));
-    };
-    let holders = [None].into_iter().chain(path.iter().map(|&holder| dump.object(holder).ok()));
-    let rows = holders.zip(&path).map(|(holder, &address)| {
-        let mut edges = Vec::new();
-        let mut note = |edge, target| edges.extend((target == address).then_some(edge));
-        match holder {
-            Some(holder) => graph.each_edge(holder, &mut note),
-            None => graph.each_root(&mut note),
+pub fn explain(dump: &Dump, target: &str, most: Option<usize>) -> Result<Report> {
+    let classes: Vec<_> = dump.classes_named(target).collect();
+    let address = match resolve(dump, target)? {
+        Some(address) => address,
+        None if classes.is_empty() => {
+            bail!(
+                "no loader has the id or name '{target}', no class has that name, and an address starts with 0x"
+            )
         }
-        let strongest = edges.into_iter().min_by_key(|edge| matches!(edge, Edge::Referent(_)));
-        row![strongest.map(|edge| dump.edge_name(holder, edge)), hex(address), dump.describe(address)]
-    });
-    Ok(Report::default().table("path", ["through", "address", "object"], rows).note(*meaning))
+        None => return of_class(&Links::read(dump)?, &classes, most.unwrap_or(3)),
+    };
+    let address = dump.object(dump.current(address))?.address;
+    of_object(&Links::read(dump)?, address, most.unwrap_or(1))
 }
 
-fn resolve(dump: &Dump, target: &str) -> Result<u64> {
+/// An address, or a loader's object.
+fn resolve(dump: &Dump, target: &str) -> Result<Option<u64>> {
     if target.to_ascii_lowercase().starts_with("0x") {
-        return super::address(target);
+        return super::address(target).map(Some);
     }
-    dump.require_snapshot("loaders")?;
+    if dump.classes_named(target).next().is_none() {
+        dump.require_snapshot("loaders")?;
+    }
     let loaders = &dump.snapshot.loaders;
     let by_name =
         || loaders.iter().find(|loader| dump.name_of(loader.object).is_some_and(|name| name == target));
-    let loader = target.parse().ok().and_then(|id: usize| loaders.get(id)).or_else(by_name);
-    let loader = loader
-        .with_context(|| format!("no loader has the id or name '{target}', and an address starts with 0x"))?;
-    Some(loader.object)
-        .filter(|&object| object != 0)
-        .context("that loader has no object: it is the boot loader, or dead")
-}
-
-/// The objects from a root to `target`.
-fn search<'a>(dump: &'a Dump, graph: &Graph<'a>, target: u64, through: &[Shape]) -> Option<Vec<u64>> {
-    let (mut holders, mut queue) = (HashMap::<u64, u64>::new(), VecDeque::new());
-    graph.each_root(&mut |_, root| queue.extend(holders.insert(root, 0).is_none().then_some(root)));
-    while !holders.contains_key(&target) {
-        let holder = queue.pop_front()?;
-        let Some(object) = dump.salvage(dump.object(holder)) else { continue };
-        graph.each_edge(object, &mut |edge, held| {
-            if !matches!(edge, Edge::Referent(shape) if !through.contains(&shape))
-                && holders.try_insert(held, holder).is_ok()
-            {
-                queue.push_back(held);
-            }
-        });
+    match target.parse().ok().and_then(|id: usize| loaders.get(id)).or_else(by_name) {
+        Some(loader) if loader.object == 0 => {
+            bail!("that loader has no object: it is the boot loader, or dead")
+        }
+        loader => Ok(loader.map(|loader| loader.object)),
     }
-    let mut path: Vec<_> =
-        std::iter::successors(Some(target), |held| Some(holders[held]).filter(|&holder| holder != 0))
-            .collect();
-    path.reverse();
-    Some(path)
 }
 
-impl Dump {
-    pub(super) fn edge_name(&self, holder: Option<Object<'_>>, edge: Edge<'_>) -> String {
-        match edge {
-            Edge::Slot(offset) => holder.map(|holder| self.slot_name(holder, offset)).unwrap_or_default(),
-            Edge::Referent(shape) => format!("the referent of a {shape:?}"),
-            Edge::Class => "the class of that instance".into(),
-            Edge::Pool(pool) => format!("the {}", pool.name),
-            Edge::Thread => "a live thread".into(),
-            Edge::Stack(stack, frame, held) => {
-                let what = match held {
-                    Held::Reference if frame.is_some() => "a variable of",
-                    Held::Reference => "a handle, monitor or variable of",
-                    Held::RunningClass => "the class of a method of",
-                    Held::CodeConstant => "a constant in the compiled code of",
-                };
-                let frame = frame.map(|frame| format!("frame {} in ", self.frame_name(frame)));
-                format!("{what} {}{}", frame.unwrap_or_default(), self.stack_name(stack))
-            }
+/// Each further path is what would still hold the object if those before it were mended.
+fn of_object(links: &Links<'_>, address: u64, most: usize) -> Result<Report> {
+    let target = links.dump.starts().number(address).map(|number| number as Node);
+    let (mut found, mut cut, mut grip) = (Vec::<Path>::new(), Vec::new(), Grip::None);
+    while let Some(target) = target
+        && found.len() < most
+        && let paths = links.paths(&cut)
+        && paths.is_live(target)
+    {
+        let path = paths.to(target);
+        grip = grip.min(paths.grips[target as usize]);
+        cut.push(path[links.last_static(&path).unwrap_or(1.min(path.len() - 1))]);
+        found.push(path);
+    }
+    Ok(tables(links, &found).note(match grip {
+        Grip::Lasting | Grip::Frame | Grip::Code => "It is strongly reachable.",
+        Grip::Soft => "It has no strong path, and goes when soft references are cleared.",
+        Grip::Finalizer => "It has no strong path, and waits for a finalizer.",
+        Grip::None => "No root reaches it: it is garbage.",
+    }))
+}
+
+/// A path to one instance for each of the static fields or roots that hold the most.
+fn of_class(links: &Links<'_>, classes: &[&Class], most: usize) -> Result<Report> {
+    let (paths, indices) =
+        (links.paths(&[]), classes.iter().map(|class| class.index).collect::<HashSet<_>>());
+    let (anchors, mut groups) = (anchors(links, &paths), HashMap::<Node, (u64, Node)>::new());
+    for node in (0..links.addresses.len() as Node).filter(|&node| paths.is_live(node)) {
+        if indices.contains(&links.dump.object(links.address(node))?.class.index) {
+            groups.entry(anchors[node as usize]).or_insert((0, node)).0 += 1;
         }
     }
+    if groups.is_empty() {
+        let mirrors = classes.iter().map(|class| links.dump.current(class.mirror));
+        let grip =
+            |&mirror: &u64| links.dump.starts().number(mirror).map_or(Grip::None, |it| paths.grips[it]);
+        let report = of_object(links, mirrors.min_by_key(grip).context("there is no such class")?, most)?;
+        return Ok(report
+            .note(format!("{} has no live instance, so this is about the class.", java_name(classes[0]))));
+    }
+    let mut groups: Vec<_> = groups.into_values().collect();
+    let total: u64 = groups.iter().map(|&(count, _)| count).sum();
+    groups.sort_by_key(|&(count, sample)| (Reverse(count), sample));
+    groups.truncate(most);
+    let found: Vec<_> = groups.iter().map(|&(_, sample)| paths.to(sample)).collect();
+    let rows = groups.iter().zip(&found).zip(1..).map(|(((count, _), path), number)| {
+        let first = links.last_static(path).unwrap_or(0);
+        row![number, count, links.holding(&path[..=first])]
+    });
+    let report = tables(links, &found).table("holders", ["path", "instances", "held_by"], rows);
+    Ok(report.record("total", [("instances", json!(total))]))
+}
+
+/// For each live object, the one on its path that the last static field holds, or else the root.
+fn anchors(links: &Links<'_>, paths: &Paths) -> Vec<Node> {
+    let mut anchors = vec![ROOT; links.addresses.len()];
+    for &node in &paths.order {
+        let holder = paths.holders[node as usize];
+        let is_anchor = holder == ROOT || links.statics.contains_key(&holder);
+        anchors[node as usize] = if is_anchor { node } else { anchors[holder as usize] };
+    }
+    anchors
+}
+
+fn tables(links: &Links<'_>, found: &[Path]) -> Report {
+    let first = found.first().map(|path| rows(links, path)).unwrap_or_default();
+    let others = found.iter().zip(1..).skip(1).flat_map(|(path, number)| {
+        rows(links, path)
+            .into_iter()
+            .map(move |[through, address, object]| [json!(number), through, address, object])
+    });
+    let report = Report::default().table("path", ["through", "address", "object"], first);
+    report.table("other_paths", ["path", "through", "address", "object"], others)
+}
+
+fn rows(links: &Links<'_>, path: &Path) -> Vec<[Value; 3]> {
+    let row = |&(holder, held): &(Node, Node)| {
+        let address = links.address(held);
+        row![links.step_name(holder, held), hex(address), links.dump.describe(address)]
+    };
+    path.iter().map(row).collect()
 }
