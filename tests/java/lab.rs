@@ -1,12 +1,10 @@
-//! `molt-lab`, through its real binary.
+//! `molt-lab check` and `new`, through the real binary.
 
-use std::fs;
 use std::path::Path;
 use std::process::Command;
 
 use libtest_mimic::Trial;
 
-use crate::launcher::FIXTURES;
 use crate::support::{Result, built, run, trials, virtual_machine};
 
 /// Each fault of `gc/plugins/examples/broken.rs`, and words from the rule that it breaks.
@@ -34,11 +32,11 @@ pub fn all(collectors: &[String]) -> Vec<Trial> {
     let broken = FAULTS.map(|(fault, rule)| {
         Trial::test(format!("lab/check_catches_{fault}"), move || Ok(catches(fault, rule)?))
     });
-    let others = trials!["lab/": the_tutorial_passes_with_java, a_failure_shrinks_and_replays, a_new_crate_builds_and_passes, compares_and_reports];
+    let others = trials!["lab/": the_tutorial_passes_with_java, a_failure_shrinks_and_replays, a_new_crate_builds_and_passes];
     sound.chain(broken).chain(others).collect()
 }
 
-fn lab() -> Command {
+pub fn lab() -> Command {
     virtual_machine(Path::new(env!("CARGO_BIN_EXE_molt-lab")))
 }
 
@@ -97,31 +95,4 @@ fn a_new_crate_builds_and_passes() -> Result {
     run(cargo.current_dir(folder.path().join("my-gc")).args(["build", "--target-dir"]).arg(&target))?
         .succeeded()?;
     passes(target.join("debug/libmy_gc.so"), &["--no-java", "--seeds", "1"])
-}
-
-fn compares_and_reports() -> Result {
-    let folder = tempfile::tempdir()?;
-    let classes = FIXTURES.output()?.display();
-    fs::write(
-        folder.path().join("programs"),
-        format!("litter: -cp '{classes}' Litter\nmain: -cp '{classes}' InstanceMain\n"),
-    )?;
-    let collectors = format!("serial:max-tenuring=1,{}", built("libsemispace.so").display());
-    let words = "compare --programs programs --runs 2 --warm-up 0 --heap-multiples 4,5 --csv r.csv --json r.json --svg charts";
-    let table = run(lab().current_dir(&folder).args(words.split(' ')).args(["--gc", &collectors]))?
-        .succeeded()?
-        .stdout;
-    assert!(table.contains("Geometric means over the programs, at 5x") && table.contains('±'), "{table}");
-    let json: serde_json::Value = serde_json::from_str(&fs::read_to_string(folder.path().join("r.json"))?)?;
-    assert_eq!(json["measurements"].as_array().unwrap().len(), 8);
-    for figure in ["time (ms)", "GC CPU (ms)", "max (ms)", "peak RSS (MB)"] {
-        assert!(json["measurements"][0]["figures"][figure]["mean"].as_f64().unwrap() > 0.0, "{figure}");
-    }
-    assert!(fs::read_to_string(folder.path().join("charts/1-heap-sizes.svg"))?.contains("libsemispace.so"));
-
-    let log = folder.path().join("gc.jsonl");
-    run(crate::launcher::molt("-Xmx32m --gc serial --gc-log")?.arg(&log).arg("Litter"))?.succeeded()?;
-    run(lab().current_dir(&folder).args(["report", "gc.jsonl", "--html", "log.html"]))?.succeeded()?;
-    assert!(fs::read_to_string(folder.path().join("log.html"))?.contains("Phases of serial (gc.jsonl)"));
-    Ok(())
 }

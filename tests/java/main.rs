@@ -19,6 +19,7 @@ mod random;
 mod released;
 mod suites;
 mod support;
+mod sweep;
 mod unloading;
 mod watch;
 
@@ -44,6 +45,7 @@ fn main() -> ExitCode {
         limits::all(&plan.collectors),
         plugins::all(&plan.collectors),
         lab::all(&plan.collectors),
+        sweep::all(&plan),
         inspect::all(&plan.collectors),
         watch::all(&plan.collectors),
         released::all(),

@@ -159,9 +159,8 @@ fn tools_see_the_heap(collector: &str) -> Result {
     let file = folder.path().join("heap");
     assert_has(&watched.ask(&format!("jmap -dump:live,file={} PID", file.display()))?, &["file created"]);
     let bytes = fs::read(file)?;
-    assert!(
-        jvm_hprof::parse_hprof(&bytes).unwrap().records_iter().map(|record| record.unwrap()).count() > 1000
-    );
+    let hprof = jvm_hprof::parse_hprof(&bytes).unwrap();
+    assert!(hprof.records_iter().all(|record| record.is_ok()) && hprof.records_iter().count() > 1000);
 
     watched.await_counters()?;
     eventually("jstat to show the collections and what survived", || {

@@ -2,11 +2,15 @@
 
 mod check;
 mod compare;
+mod hotspot_log;
 mod log;
 mod new;
 mod process;
 mod report;
+mod results;
+mod run;
 mod statistics;
+mod suite;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -33,9 +37,11 @@ enum Command {
     Check(check::Arguments),
     /// Run one of the suite's heap histories in this process, as for a debugger
     Replay(check::Replay),
-    /// Run a program under several collectors, and report on them
-    Compare(compare::Arguments),
-    /// Report on files that --gc-log wrote
+    /// List and install the standard suite of real programs
+    Suite(suite::Arguments),
+    /// Run programs under several collectors, and report on them
+    Compare(Box<compare::Arguments>),
+    /// Report on the saved runs of comparisons, or on files that --gc-log wrote
     Report(report::Arguments),
 }
 
@@ -45,6 +51,7 @@ pub fn main(catalog: Catalog) -> ExitCode {
         Command::New(arguments) => new::run(&arguments),
         Command::Check(arguments) => check::run(catalog, &arguments),
         Command::Replay(arguments) => check::replay(catalog, &arguments),
+        Command::Suite(arguments) => suite::run(&arguments),
         Command::Compare(arguments) => compare::run(catalog, &arguments),
         Command::Report(arguments) => report::run(&arguments),
     };
@@ -69,4 +76,21 @@ fn collects(factory: &CollectorFactory) -> Result<bool, ConfigError> {
         .collector()
         .capabilities()
         .contains(Capabilities::COLLECTS))
+}
+
+/// Numbers the names that repeat an earlier one.
+fn tell_apart<'a>(names: impl Iterator<Item = &'a mut String>) {
+    let mut taken = std::collections::BTreeSet::new();
+    for name in names {
+        let mut candidates =
+            [name.clone()].into_iter().chain((2..).map(|number| format!("{name} #{number}")));
+        *name = candidates.find(|candidate| taken.insert(candidate.clone())).unwrap_or_default();
+    }
+}
+
+/// A longer name would not fit a chart.
+const LONGEST_NAME: usize = 32;
+
+fn shortened(name: &str) -> String {
+    name.char_indices().nth(LONGEST_NAME).map_or(name.into(), |(end, _)| format!("{}…", &name[..end]))
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
+use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -15,6 +16,8 @@ pub struct Log {
     pub collector: String,
     /// In order of starting.
     pub pauses: Vec<Pause>,
+    /// Of single threads.
+    pub stalls: Vec<Pause>,
     pub cycles: Vec<Cycle>,
     /// Absent if the VM did not exit in good order.
     pub end: Option<End>,
@@ -28,8 +31,11 @@ pub struct Pause {
     pub duration_ns: u64,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub struct Cycle {
+    pub name: Option<String>,
+    /// Since the VM started.
+    pub collector_cpu_ns: Option<u64>,
     pub start_ns: u64,
     pub duration_ns: u64,
     pub spaces_before: Vec<Space>,
@@ -73,6 +79,7 @@ enum Line {
         collector: String,
     },
     Pause(Pause),
+    Stall(Pause),
     Cycle(Cycle),
     End(End),
     #[serde(other)]
@@ -100,6 +107,7 @@ impl Log {
         for (line, number) in lines.zip(2..) {
             match line {
                 Ok(Line::Pause(pause)) => log.pauses.push(pause),
+                Ok(Line::Stall(stall)) => log.stalls.push(stall),
                 Ok(Line::Cycle(cycle)) => log.cycles.push(cycle),
                 Ok(Line::End(end)) => log.end = Some(end),
                 Ok(Line::Start { .. }) => bail!("another log starts at event {number}"),
@@ -132,6 +140,30 @@ impl Log {
         let mut lengths: Vec<_> = self.pauses.iter().map(|pause| millis(pause.duration_ns)).collect();
         lengths.sort_by(f64::total_cmp);
         lengths
+    }
+
+    /// How much of a span of milliseconds lies in pauses.
+    pub fn paused_during(&self, span: &Range<f64>) -> f64 {
+        let (mut counted_to, mut paused) = (span.start, 0.0);
+        for pause in &self.pauses {
+            let (start, end) = (millis(pause.start_ns), millis(pause.start_ns) + millis(pause.duration_ns));
+            paused += (end.min(span.end) - start.max(counted_to)).max(0.0);
+            counted_to = counted_to.max(end);
+        }
+        paused
+    }
+
+    /// The collector's CPU time for the cycles that lie within a span of milliseconds.
+    pub fn collector_cpu_during(&self, span: &Range<f64>) -> f64 {
+        let (mut so_far, mut during) = (0, 0.0);
+        for cycle in &self.cycles {
+            let (start, total) = (millis(cycle.start_ns), cycle.collector_cpu_ns.unwrap_or(so_far));
+            if span.contains(&start) && start + millis(cycle.duration_ns) <= span.end {
+                during += millis(total) - millis(so_far);
+            }
+            so_far = total;
+        }
+        during.max(0.0)
     }
 
     /// The least percentage of any window of this length that lies outside pauses.
@@ -169,6 +201,14 @@ pub mod tests {
         let log = Log::read(SAMPLE.as_bytes()).unwrap();
         let utilisation = [4.0, 8.0, 20.0, 1000.0].map(|window| log.minimum_utilisation(window).round());
         assert_eq!(utilisation, [0.0, 25.0, 70.0, 94.0]);
+    }
+
+    #[test]
+    fn a_span_is_charged_only_for_what_lies_in_it() {
+        let log = Log::read(SAMPLE.as_bytes()).unwrap();
+        let spans = [0.0..100.0, 11.0..15.0, 18.0..100.0];
+        assert_eq!(spans.each_ref().map(|span| log.paused_during(span)), [6.0, 2.0, 0.0]);
+        assert_eq!(spans.each_ref().map(|span| log.collector_cpu_during(span)), [4.0, 0.0, 0.0]);
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::{process, say};
 
@@ -79,9 +79,9 @@ pub fn passes(collector: &[&str], collects: bool) -> Result<bool> {
 }
 
 fn compile(folder: &Path) -> Result<()> {
-    let jdk = process::finish(process::molt()?.arg("--print-jdk"), TIME_LIMIT)?;
-    ensure!(jdk.succeeded(), "{} (--no-java leaves out the Java programs)", jdk.stderr.trim_end());
-    let mut javac = Command::new(Path::new(jdk.stdout.trim_end()).join("bin/javac"));
+    let javac = process::jdk_tool("javac")
+        .map_err(|error| anyhow!("{error} (--no-java leaves out the Java programs)"));
+    let mut javac = Command::new(javac?);
     javac.args(["-nowarn", "-encoding", "UTF-8", CONTINUATIONS, "-d"]).arg(folder);
     for program in PROGRAMS {
         let source = folder.join(program.class).with_extension("java");

@@ -1,22 +1,17 @@
 //! The collectors and programs that a comparison is asked for.
 
 use std::path::Path;
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::results::{Contender, Program};
 use crate::{Catalog, collects, process};
 
-pub struct Contender {
-    pub label: String,
-    pub flags: Vec<String>,
-}
-
-#[derive(Debug, PartialEq)]
-pub struct Program {
-    pub name: String,
-    pub arguments: Vec<String>,
-}
+const HOTSPOT_COLLECTORS: [&str; 5] = ["Serial", "Parallel", "G1", "Shenandoah", "Z"];
+/// What Molt always has.
+const HOTSPOT_FLAGS: [&str; 2] = ["-XX:+UseCompactObjectHeaders", "-XX:+UseTransparentHugePages"];
 
 impl Program {
     pub fn unnamed(arguments: &[String]) -> Self {
@@ -28,7 +23,7 @@ impl Program {
         });
         let name =
             main.and_then(|main| Path::new(&arguments[main]).file_name()).unwrap_or("program".as_ref());
-        Self { name: name.to_string_lossy().into_owned(), arguments: arguments.to_vec() }
+        Self { name: name.to_string_lossy().into_owned(), arguments: arguments.to_vec(), minimum_heap: None }
     }
 }
 
@@ -38,28 +33,61 @@ pub fn multiple(text: &str) -> Result<f64> {
     Ok(multiple)
 }
 
+/// `I/N`, counting from one.
+pub fn shard(text: &str) -> Result<(usize, usize)> {
+    let numbers = text
+        .split_once('/')
+        .and_then(|(own, all)| Some((own.trim().parse().ok()?, all.trim().parse().ok()?)));
+    numbers.filter(|(own, all)| (1..=*all).contains(own)).context("a shard is I/N, with I from 1 to N")
+}
+
 pub fn contenders(catalog: Catalog, choices: &[String]) -> Result<Vec<Contender>> {
-    let mut contenders = Vec::new();
+    let mut names = Vec::new();
     for choice in choices.iter().map(|choice| choice.trim()) {
         if choice != "all" {
-            contenders.push(contender(choice)?);
+            names.push(choice);
             continue;
         }
         for factory in catalog.built_in {
-            contenders.extend(collects(factory)?.then(|| contender(factory.name)).transpose()?);
+            names.extend(collects(factory)?.then_some(factory.name));
         }
     }
-    Ok(contenders)
+    let unique = names.iter().enumerate().filter(|(index, name)| !names[..*index].contains(name));
+    unique.map(|(_, name)| contender(name)).collect()
 }
 
-/// `molt` is the judge of the name and the options, since one process can load only one plugin.
-fn contender(choice: &str) -> Result<Contender> {
+/// The VM is the judge of the name and the options, since one process can load only one plugin.
+pub fn contender(choice: &str) -> Result<Contender> {
     let mut parts = choice.split(':');
-    let mut flags = vec!["--gc".to_owned(), parts.next().unwrap_or_default().to_owned()];
-    flags.extend(parts.flat_map(|option| ["--gc-opt", option]).map(String::from));
-    let probe = process::finish(process::molt()?.args(&flags).arg("-version"), Duration::from_secs(60))?;
+    let first = parts.next().unwrap_or_default();
+    let is_hotspot = first.eq_ignore_ascii_case("hotspot");
+    let flags = if is_hotspot {
+        let name = parts.next().unwrap_or("g1");
+        let known = HOTSPOT_COLLECTORS.iter().find(|known| known.eq_ignore_ascii_case(name));
+        let known = known
+            .with_context(|| format!("HotSpot has no '{name}', but {}", HOTSPOT_COLLECTORS.join(", ")))?;
+        let own = HOTSPOT_FLAGS.map(String::from).into_iter().chain([format!("-XX:+Use{known}GC")]);
+        own.chain(parts.map(|option| format!("-XX:{option}"))).collect()
+    } else {
+        ["--gc", first]
+            .into_iter()
+            .chain(parts.flat_map(|option| ["--gc-opt", option]))
+            .map(String::from)
+            .collect()
+    };
+    let contender = Contender { name: choice.to_owned(), is_hotspot, flags };
+    let probe = process::finish(contender.command()?.arg("-version"), Duration::from_secs(60))?;
     ensure!(probe.succeeded(), "--gc {choice} {}", probe.ending());
-    Ok(Contender { label: choice.to_owned(), flags })
+    Ok(contender)
+}
+
+impl Contender {
+    pub fn command(&self) -> Result<Command> {
+        let mut command =
+            if self.is_hotspot { Command::new(process::jdk_tool("java")?) } else { process::molt()? };
+        command.args(&self.flags);
+        Ok(command)
+    }
 }
 
 pub fn programs(file: &Path) -> Result<Vec<Program>> {
@@ -78,22 +106,27 @@ fn parse_programs(text: &str) -> Result<Vec<Program>> {
             Ok(if name.is_empty() {
                 Program::unnamed(&arguments)
             } else {
-                Program { name: name.trim().into(), arguments }
+                Program { name: name.trim().into(), arguments, minimum_heap: None }
             })
         });
-    let programs = programs.collect::<Result<Vec<_>>>()?;
+    let mut programs = programs.collect::<Result<Vec<_>>>()?;
     ensure!(!programs.is_empty(), "it lists no program");
+    crate::tell_apart(programs.iter_mut().map(|program| &mut program.name));
     Ok(programs)
 }
 
 #[test]
 fn a_file_of_programs_is_read_as_people_type_it() {
     let programs =
-        parse_programs("\u{feff}# two\r\ncafé : -cp 'a b:c' Main 1\r\n\r\n-cp x:y Other\r\n").unwrap();
+        parse_programs("\u{feff}# two\r\ncafé : -cp 'a b:c' Main 1\r\n\r\n-cp x:y Other\r\nOther 2").unwrap();
     assert_eq!(
         programs[0],
-        Program { name: "café".into(), arguments: ["-cp", "a b:c", "Main", "1"].map(String::from).into() }
+        Program {
+            name: "café".into(),
+            arguments: ["-cp", "a b:c", "Main", "1"].map(String::from).into(),
+            minimum_heap: None
+        }
     );
-    assert_eq!(programs[1].name, "Other");
+    assert_eq!([&programs[1].name, &programs[2].name], ["Other", "Other #2"]);
     assert_eq!(parse_programs("\na: 'Main").unwrap_err().to_string(), "line 2 has an open quote");
 }

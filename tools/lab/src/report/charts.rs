@@ -1,152 +1,130 @@
 //! What each chart shows.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 
-use super::draw::{self, Axis, Marks, Plot, Point};
-use super::measurement::{Measurement, grouped};
-use crate::log::{Log, Space, millis};
-use crate::statistics::percentile;
-
-/// A breakdown shows only the longest phases.
-const MOST_PHASES: usize = 8;
-
-pub struct Section {
-    pub title: String,
-    pub pictures: Vec<Picture>,
-}
+use super::draw::{self, Axis, Bar, Marks, Plot, Series};
+use super::measurement::{Comparison, Measurement, grouped};
+use super::summary::{self, Measure, Row, Summary};
+use crate::run::curves::{Curves, Point};
+use crate::statistics::GeometricMean;
 
 pub struct Picture {
-    pub file_stem: String,
+    /// What it shows, for the name of its file.
+    pub subject: String,
     pub svg: String,
 }
 
-/// A chart with a series for each collector: its file's name, its look, and the points in a log.
-type LogChart = (&'static str, Plot, fn(&Log) -> Vec<Point>);
-
-const FROM_LOGS: [LogChart; 5] = [
-    ("pauses", Plot { title: "Pauses", x: SECONDS, y: Axis::Log("pause (ms)"), marks: Marks::Dots }, pauses),
-    (
-        "percentiles",
-        Plot { title: "Pause percentiles", x: Axis::Nines, y: Axis::Log("pause (ms)"), marks: Marks::Line },
-        percentiles,
-    ),
-    (
-        "utilisation",
-        Plot {
-            title: "Minimum mutator utilisation",
-            x: Axis::Log("window (ms)"),
-            y: Axis::Linear("utilisation (%)"),
-            marks: Marks::Line,
-        },
-        utilisation,
-    ),
-    ("heap", Plot { title: "Heap in use", x: SECONDS, y: Axis::Linear("MB"), marks: Marks::Line }, heap),
-    (
-        "classes",
-        Plot {
-            title: "Classes loaded, after each cycle",
-            x: SECONDS,
-            y: Axis::Linear("classes"),
-            marks: Marks::Line,
-        },
-        classes,
-    ),
-];
 const SECONDS: Axis = Axis::Linear("time (s)");
-const SWEEP: Plot = Plot {
-    title: "Time against heap size",
-    x: Axis::Linear("heap (MB)"),
-    y: Axis::Linear("time (ms)"),
-    marks: Marks::Both,
-};
+const MULTIPLE: Axis = Axis::Ratio("heap, over the minimum");
 
-pub fn sections(measurements: &[Measurement]) -> Result<Vec<Section>> {
-    let programs = grouped(measurements, |measurement| &measurement.program);
-    let sweeps = programs.iter().filter(|group| group.iter().any(|other| other.heap != group[0].heap));
-    let settings = grouped(measurements, Measurement::setting);
-    sweeps.map(|group| sweep(group)).chain(settings.iter().map(|group| side_by_side(group))).collect()
+type Curve = fn(&Curves) -> &Vec<Point>;
+
+/// Each has a series for each collector, from its last run.
+const OF_RUNS: [(&str, Axis, Axis, Marks, Curve); 5] = [
+    ("Pauses", SECONDS, Axis::Log("pause (ms)"), Marks::Dots, |it| &it.pauses),
+    ("Pause percentiles", Axis::Nines, Axis::Log("pause (ms)"), Marks::Line, |it| &it.percentiles),
+    ("Minimum mutator utilisation", Axis::Log("window (ms)"), Axis::Linear("%"), Marks::Line, |it| {
+        &it.utilisation
+    }),
+    ("Heap in use", SECONDS, Axis::Linear("MB"), Marks::Line, |it| &it.heap),
+    ("Classes loaded", SECONDS, Axis::Linear("classes"), Marks::Line, |it| &it.classes),
+];
+
+const OF_PROGRAMS: [(&str, Axis, Measure); 3] = [
+    ("Time", Axis::Linear("ms"), summary::WALL),
+    ("CPU", Axis::Linear("ms"), summary::CPU),
+    ("Latency", Axis::Log("p99.9 (ms)"), summary::LATENCY),
+];
+
+type Overall = (&'static str, Axis, fn(&Row) -> Option<GeometricMean>);
+
+/// Time, CPU and latency over all the programs.
+pub fn opening(summary: &Summary) -> Result<Vec<Picture>> {
+    let waiting: Overall = match summary.rows.iter().any(|row| row.latency_p999_ms.is_some()) {
+        true => ("Request latency", Axis::Log("p99.9 (ms)"), |row| row.latency_p999_ms),
+        false => ("Longest pause or stall", Axis::Log("ms"), Row::longest_wait),
+    };
+    let time: Overall = ("Time", Axis::Ratio("over the best"), |row| row.time_over_best);
+    overall(summary, &[time, ("CPU", Axis::Ratio("over the best"), |row| row.cpu_over_best), waiting])
 }
 
-fn sweep(program: &[&Measurement]) -> Result<Section> {
-    let point = |it: &&Measurement| Some((it.heap?.megabytes as f64, it.figures()[0].as_ref()?.mean));
-    let collectors = grouped(program.iter().copied(), |measurement| &measurement.collector);
-    let series = collectors.iter().map(|sizes| {
-        let mut points: Vec<_> = sizes.iter().filter_map(point).collect();
-        points.sort_by(|left, right| left.0.total_cmp(&right.0));
-        (sizes[0].collector.as_str(), points)
-    });
-    let pictures = vec![Picture { file_stem: "heap-sizes".into(), svg: SWEEP.draw(series.collect())? }];
-    Ok(Section { title: program[0].program.clone(), pictures })
+pub fn overheads(summary: &Summary) -> Result<Vec<Picture>> {
+    let axis = Axis::Ratio("over the least without collecting");
+    overall(summary, &[("Time LBO", axis, |row| row.time_lbo), ("CPU LBO", axis, |row| row.cpu_lbo)])
 }
 
-fn side_by_side(group: &[&Measurement]) -> Result<Section> {
+/// Against the heap, or as bars where there is one size of it.
+fn overall(summary: &Summary, charts: &[Overall]) -> Result<Vec<Picture>> {
+    let (collectors, mut pictures) = (grouped(&summary.rows, |row| row.collector), Vec::new());
+    for &(title, y, figure) in
+        charts.iter().filter(|chart| summary.rows.iter().any(|row| chart.2(row).is_some()))
+    {
+        if collectors.len() == summary.rows.len() {
+            let bar = |row: &Row| {
+                let (name, colour) = (row.label.clone(), row.collector);
+                Some(Bar { name, colour, length: figure(row)?.mean })
+            };
+            let svg = draw::bars(title, y.title(), &summary.rows.iter().filter_map(bar).collect::<Vec<_>>())?;
+            pictures.push(Picture { subject: format!("{title} by collector"), svg });
+            continue;
+        }
+        let series = collectors.iter().map(|rows| {
+            let means = rows.iter().filter_map(|row| Some((row.heap_multiple?, figure(row)?)));
+            Series::with_intervals(
+                &rows[0].label,
+                rows[0].collector,
+                means.map(|(x, y)| (x, y.mean, y.interval)),
+            )
+        });
+        let svg = Plot { title, x: MULTIPLE, y, marks: Marks::Both }.draw(series.collect())?;
+        pictures.push(Picture { subject: format!("{title} against heap"), svg });
+    }
+    Ok(pictures)
+}
+
+/// One program against the size of its heap, if it ran in several.
+pub fn of_program(comparison: &Comparison, program: &[&Measurement]) -> Result<Vec<Picture>> {
+    let is_swept = program.iter().any(|other| other.heap != program[0].heap);
+    let has = |measure| is_swept && program.iter().any(|it| summary::estimate(it, measure).is_some());
+    let picture = |&(title, y, measure): &(&'static str, Axis, Measure)| {
+        let point = |it: &&Measurement| {
+            let estimate = summary::estimate(it, measure)?;
+            let interval = estimate.interval.map(|half| [estimate.mean - half, estimate.mean + half]);
+            Some((it.heap?.megabytes as f64, estimate.mean, interval))
+        };
+        let series = grouped(program.iter().copied(), |it| it.collector).into_iter().map(|sizes| {
+            Series::with_intervals(
+                comparison.label(sizes[0]),
+                sizes[0].collector,
+                sizes.iter().filter_map(point),
+            )
+        });
+        let svg =
+            Plot { title, x: Axis::Linear("heap (MB)"), y, marks: Marks::Both }.draw(series.collect())?;
+        Ok(Picture { subject: format!("{} {title} against heap", program[0].program), svg })
+    };
+    OF_PROGRAMS.iter().filter(|chart| has(chart.2)).map(picture).collect()
+}
+
+/// One program in one heap.
+pub fn of_setting(comparison: &Comparison, group: &[&Measurement]) -> Result<Vec<Picture>> {
+    let heap = group[0].multiple().map(|multiple| format!(" {multiple}x")).unwrap_or_default();
+    let subject = |title: &str| format!("{}{heap} {title}", group[0].program);
+    let runs: Vec<_> =
+        group.iter().filter_map(|it| Some((comparison.label(it), it.collector, it.curves()?))).collect();
     let mut pictures = Vec::new();
-    for (stem, plot, points) in FROM_LOGS {
-        let series = group.iter().map(|it| (it.collector.as_str(), points(&it.log))).collect();
-        pictures.push(Picture { file_stem: stem.into(), svg: plot.draw(series)? });
+    for (title, x, y, marks, curve) in OF_RUNS.into_iter().filter(|_| !runs.is_empty()) {
+        let series = runs.iter().map(|&(name, colour, curves)| Series::of(name, colour, curve(curves)));
+        pictures.push(Picture {
+            subject: subject(title),
+            svg: Plot { title, x, y, marks }.draw(series.collect())?,
+        });
     }
-    for (index, it) in group.iter().enumerate().filter(|(_, it)| !it.log.cycles.is_empty()) {
-        let svg = draw::bars(&format!("Phases of {}", it.collector), "total (ms)", index, &phases(&it.log))?;
-        pictures.push(Picture { file_stem: format!("phases-{}", index + 1), svg });
+    for &(label, colour, curves) in runs.iter().filter(|run| !run.2.phases.is_empty()) {
+        let bars: Vec<_> =
+            curves.phases.iter().cloned().map(|(name, length)| Bar { name, colour, length }).collect();
+        let title = format!("Phases of {label}");
+        pictures.push(Picture { subject: subject(&title), svg: draw::bars(&title, "total (ms)", &bars)? });
     }
-    Ok(Section { title: group[0].setting(), pictures })
-}
-
-fn seconds(nanos: u64) -> f64 {
-    nanos as f64 / 1e9
-}
-
-fn pauses(log: &Log) -> Vec<Point> {
-    log.pauses.iter().map(|pause| (seconds(pause.start_ns), millis(pause.duration_ns))).collect()
-}
-
-fn percentiles(log: &Log) -> Vec<Point> {
-    let lengths = log.pause_millis();
-    let percents = (0..=60).map(|step| 100.0 - 100.0 / 10f64.powf(f64::from(step) / 20.0));
-    percents.filter(|_| !lengths.is_empty()).map(|percent| (percent, percentile(&lengths, percent))).collect()
-}
-
-fn utilisation(log: &Log) -> Vec<Point> {
-    let windows = (-16..80).map(|step| 10f64.powf(f64::from(step) / 16.0));
-    windows
-        .take_while(|&window| window <= log.millis())
-        .map(|window| (window, log.minimum_utilisation(window)))
-        .collect()
-}
-
-fn heap(log: &Log) -> Vec<Point> {
-    let megabytes =
-        |spaces: &[Space]| spaces.iter().map(|space| space.used as f64).sum::<f64>() / f64::from(1 << 20);
-    let cycles = log.cycles.iter().flat_map(|cycle| {
-        let start = seconds(cycle.start_ns);
-        [
-            (start, megabytes(&cycle.spaces_before)),
-            (start + seconds(cycle.duration_ns), megabytes(&cycle.spaces_after)),
-        ]
-    });
-    let mut points: Vec<_> = cycles.collect();
-    points.sort_by(|left, right| left.0.total_cmp(&right.0));
-    points
-}
-
-fn classes(log: &Log) -> Vec<Point> {
-    let cycles =
-        log.cycles.iter().map(|cycle| (seconds(cycle.start_ns) + seconds(cycle.duration_ns), cycle.classes));
-    let counts = cycles.chain(log.end.as_ref().map(|end| (seconds(end.time_ns), end.classes)));
-    counts.map(|(time, classes)| (time, classes.loaded.saturating_sub(classes.unloaded) as f64)).collect()
-}
-
-/// The outermost phases' total times, longest first.
-fn phases(log: &Log) -> Vec<(String, f64)> {
-    let mut totals = BTreeMap::<_, f64>::new();
-    for phase in log.cycles.iter().flat_map(|cycle| &cycle.phases).filter(|phase| phase.depth == 0) {
-        let name = if phase.concurrent { format!("Concurrent {}", phase.name) } else { phase.name.clone() };
-        *totals.entry(name).or_default() += millis(phase.duration_ns);
-    }
-    let mut totals: Vec<_> = totals.into_iter().collect();
-    totals.sort_by(|left, right| right.1.total_cmp(&left.1));
-    totals.truncate(MOST_PHASES);
-    totals
+    Ok(pictures)
 }

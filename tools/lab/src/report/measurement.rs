@@ -1,68 +1,122 @@
-//! The figures of one program, under one collector, in one size of heap.
+//! The runs of a comparison, gathered by program, heap and collector.
 
-use std::collections::BTreeMap;
-use std::time::Duration;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
-use serde::Serialize;
+use crate::results::{Contender, Failure, Heap, Plan, Results};
+use crate::run::curves::Curves;
+use crate::run::figures::{CPU_LBO, GROUPS, TIME_LBO};
+use crate::run::{Cost, Run};
+use crate::statistics::Estimate;
 
-use crate::log::{Log, millis};
-use crate::statistics::{Estimate, percentile};
-
-pub struct Run {
-    pub log: Log,
-    /// Known only to whoever started the process.
-    pub elapsed: Option<Duration>,
-    pub peak_resident_bytes: Option<u64>,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-pub struct Heap {
-    /// Of the program's minimum heap.
-    pub multiple: f64,
-    pub megabytes: u64,
-}
-
-#[derive(Default)]
+/// One program, under one collector, in one size of heap.
 pub struct Measurement {
     pub program: String,
-    pub collector: String,
+    /// A place in [`Comparison::collectors`].
+    pub collector: usize,
     pub heap: Option<Heap>,
-    /// How a run ended, if one failed. The others are then not reported.
-    pub failure: Option<String>,
-    /// The last run's, which the charts are drawn from.
-    pub log: Log,
-    figures: Vec<[Option<f64>; FIGURES.len()]>,
-    counters: Vec<BTreeMap<String, f64>>,
+    /// How a run ended, if one failed. There are then no figures.
+    pub failure: Option<Failure>,
+    runs: Vec<Run>,
 }
 
-type Figure = (&'static str, fn(&Run) -> Option<f64>);
+pub struct Comparison {
+    pub plans: Vec<Plan>,
+    pub collectors: Vec<Contender>,
+    pub labels: Vec<String>,
+    pub measurements: Vec<Measurement>,
+}
 
-pub const FIGURES: [Figure; 9] = [
-    ("time (ms)", |run| Some(run.elapsed.map_or(run.log.millis(), |elapsed| elapsed.as_secs_f64() * 1e3))),
-    ("GC CPU (ms)", |run| run.log.end.as_ref().map(|end| millis(end.collector_cpu_ns))),
-    ("pause p50 (ms)", |run| Some(percentile(&run.log.pause_millis(), 50.0))),
-    ("p99 (ms)", |run| Some(percentile(&run.log.pause_millis(), 99.0))),
-    ("max (ms)", |run| Some(percentile(&run.log.pause_millis(), 100.0))),
-    ("MMU 10 ms (%)", |run| Some(run.log.minimum_utilisation(10.0))),
-    ("MMU 100 ms (%)", |run| Some(run.log.minimum_utilisation(100.0))),
-    ("peak RSS (MB)", |run| run.peak_resident_bytes.map(|bytes| (bytes >> 10) as f64 / 1024.0)),
-    ("classes unloaded", |run| Some(run.log.classes().unloaded as f64)),
-];
-
-impl Measurement {
-    pub fn new(program: &str, collector: &str, heap: Option<Heap>) -> Self {
-        Self { program: program.into(), collector: collector.into(), heap, ..Self::default() }
+impl Comparison {
+    pub fn of(parts: Vec<Results>) -> Self {
+        let (plans, records): (Vec<_>, Vec<_>) =
+            parts.into_iter().map(|part| (part.plan, part.records)).unzip();
+        let collectors = grouped(plans.iter().flat_map(|plan| &plan.collectors), |it| &it.name);
+        let collectors: Vec<_> = collectors.into_iter().map(|same| same[0].clone()).collect();
+        let (mut seen, mut measurements) = (BTreeSet::new(), Vec::<Measurement>::new());
+        for record in records.into_iter().flatten() {
+            let Some(collector) = collectors.iter().position(|it| it.name == record.collector) else {
+                continue;
+            };
+            let (program, heap) = (record.program, record.heap);
+            if !seen.insert((program.clone(), collector, record.ended_ns)) {
+                continue;
+            }
+            let is_same =
+                |it: &Measurement| it.program == program && it.collector == collector && it.heap == heap;
+            let place = measurements.iter().position(is_same).unwrap_or_else(|| {
+                measurements.push(Measurement { program, collector, heap, failure: None, runs: Vec::new() });
+                measurements.len() - 1
+            });
+            match record.outcome {
+                Ok(run) => measurements[place].runs.push(run),
+                Err(failure) => measurements[place].failure = Some(failure),
+            }
+        }
+        measurements.iter_mut().filter(|it| it.failure.is_some()).for_each(|it| it.runs.clear());
+        // The order is the plans', in whichever order their parts ran or were named.
+        let place = |it: &Measurement| {
+            let program = plans.iter().flat_map(|plan| &plan.programs).position(|own| own.name == it.program);
+            (program, it.multiple().map(f64::to_bits), it.collector)
+        };
+        measurements.sort_by_cached_key(place);
+        let mut comparison = Self { labels: labels(&collectors), plans, collectors, measurements };
+        comparison.add_overheads(TIME_LBO, |run| run.time);
+        comparison.add_overheads(CPU_LBO, |run| run.cpu);
+        comparison
     }
 
-    pub fn add(&mut self, run: Run) {
-        self.figures.push(FIGURES.map(|(_, figure)| figure(&run)));
-        let mut counters = BTreeMap::<_, Vec<_>>::new();
-        for (name, &value) in run.log.cycles.iter().flat_map(|cycle| &cycle.counters) {
-            counters.entry(name.clone()).or_default().push(value as f64);
+    /// No collector can cost less than the least that remains when a collector's plain costs are taken away.
+    /// Each VM has its own least, since its compiler is part of that.
+    fn add_overheads(&mut self, figure: &str, cost: fn(&Run) -> Option<Cost>) {
+        let key = |it: &Measurement| (it.program.clone(), self.collectors[it.collector].is_hotspot);
+        let mut least = BTreeMap::<_, f64>::new();
+        for it in &self.measurements {
+            let rests: Vec<_> =
+                it.runs.iter().filter_map(cost).map(|cost| cost.total - cost.collecting).collect();
+            let known = least.entry(key(it)).or_insert(f64::NAN);
+            *known = known.min(Estimate::of(rests).mean);
         }
-        self.counters
-            .push(counters.into_iter().map(|(name, values)| (name, Estimate::of(values).mean)).collect());
-        self.log = run.log;
+        for it in &mut self.measurements {
+            let least = least[&key(it)];
+            for run in it.runs.iter_mut().filter(|_| least > 0.0) {
+                run.figures.extend(cost(run).map(|cost| (figure.into(), cost.total / least)));
+            }
+        }
+    }
+
+    /// The plans, but for those that stand for bare logs.
+    pub fn sweeps(&self) -> impl Iterator<Item = &Plan> {
+        self.plans.iter().filter(|plan| plan.runs > 0)
+    }
+
+    pub fn label(&self, measurement: &Measurement) -> &str {
+        &self.labels[measurement.collector]
+    }
+}
+
+/// A plugin goes by its file's name, without `lib` and `.so`.
+pub fn labels(collectors: &[Contender]) -> Vec<String> {
+    let label = |contender: &Contender| {
+        let (first, options) =
+            contender.name.split_at(contender.name.find(':').unwrap_or(contender.name.len()));
+        let stem = Path::new(first)
+            .file_stem()
+            .filter(|_| first.ends_with(".so"))
+            .map(|stem| stem.to_string_lossy());
+        crate::shortened(
+            &(stem.as_deref().map_or(first, |stem| stem.strip_prefix("lib").unwrap_or(stem)).to_owned()
+                + options),
+        )
+    };
+    let mut labels: Vec<_> = collectors.iter().map(label).collect();
+    crate::tell_apart(labels.iter_mut());
+    labels
+}
+
+impl Measurement {
+    pub fn multiple(&self) -> Option<f64> {
+        self.heap.map(|heap| heap.multiple)
     }
 
     /// The program, and the heap if it was chosen.
@@ -75,34 +129,40 @@ impl Measurement {
         }
     }
 
-    /// One for each of [`FIGURES`].
-    pub fn figures(&self) -> [Option<Estimate>; FIGURES.len()] {
-        std::array::from_fn(|index| {
-            let samples = self.figures.iter().map(|run| run[index]).collect::<Option<_>>();
-            samples.filter(|_| self.failure.is_none()).map(Estimate::of)
-        })
+    /// Only if every run has it.
+    pub fn figure(&self, name: &str) -> Option<Estimate> {
+        let samples: Vec<_> =
+            self.runs.iter().map(|run| run.figures.get(name).copied()).collect::<Option<_>>()?;
+        (!samples.is_empty()).then(|| Estimate::of(samples))
     }
 
-    /// The collector's own counters, each as its mean over the cycles that reported it.
+    pub fn figures(&self) -> impl Iterator<Item = (&str, Estimate)> {
+        GROUPS.iter().flat_map(|group| group.1).filter_map(|&name| Some((name, self.figure(name)?)))
+    }
+
     pub fn counters(&self) -> BTreeMap<&str, Estimate> {
         let mut samples = BTreeMap::<_, Vec<_>>::new();
-        for (name, &mean) in self.counters.iter().flatten().filter(|_| self.failure.is_none()) {
+        for (name, &mean) in self.runs.iter().flat_map(|run| &run.counters) {
             samples.entry(name.as_str()).or_default().push(mean);
         }
         samples.into_iter().map(|(name, samples)| (name, Estimate::of(samples))).collect()
     }
+
+    pub fn curves(&self) -> Option<&Curves> {
+        self.runs.iter().rev().find_map(|run| run.curves.as_ref())
+    }
 }
 
-/// Splits measurements into those with equal keys, in order of first appearance.
-pub fn grouped<'a, K: PartialEq>(
-    measurements: impl IntoIterator<Item = &'a Measurement>,
-    key: impl Fn(&'a Measurement) -> K,
-) -> Vec<Vec<&'a Measurement>> {
+/// Splits items into those with equal keys, in order of first appearance.
+pub fn grouped<'a, T, K: PartialEq>(
+    items: impl IntoIterator<Item = &'a T>,
+    key: impl Fn(&'a T) -> K,
+) -> Vec<Vec<&'a T>> {
     let mut groups: Vec<Vec<_>> = Vec::new();
-    for measurement in measurements {
-        match groups.iter_mut().find(|group| key(group[0]) == key(measurement)) {
-            Some(group) => group.push(measurement),
-            None => groups.push(vec![measurement]),
+    for item in items {
+        match groups.iter_mut().find(|group| key(group[0]) == key(item)) {
+            Some(group) => group.push(item),
+            None => groups.push(vec![item]),
         }
     }
     groups

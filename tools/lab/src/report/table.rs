@@ -1,89 +1,128 @@
-//! The figures as tables for people, and as CSV and JSON for programs.
+//! The figures as tables for people.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
-use anyhow::Result;
-use serde_json::json;
+use super::measurement::{Comparison, Measurement};
+use super::summary::{Row, Summary};
+use crate::run::figures::{GROUPS, LATENCY_P999};
+use crate::statistics::{Estimate, GeometricMean};
 
-use super::measurement::{FIGURES, Measurement, grouped};
-use crate::statistics::{Estimate, geometric_mean};
+const ABSENT: &str = "-";
 
 pub struct Table {
     pub title: String,
     pub headings: Vec<&'static str>,
     /// A row that is too short ends in a remark, which takes the rest of its width.
     pub rows: Vec<Vec<String>>,
-    /// Whether it goes into detail that a page folds away.
-    pub is_detail: bool,
 }
 
 impl Table {
-    pub fn all(measurements: &[Measurement]) -> Vec<Self> {
-        let settings = grouped(measurements, Measurement::setting);
-        let tables = settings.iter().flat_map(|group| [Self::of_figures(group), Self::of_counters(group)]);
-        let multiples = grouped(measurements, |measurement| measurement.heap.map(|heap| heap.multiple));
-        let means =
-            multiples.iter().filter(|group| grouped(group.iter().copied(), |it| &it.program).len() > 1);
-        tables
-            .chain(means.map(|group| Self::of_means(group)))
-            .filter(|table| !table.rows.is_empty())
-            .collect()
-    }
-
-    fn with_figure_headings(title: String, rows: Vec<Vec<String>>) -> Self {
-        let headings = ["collector"].into_iter().chain(FIGURES.map(|(name, _)| name)).collect();
-        Self { title, headings, rows, is_detail: false }
-    }
-
-    fn of_figures(group: &[&Measurement]) -> Self {
-        let row = |measurement: &&Measurement| {
-            let cells = match &measurement.failure {
-                Some(failure) => vec![failure.clone()],
-                None => measurement.figures().map(|figure| figure.as_ref().map_or("-".into(), cell)).into(),
-            };
-            [vec![measurement.collector.clone()], cells].concat()
+    pub fn of_summary(summary: &Summary) -> Self {
+        let row = |row: &Row| {
+            let heap = row.heap_multiple.map(|multiple| format!(" at {multiple}x")).unwrap_or_default();
+            let means = [
+                row.time_over_baseline,
+                row.cpu_over_baseline,
+                row.rss_over_baseline,
+                row.time_lbo,
+                row.cpu_lbo,
+                row.latency_p999_ms,
+            ];
+            let longest =
+                [row.longest_pause_ms, row.longest_stall_ms].map(|it| it.map(|it| Estimate::of(vec![it])));
+            let cells = means
+                .into_iter()
+                .map(|mean| mean.map(mean_cell))
+                .chain(longest.map(|it| it.as_ref().map(cell)));
+            Self::row(row.label.clone() + &heap, row.failure.clone(), cells)
         };
-        Self::with_figure_headings(group[0].setting(), group.iter().map(row).collect())
+        let headings = vec![
+            "collector",
+            "time",
+            "CPU",
+            "peak RSS",
+            "time LBO",
+            "CPU LBO",
+            LATENCY_P999,
+            "longest pause (ms)",
+            "longest stall (ms)",
+        ];
+        let title = format!(
+            "Geometric means over the programs; time, CPU and RSS are relative to {}",
+            summary.baseline
+        );
+        Self { title, headings, rows: summary.rows.iter().map(row).collect() }.without_empty_columns()
     }
 
-    fn of_counters(group: &[&Measurement]) -> Self {
-        let rows = group.iter().flat_map(|measurement| {
-            let counters = measurement.counters().into_iter().filter(|(_, estimate)| estimate.mean > 0.0);
+    /// Of one program in one heap.
+    pub fn of_setting(comparison: &Comparison, group: &[&Measurement]) -> Vec<Self> {
+        let of_figures = |(index, (name, figures)): (usize, (&str, &[&'static str]))| {
+            let row = |it: &&Measurement| {
+                let cells = figures.iter().map(|name| it.figure(name).as_ref().map(cell));
+                Self::row(comparison.label(it).into(), it.failure.as_ref().map(ToString::to_string), cells)
+            };
+            let (title, headings) =
+                (format!("{}: {name}", group[0].setting()), [&["collector"], figures].concat());
+            let has_figures = group.iter().any(|it| figures.iter().any(|name| it.figure(name).is_some()));
+            (index == 0 || has_figures).then(|| Self {
+                title,
+                headings,
+                rows: group.iter().map(row).collect(),
+            })
+        };
+        GROUPS.into_iter().enumerate().filter_map(of_figures).map(Self::without_empty_columns).collect()
+    }
+
+    pub fn of_counters(comparison: &Comparison, group: &[&Measurement]) -> Option<Self> {
+        let rows = group.iter().flat_map(|it| {
+            let counters = it.counters().into_iter().filter(|(_, estimate)| estimate.mean > 0.0);
             counters
-                .map(|(name, estimate)| vec![format!("{}: {name}", measurement.collector), cell(&estimate)])
+                .map(|(name, estimate)| vec![format!("{}: {name}", comparison.label(it)), cell(&estimate)])
         });
         let title = format!("{}: the collectors' own counters", group[0].setting());
-        Self { title, headings: vec!["counter", "mean per cycle"], rows: rows.collect(), is_detail: true }
+        Some(Self { title, headings: vec!["counter", "mean per cycle"], rows: rows.collect() })
+            .filter(|it| !it.rows.is_empty())
     }
 
-    fn of_means(group: &[&Measurement]) -> Self {
-        let row = |programs: Vec<&Measurement>| {
-            let mean = |index: usize| {
-                let means: Option<Vec<_>> =
-                    programs.iter().map(|it| Some(it.figures()[index].as_ref()?.mean)).collect();
-                means.map_or("-".into(), |means| cell(&Estimate::of(vec![geometric_mean(&means)])))
-            };
-            [programs[0].collector.clone()].into_iter().chain((0..FIGURES.len()).map(mean)).collect()
-        };
-        let heap = group[0].heap.map(|heap| format!(", at {}x their minimum heaps", heap.multiple));
-        let title = format!("Geometric means over the programs{}", heap.unwrap_or_default());
-        Self::with_figure_headings(
-            title,
-            grouped(group.iter().copied(), |it| &it.collector).into_iter().map(row).collect(),
-        )
+    fn row(name: String, remark: Option<String>, cells: impl Iterator<Item = Option<String>>) -> Vec<String> {
+        match remark {
+            Some(remark) => vec![name, remark],
+            None => [name].into_iter().chain(cells.map(|cell| cell.unwrap_or(ABSENT.into()))).collect(),
+        }
+    }
+
+    /// The first three stay, so that a row with a remark is always the shorter.
+    fn without_empty_columns(mut self) -> Self {
+        for column in (1..self.headings.len()).rev() {
+            let width = self.headings.len();
+            if width > 3 && self.rows.iter().all(|row| row.len() < width || row[column] == ABSENT) {
+                self.headings.remove(column);
+                self.rows.iter_mut().filter(|row| row.len() == width).for_each(|row| _ = row.remove(column));
+            }
+        }
+        self
     }
 }
 
-/// About three significant digits.
+/// For about three significant digits.
+fn decimals(value: f64) -> usize {
+    [100.0, 10.0, 1.0].iter().filter(|&&bound| value < bound).count()
+}
+
 fn cell(estimate: &Estimate) -> String {
     let has_fraction =
         estimate.mean.fract() != 0.0 || estimate.interval.is_some_and(|interval| interval > 0.0);
-    let decimals = [100.0, 10.0, 1.0].iter().filter(|&&bound| has_fraction && estimate.mean < bound).count();
+    let decimals = if has_fraction { decimals(estimate.mean) } else { 0 };
     match estimate.interval {
         Some(interval) => format!("{:.decimals$} ±{interval:.decimals$}", estimate.mean),
         None => format!("{:.decimals$}", estimate.mean),
     }
+}
+
+/// The interval is a factor, so it is shown by its larger side.
+fn mean_cell(GeometricMean { mean, interval }: GeometricMean) -> String {
+    let interval = interval.map(|[_, high]| format!(" ±{:.0}%", (high / mean - 1.0) * 100.0));
+    format!("{mean:.*}{}", decimals(mean).min(2), interval.unwrap_or_default())
 }
 
 impl fmt::Display for Table {
@@ -102,53 +141,4 @@ impl fmt::Display for Table {
         }
         Ok(())
     }
-}
-
-fn named_figures(measurement: &Measurement) -> impl Iterator<Item = (&str, Estimate)> {
-    FIGURES.into_iter().zip(measurement.figures()).filter_map(|((name, _), figure)| Some((name, figure?)))
-}
-
-pub fn csv(measurements: &[Measurement]) -> Result<String> {
-    // A spreadsheet would run a cell that starts like a formula.
-    let inert = |text: &str| {
-        if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{text}") } else { text.into() }
-    };
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    writer.write_record([
-        "program",
-        "collector",
-        "heap_mb",
-        "figure",
-        "mean",
-        "interval_95",
-        "runs",
-        "failure",
-    ])?;
-    for it in measurements {
-        let setting = (inert(&it.program), inert(&it.collector), it.heap.map(|heap| heap.megabytes));
-        if let Some(failure) = &it.failure {
-            writer.serialize((&setting, "", "", "", "", inert(failure)))?;
-        }
-        for (name, estimate) in it.counters().into_iter().chain(named_figures(it)) {
-            writer.serialize((
-                &setting,
-                inert(name),
-                estimate.mean,
-                estimate.interval,
-                estimate.samples.len(),
-                "",
-            ))?;
-        }
-    }
-    Ok(String::from_utf8(writer.into_inner()?)?)
-}
-
-pub fn json(measurements: &[Measurement]) -> Result<String> {
-    let entries = measurements.iter().map(|it| {
-        json!({
-            "program": it.program, "collector": it.collector, "heap": it.heap, "failure": it.failure,
-            "figures": named_figures(it).collect::<BTreeMap<_, _>>(), "counters": it.counters(),
-        })
-    });
-    Ok(serde_json::to_string_pretty(&json!({ "version": 1, "measurements": entries.collect::<Vec<_>>() }))?)
 }
