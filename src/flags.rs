@@ -46,6 +46,7 @@ fn value_of(option: &OptionSpec, value: u64) -> FlagValue {
     match option.kind {
         OptionKind::Flag => Switch(value != 0),
         OptionKind::Integer(..) => Number(value as i64),
+        OptionKind::Choice(names) => Text(names[value as usize].to_string()),
         OptionKind::Size => Bytes(value as usize),
         OptionKind::Duration => Number(value.div_ceil(1_000_000) as i64),
     }

@@ -8,7 +8,12 @@ use libtest_mimic::Trial;
 use crate::support::{Result, built, run, trials, virtual_machine};
 
 /// Each fault of `gc/plugins/examples/broken.rs`, and words from the rule that it breaks.
-const FAULTS: [(&str, &str); 12] = [
+const FAULTS: [(&str, &str); 17] = [
+    ("copy-without-barrier", "written by Collector::copy_elements"),
+    ("exchange-without-barrier", "written by Collector::compare_exchange"),
+    ("fast-path-without-barrier", "written by the store fast path"),
+    ("fast-path-does-not-encode", "the store fast path was given"),
+    ("repeats-wrongly-excused", "under PLAIN_STORES_TO_SAME_HOLDER"),
     ("no-card-mark", "barrier"),
     ("no-snapshot-barrier", "barrier"),
     ("jni-roots-skipped", "JNI Handle Roots were not traced"),
@@ -80,8 +85,11 @@ fn a_failure_shrinks_and_replays() -> Result {
         .map(|word| word.trim_matches('\''))
         .collect();
     assert!(replay.last().unwrap().split(',').count() <= 4, "{report}");
-    let rule = run(lab().args(replay).env("MOLT_FAULT", "stacks-skipped"))?.exited_with(1)?.stdout;
-    assert!(rule.contains("Thread Roots were not traced"), "{rule}");
+    let replayed = run(lab().args(replay).env("MOLT_FAULT", "stacks-skipped"))?.exited_with(1)?;
+    let rule = replayed.stdout.trim_end();
+    assert!(rule.contains("Thread Roots were not traced") && report.contains(rule), "{rule}\n{report}");
+    let first_step = replayed.stderr.lines().next().unwrap();
+    assert!(report.lines().any(|line| line == first_step), "{first_step}\n{report}");
     Ok(())
 }
 

@@ -13,7 +13,7 @@ pub fn all(collectors: &[String]) -> Vec<Trial> {
     let each = collectors.iter().cloned().map(|name| {
         Trial::test(format!("plugins/{name}_collects_as_a_plugin"), move || Ok(collects_as_a_plugin(&name)?))
     });
-    let others = trials!["plugins/": one_in_c_runs_java, a_bad_one_gets_one_line, a_panic_names_the_plugin, options_cross];
+    let others = trials!["plugins/": one_in_c_runs_java, a_bad_one_gets_one_line, a_panic_names_the_plugin, options_cross, any_fast_path_runs_and_the_books_balance];
     each.chain(others).collect()
 }
 
@@ -89,5 +89,28 @@ fn options_cross() -> Result {
         Ok(run(&mut command)?.succeeded()?.stdout.matches("Pause").count())
     };
     assert!(pauses("1m")? > 4 * pauses("16m")?);
+    Ok(())
+}
+
+/// The ledger fails by itself on a broken promise about roots, or on an access that misses its fast path.
+fn any_fast_path_runs_and_the_books_balance() -> Result {
+    let ledger = built("examples/libledger.so");
+    // In hundreds of thousands, which is how often `Books` does each thing: the stores in its first piece of
+    // work, and the stores and the initial ones in its second.
+    for (flags, expected) in [
+        ("-Xint", [3, 2, 0]),
+        ("-Xbatch", [3, 1, 1]),
+        ("-Xbatch --gc-opt logs=slots", [2, 1, 1]),
+        ("-Xbatch --gc-opt logs=objects", [1, 1, 1]),
+    ] {
+        let words = format!("{flags} --add-exports=java.base/jdk.internal.vm=ALL-UNNAMED Books");
+        let printed = run(&mut with(&ledger, &words)?)?.succeeded()?.stdout;
+        let numbers = |line: &str| line.split(' ').filter_map(|word| word.parse().ok()).collect();
+        let books: Vec<Vec<f64>> = printed.lines().map(numbers).collect();
+        let counts = [books[1][0], books[3][0], books[3][1]].map(|count| (count / 1e5).round() as u32);
+        assert!(counts == expected && books[4][2] >= 9000.0, "{flags}:\n{printed}");
+    }
+    let refused = run(&mut with(&ledger, "--gc-opt logs=all Books")?)?.exited_with(1)?;
+    assert!(refused.stderr.contains("takes one of every-store, slots, objects, not 'all'"), "{refused:?}");
     Ok(())
 }

@@ -73,8 +73,9 @@ fn create(
     let (_memory, encoding) = Reservation::for_heap(2 * half + middle, config.wide_slots)?;
     let start = _memory.range().start;
     // SAFETY: each space has its own part of the new reservation, which is kept beside it.
-    let space =
-        |name, offset, bytes| unsafe { Space::new(name, start + offset..start + offset + bytes, young) };
+    let space = |name, offset, bytes| unsafe {
+        Space::new(name, start + offset..start + offset + bytes, young).poisoning(config.verify)
+    };
     let nursery = space("Nursery", half, middle);
     Ok(Box::new(Heap {
         barrier: Barrier::new(nursery.reserved()),

@@ -54,6 +54,7 @@ fn create(
     let starts = [0, footprint].map(|offset| _memory.range().start + offset);
     // SAFETY: each half has its own part of the new reservation, which is kept beside it.
     let halves = starts.map(|start| unsafe { Space::new("Heap", start..start + footprint, limits.initial) });
+    let halves = halves.map(|half| half.poisoning(config.verify));
     let (active, next_cycle, verify) = (0.into(), 0.into(), config.verify);
     Ok(Box::new(Heap { halves, active, limits, next_cycle, verify, encoding, classes, delegate, _memory }))
 }

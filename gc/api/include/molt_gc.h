@@ -136,6 +136,43 @@ typedef enum MoltCondition MoltCondition;
 typedef uint8_t MoltCondition;
 #endif // __STDC_VERSION__ >= 202311L
 
+// How an access is ordered with the thread's others, as in C and Rust.
+enum MoltOrder
+#if __STDC_VERSION__ >= 202311L
+  : uint8_t
+#endif // __STDC_VERSION__ >= 202311L
+ {
+  // It is indivisible, and orders nothing.
+  MoltOrder_Relaxed,
+  // Its read acquires, and its write releases.
+  MoltOrder_AcquireRelease,
+  // It also takes its place in one order of all such accesses.
+  MoltOrder_Sequential,
+};
+#if __STDC_VERSION__ >= 202311L
+typedef enum MoltOrder MoltOrder;
+#else
+typedef uint8_t MoltOrder;
+#endif // __STDC_VERSION__ >= 202311L
+
+// What an atomic update does with the value in memory and its operand.
+enum MoltAtomicOp
+#if __STDC_VERSION__ >= 202311L
+  : uint8_t
+#endif // __STDC_VERSION__ >= 202311L
+ {
+  MoltAtomicOp_Swap,
+  MoltAtomicOp_Add,
+  MoltAtomicOp_And,
+  MoltAtomicOp_Or,
+  MoltAtomicOp_Xor,
+};
+#if __STDC_VERSION__ >= 202311L
+typedef enum MoltAtomicOp MoltAtomicOp;
+#else
+typedef uint8_t MoltAtomicOp;
+#endif // __STDC_VERSION__ >= 202311L
+
 // Why a cycle runs.
 enum MoltCause
 #if __STDC_VERSION__ >= 202311L
@@ -357,6 +394,12 @@ typedef struct MoltHost {
   void (*fail)(MoltText message);
 } MoltHost;
 
+// A `&[T]` laid out as a pointer and a count.
+typedef struct MoltList_Text {
+  const MoltText *items;
+  size_t count;
+} MoltList_Text;
+
 // The values that an option takes.
 enum MoltOptionKind_Tag
 #if __STDC_VERSION__ >= 202311L
@@ -372,6 +415,8 @@ enum MoltOptionKind_Tag
   // A time from `1us` to `1000s`, such as `500us` or `2.5ms`, read as nanoseconds. Without a unit
   // it is in milliseconds.
   MoltOptionKind_Duration,
+  // One of these names, read as its place in the list. [`choice!`](crate::choice) makes it.
+  MoltOptionKind_Choice,
 };
 #if __STDC_VERSION__ >= 202311L
 typedef enum MoltOptionKind_Tag MoltOptionKind_Tag;
@@ -388,14 +433,11 @@ typedef struct MoltOptionKind {
   MoltOptionKind_Tag tag;
   union {
     MoltOptionKind_MoltInteger_Body integer;
+    struct {
+      struct MoltList_Text choice;
+    };
   };
 } MoltOptionKind;
-
-// A `&[T]` laid out as a pointer and a count.
-typedef struct MoltList_Text {
-  const MoltText *items;
-  size_t count;
-} MoltList_Text;
 
 // An option that `--gc-opt` takes.
 typedef struct MoltPluginOption {
@@ -444,6 +486,11 @@ typedef uint32_t MoltCapabilities;
 #define MoltCapabilities_PLAIN_FRESH_STORES (uint32_t)4
 // A store of null may be plain.
 #define MoltCapabilities_PLAIN_NULL_STORES (uint32_t)8
+// A store may be plain if the thread has stored into the same slot, with the barrier, since its
+// last safepoint. So it is for a barrier that logs each slot once.
+#define MoltCapabilities_PLAIN_REPEATED_STORES (uint32_t)16
+// As that, for any slot of the same object. So it is for a barrier that logs each object once.
+#define MoltCapabilities_PLAIN_STORES_TO_SAME_HOLDER (uint32_t)32
 
 // One instruction. `to` receives the result.
 enum MoltOp_Tag
@@ -457,11 +504,11 @@ enum MoltOp_Tag
   MoltOp_ReadWord,
   // Writes a thread word.
   MoltOp_WriteWord,
-  // `to = *address`.
+  // `to = *address`. It acquires, but compiled code may reuse an earlier load, as for a Java field.
   MoltOp_Load,
-  // `*address = value`.
+  // `*address = value`. It releases.
   MoltOp_Store,
-  // Atomically stores `value` if memory holds `expected`; `to` is what it held.
+  // Atomically stores `value` if memory holds `expected`; `to` is what it held. It is sequential.
   MoltOp_CompareExchange,
   // Orders earlier stores before later loads.
   MoltOp_Fence,
@@ -476,6 +523,14 @@ enum MoltOp_Tag
   MoltOp_Return,
   // Ends the program by having the collector do the whole access, from the original inputs.
   MoltOp_Slow,
+  // As `Load`, in this order, and always from memory.
+  MoltOp_OrderedLoad,
+  // As `Store`, in this order.
+  MoltOp_OrderedStore,
+  // As `CompareExchange`, in this order.
+  MoltOp_OrderedExchange,
+  // Atomically `*address = *address op value`; `to` is what it held.
+  MoltOp_Atomic,
 };
 #if __STDC_VERSION__ >= 202311L
 typedef enum MoltOp_Tag MoltOp_Tag;
@@ -543,6 +598,38 @@ typedef struct MoltOp_MoltReturn_Body {
   MoltRegister value;
 } MoltOp_MoltReturn_Body;
 
+typedef struct MoltOp_MoltOrderedLoad_Body {
+  MoltRegister to;
+  MoltWidth width;
+  MoltOrder order;
+  MoltRegister address;
+} MoltOp_MoltOrderedLoad_Body;
+
+typedef struct MoltOp_MoltOrderedStore_Body {
+  MoltWidth width;
+  MoltOrder order;
+  MoltRegister address;
+  MoltRegister value;
+} MoltOp_MoltOrderedStore_Body;
+
+typedef struct MoltOp_MoltOrderedExchange_Body {
+  MoltRegister to;
+  MoltWidth width;
+  MoltOrder order;
+  MoltRegister address;
+  MoltRegister expected;
+  MoltRegister value;
+} MoltOp_MoltOrderedExchange_Body;
+
+typedef struct MoltOp_MoltAtomic_Body {
+  MoltRegister to;
+  MoltWidth width;
+  MoltOrder order;
+  MoltAtomicOp op;
+  MoltRegister address;
+  MoltRegister value;
+} MoltOp_MoltAtomic_Body;
+
 typedef struct MoltOp {
   MoltOp_Tag tag;
   union {
@@ -556,6 +643,10 @@ typedef struct MoltOp {
     MoltOp_MoltBranch_Body branch;
     MoltOp_MoltCall_Body call;
     MoltOp_MoltReturn_Body return_;
+    MoltOp_MoltOrderedLoad_Body ordered_load;
+    MoltOp_MoltOrderedStore_Body ordered_store;
+    MoltOp_MoltOrderedExchange_Body ordered_exchange;
+    MoltOp_MoltAtomic_Body atomic;
   };
 } MoltOp;
 
@@ -699,6 +790,9 @@ typedef struct MoltMarkDescription {
   size_t words;
 } MoltMarkDescription;
 
+// A byte for each line of a region, which is odd if the line is filled.
+typedef uint64_t MoltLineTable;
+
 // Where the objects of a region start.
 enum MoltWalk_Tag
 #if __STDC_VERSION__ >= 202311L
@@ -709,6 +803,9 @@ enum MoltWalk_Tag
   MoltWalk_Contiguous,
   // The region is cut into cells of this many bytes. A free cell starts with class index zero.
   MoltWalk_Cells,
+  // Marked objects lie among holes that have been filled since. In each run of lines that the table calls
+  // filled, objects and fillers lie end to end. Elsewhere only marked objects count.
+  MoltWalk_Lines,
 };
 #if __STDC_VERSION__ >= 202311L
 typedef enum MoltWalk_Tag MoltWalk_Tag;
@@ -721,6 +818,9 @@ typedef struct MoltWalk {
   union {
     struct {
       size_t cells;
+    };
+    struct {
+      MoltLineTable lines;
     };
   };
 } MoltWalk;
@@ -812,6 +912,36 @@ typedef struct MoltHotSpotNames {
   struct MoltList_BeanName beans;
 } MoltHotSpotNames;
 
+// An object that has moved.
+typedef struct MoltMove {
+  // Where it was. The description has no object there, or another one.
+  MoltObject from;
+  // Where it is.
+  MoltObject to;
+} MoltMove;
+
+// A `&[T]` laid out as a pointer and a count.
+typedef struct MoltList_Move {
+  const struct MoltMove *items;
+  size_t count;
+} MoltList_Move;
+
+// Forwarding that is kept outside the heap.
+typedef struct MoltMoves {
+  // Only a slot that has one of these colour bits lags behind. With none, every reference may.
+  uint64_t stale_colours;
+  // Ascending by `from`.
+  struct MoltList_Move moves;
+} MoltMoves;
+
+// A closure that the callee may run until it returns.
+typedef struct MoltCallback_Moves {
+  // The first argument of `call`.
+  void *state;
+  // Runs the closure.
+  void (*call)(void *state, const struct MoltMoves *argument);
+} MoltCallback_Moves;
+
 // A collector. It must have `allocate`, `collect`, `each_space` and `describe_heap`. Any other entry may
 // be null, which suits a collector without barriers.
 typedef struct MoltCollectorTable {
@@ -896,6 +1026,9 @@ typedef struct MoltCollectorTable {
   void (*describe_heap)(void *state, struct MoltCallback_HeapDescription visit);
   // Its lists may be empty, and last as long as the collector.
   struct MoltHotSpotNames hotspot_names;
+  // If it is empty, there is none.
+  struct MoltList_Op initialising_path;
+  void (*describe_moves)(void *state, struct MoltCallback_Moves visit);
 } MoltCollectorTable;
 
 // A `&[T]` laid out as a pointer and a count.

@@ -2,9 +2,10 @@
 
 use bitflags::bitflags;
 
+use crate::fast_path::Program;
 use crate::{
     Cause, Encoding, FastPaths, GlobalSlot, HEADER_BYTES, Header, HeapDescription, HeapSlot, HotSpotNames,
-    Layout, Mutator, Object, PlainSlot, SpaceUsage, Usage,
+    Layout, Moves, Mutator, Object, PlainSlot, SpaceUsage, Usage,
 };
 
 bitflags! {
@@ -36,6 +37,11 @@ bitflags! {
         const PLAIN_FRESH_STORES = 4;
         /// A store of null may be plain.
         const PLAIN_NULL_STORES = 8;
+        /// A store may be plain if the thread has stored into the same slot, with the barrier, since its
+        /// last safepoint. So it is for a barrier that logs each slot once.
+        const PLAIN_REPEATED_STORES = 16;
+        /// As that, for any slot of the same object. So it is for a barrier that logs each object once.
+        const PLAIN_STORES_TO_SAME_HOLDER = 32;
     }
 }
 
@@ -102,6 +108,13 @@ pub trait Collector: Send + Sync {
     /// The paths that the VM may run in place of a call. They never change.
     fn fast_paths(&self) -> FastPaths {
         FastPaths::calls()
+    }
+
+    /// The fast path of [`initialise`](Self::initialise), which compiled code uses for the first store of an
+    /// object into a field of one that it has just allocated. It never changes. Without one, such a store is
+    /// plain if [the capabilities allow](Capabilities::PLAIN_FRESH_STORES), and otherwise an ordinary store.
+    fn initialising_path(&self) -> Option<Program> {
+        None
     }
 
     /// The delegate is ready for calls: the time to start collector threads. No thread has attached yet.
@@ -231,7 +244,8 @@ pub trait Collector: Send + Sync {
         unsafe { slot.read(self.encoding()) }
     }
 
-    /// Writes a global slot, which is strong or [`Access::PHANTOM`].
+    /// Writes a global slot, which is strong or [`Access::PHANTOM`]. Only this, [`release_global`](Self::release_global)
+    /// and the [steps](crate::Step) change a global slot. A freed one stays readable, as null until it is reused.
     #[inline]
     unsafe fn store_global(&self, mutator: &Mutator, slot: GlobalSlot, value: Object, access: Access) {
         // SAFETY: the trait's contract.
@@ -260,11 +274,14 @@ pub trait Collector: Send + Sync {
     unsafe fn unpin(&self, mutator: &Mutator, object: Object) {}
 
     /// The parked stack of `owner` is about to run on this thread, and become part of its roots. A
-    /// continuation's first run begins without this call.
+    /// continuation's first run begins without this call. [`scan_continuation`](crate::Delegate::scan_continuation)
+    /// works during it, and in [`RootMode::All`](crate::RootMode::All) gives the references that it gave when
+    /// the stack was parked, as many times each.
     unsafe fn mount_continuation(&self, mutator: &Mutator, owner: Object) {}
 
     /// The stack of `owner` has left this thread's roots, with new references in it. No safepoint
-    /// comes between that and this call. A continuation's last run ends without it.
+    /// comes between that and this call. A continuation's last run ends without it. The stack
+    /// can be scanned during the call.
     unsafe fn unmount_continuation(&self, mutator: &Mutator, owner: Object) {}
 
     /// Brings a thread's roots up to date before it runs again; see
@@ -304,4 +321,8 @@ pub trait Collector: Send + Sync {
     /// Makes the heap walkable and lends its description. The caller has stopped the world, and is
     /// not inside a call from the collector.
     fn describe_heap(&self, visit: &mut dyn FnMut(&HeapDescription<'_>));
+
+    /// Lends the forwarding that is kept outside the heap, if slots may lag behind it. The VM calls this while
+    /// it has a description, from [`describe_heap`](Self::describe_heap) or in [`verify`](crate::Delegate::verify).
+    fn describe_moves(&self, visit: &mut dyn FnMut(&Moves<'_>)) {}
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::{ClassTable, Collector, Delegate};
+use crate::{ClassTable, Collector, Delegate, List, Text};
 
 /// A collector that can be chosen by name.
 #[derive(Clone, Copy, Debug)]
@@ -64,6 +64,16 @@ pub enum OptionKind {
     /// A time from `1us` to `1000s`, such as `500us` or `2.5ms`, read as nanoseconds. Without a unit
     /// it is in milliseconds.
     Duration,
+    /// One of these names, read as its place in the list. [`choice!`](crate::choice) makes it.
+    Choice(List<'static, Text<'static>>),
+}
+
+/// The [`OptionKind`] that takes one of these names.
+#[macro_export]
+macro_rules! choice {
+    ($($name:literal),+) => {
+        $crate::OptionKind::Choice($crate::List::new(const { &[$($crate::Text::new($name)),+] }))
+    };
 }
 
 /// An option that a collector declares.
@@ -91,6 +101,11 @@ impl OptionSpec {
             ),
             OptionKind::Duration => {
                 (parse_duration(text), "a time from 1us to 1000s, such as 2ms".to_owned())
+            }
+            OptionKind::Choice(names) => {
+                let names: Vec<_> = names.iter().map(|name| name.as_str()).collect();
+                let place = names.iter().position(|&name| name == text);
+                (place.map(|place| place as u64), format!("one of {}", names.join(", ")))
             }
             OptionKind::Size => {
                 (parse_size(text).map(|bytes| bytes as u64), "a size such as 512k or 4m".to_owned())

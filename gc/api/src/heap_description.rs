@@ -1,7 +1,7 @@
 //! A collector's account of its heap, as data. Verification and inspection walk the heap through
 //! this alone, and so work for any collector.
 
-use crate::{ClassTable, Encoding, List, OBJECT_ALIGNMENT, Object, Text};
+use crate::{ClassTable, Collector, Encoding, List, OBJECT_ALIGNMENT, Object, Text};
 
 /// Where the objects of a region start.
 #[repr(C, u8)]
@@ -11,6 +11,72 @@ pub enum Walk {
     Contiguous,
     /// The region is cut into cells of this many bytes. A free cell starts with class index zero.
     Cells(usize),
+    /// Marked objects lie among holes that have been filled since. In each run of lines that the table calls
+    /// filled, objects and fillers lie end to end. Elsewhere only marked objects count.
+    Lines(LineTable),
+}
+
+/// A byte for each line of a region, which is odd if the line is filled.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LineTable(
+    /// The address of the byte of the region's first line, with log2 of a line's size in the highest byte.
+    pub u64,
+);
+
+impl LineTable {
+    /// The table that has the region's first line at the address `first`, for lines of `1 << shift` bytes.
+    pub const fn new(first: usize, shift: u8) -> Self {
+        Self(first as u64 | (shift as u64) << 56)
+    }
+
+    /// The address of the byte for what lies `offset` bytes into the region.
+    pub const fn entry(self, offset: usize) -> usize {
+        (self.0 << 8 >> 8) as usize + (offset >> self.shift())
+    }
+
+    /// Log2 of a line's size.
+    pub const fn shift(self) -> u8 {
+        (self.0 >> 56) as u8
+    }
+}
+
+/// An object that has moved.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Move {
+    /// Where it was. The description has no object there, or another one.
+    pub from: Object,
+    /// Where it is.
+    pub to: Object,
+}
+
+/// Forwarding that is kept outside the heap.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Moves<'a> {
+    /// Only a slot that has one of these colour bits lags behind. With none, every reference may.
+    pub stale_colours: u64,
+    /// Ascending by `from`.
+    pub moves: List<'a, Move>,
+}
+
+impl Moves<'_> {
+    /// The object that is meant by a slot with these bits.
+    pub fn resolve(&self, encoding: Encoding, bits: u64) -> Object {
+        let object = encoding.decode(bits);
+        let may_lag =
+            self.stale_colours == 0 || bits & self.stale_colours & !(u64::MAX << encoding.colour_bits) != 0;
+        let place = may_lag.then(|| self.moves.binary_search_by_key(&object, |it| it.from).ok()).flatten();
+        place.map_or(object, |place| self.moves[place].to)
+    }
+
+    /// Runs `read` with what `collector` [describes](Collector::describe_moves), or with no moves.
+    pub fn of<R>(collector: &dyn Collector, mut read: impl FnMut(&Moves<'_>) -> R) -> R {
+        let mut result = None;
+        collector.describe_moves(&mut |moves| result = Some(read(moves)));
+        result.unwrap_or_else(|| read(&Moves::default()))
+    }
 }
 
 /// A range of the heap that is in one state.
@@ -97,14 +163,21 @@ impl<'a> HeapDescription<'a> {
         for region in self.regions.iter() {
             let cell = match region.walk {
                 Walk::Cells(bytes) => Some(bytes),
-                Walk::Contiguous => None,
+                Walk::Contiguous | Walk::Lines(_) => None,
             };
             let mut address = region.start;
             while address < region.top {
                 let object = Object::from_address(address);
-                // SAFETY: the address is in the used part of a region, which the marks cover.
-                let (header, unsound) =
-                    unsafe { (object.header(), address < region.marked_below && !self.is_marked(object)) };
+                // SAFETY: the address is in the used part of a region, which the marks and its lines cover.
+                let (header, unsound) = unsafe {
+                    let needs_mark = match region.walk {
+                        Walk::Lines(lines) => {
+                            (lines.entry(address - region.start) as *const u8).read() & 1 == 0
+                        }
+                        _ => address < region.marked_below,
+                    };
+                    (object.header(), needs_mark && !self.is_marked(object))
+                };
                 let current = header.forwardee().filter(|_| self.forwarding);
                 if unsound || cell.is_some() && current.is_none() && header.class_index() == 0 {
                     address += cell.unwrap_or(OBJECT_ALIGNMENT);

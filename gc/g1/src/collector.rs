@@ -81,6 +81,7 @@ pub fn create(
 ) -> Result<Box<dyn Collector>, ConfigError> {
     let limits = HeapLimits::new(config)?;
     let heap = Heap::new(limits.max, config.wide_slots, options, classes)?;
+    heap.regions.set_poisoning(config.verify);
     heap.regions.pre_touch(limits.to_pre_touch(options));
     let (range, gang) = (heap.regions.heap(), Gang::for_pauses(config));
     let state = State {

@@ -117,7 +117,7 @@ unsafe fn settle(heap: &Heap, region: &Region, used: Range<usize>, kept_any: boo
                 heap.starts.record(address..address + size);
                 address += size;
             }
-            region.set_top(used.end);
+            heap.regions.truncate(region, used.end);
             heap.assign(region, Use::Old);
         }
     }

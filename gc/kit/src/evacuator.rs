@@ -1,4 +1,4 @@
-//! Copying live objects out of condemned memory in a pause, by one worker or many.
+//! Tracing in a pause, by one worker or many, in which each object may be copied or marked where it lies.
 //!
 //! It copies depth first, from a queue of slots that still refer to condemned objects: an object's
 //! fields are examined while its copy is in the cache, their targets are prefetched, and children
@@ -14,6 +14,8 @@ use crate::{Drain, Edge, Slots, WorkQueue, prefetch, update_global, update_plain
 
 /// How many elements are scanned at once, so that a huge array does not flood the queue.
 const ELEMENT_BATCH: usize = 128;
+/// How many objects are on their way into the cache while one is marked, so that several lists are followed at once.
+const LOOKAHEAD: usize = 16;
 
 /// An object's address after the pause. The one call that settles a condemned object adds its layout,
 /// and so has it scanned.
@@ -29,6 +31,15 @@ pub trait Placement {
     type Slots: Slots;
     /// The mode in which parked stacks are scanned.
     const STACK_MODE: RootMode;
+    /// Whether many objects stay where they are, so that a slot is better not written unless it changes.
+    const MOSTLY_MARKS: bool = false;
+
+    /// The trace's mode, if that is not always [`STACK_MODE`](Self::STACK_MODE). Where it is
+    /// [`RootMode::Unloading`], each object keeps its class alive.
+    #[inline(always)]
+    fn mode(&self) -> RootMode {
+        Self::STACK_MODE
+    }
 
     /// Whether `object` may be condemned. It is asked of every reference, and must be quick.
     unsafe fn may_move(&self, object: Object) -> bool;
@@ -36,7 +47,7 @@ pub trait Placement {
     /// The address of `object` after the pause, unless it is condemned and has not been reached.
     unsafe fn survivor(&self, object: Object) -> Option<Object>;
 
-    /// Keeps `object` alive.
+    /// Keeps `object` alive, by copying it or by marking it.
     unsafe fn evacuate<'l>(&mut self, object: Object) -> Evacuated<'l>;
 
     /// Keeps the barrier's invariant for an edge whose `target` will not move any more.
@@ -51,7 +62,7 @@ pub trait Placement {
     fn is_tenured(&self, object: Object) -> bool;
 }
 
-/// The address of a slot. With `STACK` it is that of a stack's owner, and with a count that of so many
+/// The address of a slot. With `KEEPER` it is a class's keeper, with `STACK` that of a stack's owner, and with a count that of so many
 /// elements, which are yet to be scanned.
 #[derive(Clone, Copy)]
 struct Task(usize);
@@ -59,10 +70,11 @@ struct Task(usize);
 impl Task {
     const COUNT_SHIFT: u32 = 47;
     const MOST_ELEMENTS: usize = 1 << 14;
+    const KEEPER: usize = 1 << 62;
     const STACK: usize = 1 << 63;
 }
 
-/// One worker of an evacuation. It follows fields, elements and parked stacks, and offers references
+/// One worker of an evacuation. It follows fields, elements, class keepers and parked stacks, and offers references
 /// for discovery. A slot may be queued twice, even by two workers, who then write the same address to it.
 ///
 /// The world is stopped, and all that is queued is at its final address; that is the reason for each
@@ -127,6 +139,12 @@ impl<'a, P: Placement> Evacuator<'a, P> {
         unsafe {
             let (copy, layout) = self.placement.evacuate(object);
             let Some(layout) = layout else { return copy };
+            if self.placement.mode() == RootMode::Unloading
+                && let Some(keeper) = layout.keeper()
+                && self.placement.may_move(keeper.read(P::Slots::ENCODING))
+            {
+                self.queue.push(Task(keeper.address() | Task::KEEPER));
+            }
             match layout.kind {
                 Kind::Instance => self.scan_fields(copy, layout),
                 Kind::PrimitiveArray => {}
@@ -146,7 +164,9 @@ impl<'a, P: Placement> Evacuator<'a, P> {
             let target = P::Slots::read(slot);
             if self.placement.may_move(target) {
                 prefetch(target.address());
-                prefetch(target.address() + CACHE_LINE);
+                if !P::MOSTLY_MARKS {
+                    prefetch(target.address() + CACHE_LINE);
+                }
                 self.queue.push(Task(slot.address()));
             } else {
                 self.placement.note(Edge::Slot(slot), target);
@@ -192,18 +212,51 @@ impl<'a, P: Placement> Evacuator<'a, P> {
         }
     }
 
-    /// Scans a stack or some elements.
+    /// Scans a keeper, a stack or some elements.
     #[inline(never)]
     unsafe fn scan_many(&mut self, Task(bits): Task) {
         let address = bits % (1 << Task::COUNT_SHIFT);
         // SAFETY: see the type.
         unsafe {
+            if bits & Task::KEEPER != 0 {
+                return self.visit_global(&[GlobalSlot::from_address(address)]);
+            }
             if bits & Task::STACK == 0 {
                 return self.scan_elements(HeapSlot::from_address(address), bits >> Task::COUNT_SHIFT);
             }
             let owner = *self.stack_owner.insert(Object::from_address(address));
-            self.delegate.scan_continuation(owner, P::STACK_MODE, self);
+            self.delegate.scan_continuation(owner, self.placement.mode(), self);
             self.stack_owner = None;
+        }
+    }
+
+    fn drain_looking_ahead(&mut self) {
+        let (mut ahead, mut fetched, mut done) = ([HeapSlot::from_address(0); LOOKAHEAD], 0, 0);
+        // SAFETY: see the type.
+        unsafe {
+            loop {
+                while fetched - done < LOOKAHEAD
+                    && let Some(task) = self.queue.pop()
+                {
+                    if task.0 >> Task::COUNT_SHIFT != 0 {
+                        self.scan_many(task);
+                        continue;
+                    }
+                    ahead[fetched % LOOKAHEAD] = HeapSlot::from_address(task.0);
+                    prefetch(P::Slots::read(ahead[fetched % LOOKAHEAD]).address());
+                    fetched += 1;
+                }
+                if fetched == done {
+                    return;
+                }
+                let slot = ahead[done % LOOKAHEAD];
+                let object = P::Slots::read(slot);
+                done += 1;
+                match self.evacuate(object) {
+                    current if current == object => self.placement.note(Edge::Slot(slot), current),
+                    copy => self.write(slot, copy),
+                }
+            }
         }
     }
 
@@ -233,6 +286,9 @@ fn refresh(survivor: Option<Object>, update: impl FnOnce(Object)) -> Fate {
 impl<P: Placement> Drain for Evacuator<'_, P> {
     #[inline(never)]
     fn drain(&mut self) {
+        if P::MOSTLY_MARKS {
+            return self.drain_looking_ahead();
+        }
         while let Some(task) = self.queue.pop() {
             // SAFETY: see the type.
             unsafe {

@@ -49,7 +49,7 @@ impl Reservation {
         Ok((heap, encoding))
     }
 
-    fn prefer_huge_pages(&self) {
+    pub(crate) fn prefer_huge_pages(&self) {
         // SAFETY: the advice changes no contents. A kernel without huge pages refuses it harmlessly.
         unsafe { libc::madvise(self.mapping.start as _, self.mapping.len(), libc::MADV_HUGEPAGE) };
     }
@@ -92,6 +92,16 @@ impl Drop for Reservation {
 pub(crate) unsafe fn release(range: Range<usize>) {
     // SAFETY: the caller's promise.
     unsafe { libc::madvise(range.start as _, range.len(), libc::MADV_DONTNEED) };
+}
+
+/// Overwrites freed memory, so that a stale reference to it fails at once: the pattern is neither the header of
+/// any class in use, nor a forwarding address, nor an aligned reference.
+///
+/// # Safety
+/// The range lies in a reservation, is dead, and will be zeroed before it holds new objects.
+pub unsafe fn poison(range: Range<usize>) {
+    // SAFETY: the caller's promise.
+    unsafe { (range.start as *mut u8).write_bytes(0xde, range.len()) }
 }
 
 /// Has the kernel supply the pages of `range` now, and leaves their contents as they are. The first

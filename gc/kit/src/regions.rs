@@ -131,6 +131,7 @@ pub struct Regions<R> {
     committed: AtomicUsize,
     /// No region below this index is free. Its lock guards all changes of state.
     lowest_free: Mutex<usize>,
+    poisons: AtomicBool,
     _memory: Reservation,
     record: PhantomData<Region<R>>,
 }
@@ -156,6 +157,7 @@ impl<R: Default> Regions<R> {
             in_use: 0.into(),
             committed: 0.into(),
             lowest_free: Mutex::new(0),
+            poisons: false.into(),
             _memory: memory,
             record: PhantomData,
         })
@@ -269,11 +271,37 @@ impl<R> Regions<R> {
         unsafe { &*self.first_record().add(self.index_of(address)) }
     }
 
+    /// Makes it [poison](crate::poison) the regions that are released, as it should if the heap is verified.
+    pub fn set_poisoning(&self, poisons: bool) {
+        self.poisons.store(poisons, Relaxed);
+    }
+
+    /// Whether it does.
+    pub fn poisons(&self) -> bool {
+        self.poisons.load(Relaxed)
+    }
+
+    /// Lowers or raises a region's top, as compaction has.
+    ///
+    /// # Safety
+    /// Nothing above `top` is live.
+    pub unsafe fn truncate(&self, region: &Region<R>, top: usize) {
+        if self.poisons() {
+            // SAFETY: the caller's promise, and a region whose top falls is stale.
+            unsafe { memory::poison(top..region.top()) };
+        }
+        region.set_top(top);
+    }
+
     /// Makes a claimed region empty and free. It keeps its pages.
     ///
     /// # Safety
     /// Nothing in it is live.
     pub unsafe fn release(&self, region: &Region<R>) {
+        if self.poisons() {
+            // SAFETY: the caller's promise, and the region becomes stale.
+            unsafe { memory::poison(region.start..region.end) };
+        }
         let mut lowest_free = self.lowest_free.lock();
         assert!(region.in_use.swap(false, Release), "region {} is released twice", region.index);
         region.top.store(region.start, Release);

@@ -4,20 +4,14 @@
 //! was reachable when marking began can hide from the marker. A thread records in a buffer of its
 //! own. When that is full, what is still unmarked moves to a shared list, which markers take from.
 
-use molt_gc_api::fast_path::{
-    BinaryOp, Builder, Condition, Guard, Op, Program, Register, SLOT, VALUE, Width,
-};
+use molt_gc_api::fast_path::{Builder, Condition, Guard, Op, Program, Register, SLOT, Width};
 use molt_gc_api::{Encoding, HeapSlot, Mutator, Object};
 use parking_lot::Mutex;
 
-const BUFFER_BYTES: usize = 4096;
+use crate::thread_log::Cursor;
+
 /// How many objects a [gatherer](Snapshot::gatherer) hands over at once.
 const BATCH: usize = 1024;
-
-/// Aligned to its size and filled from its second entry, so that one word is enough: a cursor whose
-/// low bits are zero belongs to a full buffer, or to a thread that has none yet.
-#[repr(align(4096))]
-struct Buffer(#[expect(dead_code, reason = "reached through the cursor")] [Object; BUFFER_BYTES / 8]);
 
 /// The overwritten references that markers have yet to see.
 ///
@@ -26,7 +20,7 @@ struct Buffer(#[expect(dead_code, reason = "reached through the cursor")] [Objec
 #[derive(Debug)]
 pub struct Snapshot {
     state_word: u8,
-    cursor_word: u8,
+    cursor: Cursor,
     batches: Mutex<Vec<Vec<Object>>>,
 }
 
@@ -39,7 +33,7 @@ impl Snapshot {
 
     /// A barrier that uses these two thread words. The collector sets each thread's state.
     pub fn new(state_word: u8, cursor_word: u8) -> Self {
-        Self { state_word, cursor_word, batches: Mutex::default() }
+        Self { state_word, cursor: Cursor(cursor_word), batches: Mutex::default() }
     }
 
     /// The test that sends an access to the collector in any state but [`OFF`](Self::OFF).
@@ -49,11 +43,7 @@ impl Snapshot {
 
     /// The fast path of a store that needs no other barrier.
     pub fn store_program(&self, encoding: Encoding) -> Program {
-        self.program_around(encoding, |code| {
-            let bits = code.encode(encoding, VALUE);
-            code.store(Width::of_slot(encoding), SLOT, bits);
-            VALUE
-        })
+        self.program_around(encoding, |code| code.write_slot(encoding, false))
     }
 
     /// Puts the barrier before `write`, which gives the program's result. It is emitted twice, so that
@@ -70,13 +60,7 @@ impl Snapshot {
         let special = code.branch(Condition::NotEqual, state, recording);
         let old = code.load(Width::of_slot(encoding), SLOT);
         let was_null = code.branch(Condition::Equal, old, zero);
-        let cursor = code.word(self.cursor_word);
-        let offset = code.binary_constant(BinaryOp::And, cursor, BUFFER_BYTES as u64 - 1);
-        let full = code.branch(Condition::Equal, offset, zero);
-        let object = code.decode(encoding, old);
-        code.store(Width::U64, cursor, object);
-        let next = code.binary_constant(BinaryOp::Add, cursor, 8);
-        code.emit(Op::WriteWord { word: self.cursor_word, value: next });
+        let full = self.cursor.emit_push(&mut code, |code| code.decode(encoding, old));
         code.bind(was_null);
         let value = write(&mut code);
         code.finish(value, [special, full])
@@ -88,13 +72,11 @@ impl Snapshot {
         // SAFETY: the cursor is then inside the thread's buffer.
         unsafe {
             // Even if the object is marked, or else every later store would miss its fast path.
-            if mutator.word(self.cursor_word).is_multiple_of(BUFFER_BYTES) {
-                self.make_room(mutator, &is_marked);
+            if self.cursor.is_full(mutator) {
+                self.publish_unmarked(self.cursor.make_room(mutator), &is_marked);
             }
             if !object.is_null() && !is_marked(object) {
-                let cursor = mutator.word(self.cursor_word);
-                (cursor as *mut Object).write(object);
-                mutator.set_word(self.cursor_word, cursor + 8);
+                self.cursor.push(mutator, object.address());
             }
         }
     }
@@ -137,23 +119,17 @@ impl Snapshot {
 
     /// Hands the thread's records to the markers.
     pub unsafe fn flush(&self, mutator: &Mutator, is_marked: impl Fn(Object) -> bool) {
-        let Some(buffer) = self.buffer(mutator) else { return };
-        let first = buffer as usize + 8;
-        let count = (mutator.word(self.cursor_word) - first) / 8;
-        // SAFETY: the entries below the cursor have been written.
-        let records = unsafe { std::slice::from_raw_parts(first as *const Object, count) };
-        self.publish(records.iter().copied().filter(|&object| !is_marked(object)).collect());
-        mutator.set_word(self.cursor_word, first);
+        // SAFETY: the type's contract.
+        self.publish_unmarked(unsafe { self.cursor.drain(mutator) }, is_marked);
     }
 
     /// Flushes and frees the buffer of a thread that is leaving.
     pub unsafe fn detach(&self, mutator: &Mutator) {
-        // SAFETY: the type's contract, and the buffer came from a box.
+        // SAFETY: the type's contract.
         unsafe {
             self.flush(mutator, |_| false);
-            drop(self.buffer(mutator).map(|buffer| Box::from_raw(buffer)));
+            self.cursor.free(mutator);
         }
-        mutator.set_word(self.cursor_word, 0);
     }
 
     /// Takes some flushed records. Marking is complete when, with the world stopped and every thread
@@ -167,20 +143,9 @@ impl Snapshot {
         self.batches.lock().is_empty()
     }
 
-    fn buffer(&self, mutator: &Mutator) -> Option<*mut Buffer> {
-        let last = mutator.word(self.cursor_word).checked_sub(1)?;
-        Some((last & !(BUFFER_BYTES - 1)) as *mut Buffer)
-    }
-
-    #[cold]
-    unsafe fn make_room(&self, mutator: &Mutator, is_marked: impl Fn(Object) -> bool) {
-        if self.buffer(mutator).is_some() {
-            // SAFETY: the type's contract.
-            unsafe { self.flush(mutator, is_marked) }
-        } else {
-            let buffer = Box::into_raw(Box::new(Buffer([Object::NULL; _])));
-            mutator.set_word(self.cursor_word, buffer as usize + 8);
-        }
+    fn publish_unmarked(&self, records: &[usize], is_marked: impl Fn(Object) -> bool) {
+        let objects = records.iter().copied().map(Object::from_address);
+        self.publish(objects.filter(|&object| !is_marked(object)).collect());
     }
 }
 

@@ -21,6 +21,7 @@ pub struct Space {
     end: AtomicUsize,
     /// Memory above both this and `top` is still as the kernel gave it, and needs no zeroing.
     untouched: AtomicUsize,
+    poisons: bool,
 }
 
 impl Space {
@@ -39,9 +40,22 @@ impl Space {
     /// space has them.
     pub unsafe fn new(name: &'static str, reserved: Range<usize>, capacity: usize) -> Self {
         let start = reserved.start;
-        let space = Self { name, reserved, top: start.into(), end: start.into(), untouched: start.into() };
+        let space = Self {
+            name,
+            reserved,
+            top: start.into(),
+            end: start.into(),
+            untouched: start.into(),
+            poisons: false,
+        };
         space.set_capacity(capacity);
         space
+    }
+
+    /// Makes it [poison](crate::poison) what it frees, as it should if the heap is verified.
+    #[must_use]
+    pub fn poisoning(self, poisons: bool) -> Self {
+        Self { poisons, ..self }
     }
 
     /// The addresses that the space can ever cover.
@@ -101,6 +115,10 @@ impl Space {
     /// They do, nothing above `top` is live, and the world is stopped.
     pub unsafe fn set_top(&self, top: usize) {
         let highest = self.top.swap(top, Relaxed).max(top);
+        if self.poisons {
+            // SAFETY: the caller's promise, and the memory no longer counts as untouched.
+            unsafe { memory::poison(top..highest) };
+        }
         if highest > self.reserved.start {
             self.untouched.fetch_max(highest + Self::SLACK, Relaxed);
         }

@@ -45,7 +45,7 @@ pub fn create(
     delegate: Arc<dyn Delegate>,
 ) -> Result<Box<dyn Collector>, ConfigError> {
     let schedule = Schedule::new(options)?;
-    let heap = Heap::new(HeapLimits::new(config)?, config.wide_slots)?;
+    let heap = Heap::new(HeapLimits::new(config)?, config)?;
     heap.pre_touch(options);
     let shared = Arc::new(Shared {
         delegate,

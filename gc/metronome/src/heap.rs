@@ -11,9 +11,10 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize, Ordering::Relaxed};
 
 use molt_gc_api::{
-    Budget, ConfigError, Encoding, Header, HeapDescription, Object, Progress, RegionDescription, Usage, Walk,
+    Budget, ConfigError, Encoding, Header, HeapConfig, HeapDescription, Object, Progress, RegionDescription,
+    Usage, Walk,
 };
-use molt_gc_kit::{Bitmap, HUGE_PAGE, HeapLimits, Region, Regions, populate};
+use molt_gc_kit::{Bitmap, HUGE_PAGE, HeapLimits, Region, Regions, poison, populate};
 use parking_lot::Mutex;
 
 use crate::marks::MarkTable;
@@ -86,11 +87,12 @@ impl LargeClaim<'_> {
 }
 
 impl Heap {
-    pub fn new(mut limits: HeapLimits, wide_slots: bool) -> Result<Self, ConfigError> {
+    pub fn new(mut limits: HeapLimits, config: &HeapConfig) -> Result<Self, ConfigError> {
         limits.max = limits.max.next_multiple_of(REGION);
         let roomy = limits.max + limits.max.max(1 << 30);
         let reserved = if limits.max < COMPRESSIBLE { roomy.min(COMPRESSIBLE) } else { roomy };
-        let regions = Regions::new(REGION, limits.affordable(reserved) / REGION, wide_slots)?;
+        let regions = Regions::new(REGION, limits.affordable(reserved) / REGION, config.wide_slots)?;
+        regions.set_poisoning(config.verify);
         let (marks, survivors) =
             (MarkTable::new(&regions.heap(), limits.initial)?, Bitmap::new(&regions.heap())?);
         let populated = regions.heap().start.into();
@@ -256,6 +258,10 @@ impl Heap {
                 region.class.store(0, Relaxed);
                 self.regions.release(region);
                 return SWEEP_COST / 2;
+            }
+            if self.regions.poisons() {
+                let free = span.clone().step_by(class.cell()).filter(|&cell| !self.survivors.is_set(cell));
+                free.for_each(|cell| poison(cell..cell + class.cell()));
             }
         }
         match self.free_bytes(class, &span) {

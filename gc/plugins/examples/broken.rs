@@ -5,12 +5,13 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::sync::{LazyLock, Mutex, OnceLock};
 
+use molt_gc_api::fast_path::{Op, Program, StoreShape};
 use molt_gc_api::plugin::{
     Callback, CollectorTable, DelegateTable, Host, Plugin, Settings, TracerTable, VisitorTable, describe,
 };
 use molt_gc_api::{
-    Allocation, Budget, Cause, ClassTable, Fate, GlobalSlot, List, Mutator, Object, Progress, RootKind,
-    RootMode, RootWalk, Step, Text, Trace, TraceSpec,
+    Allocation, Budget, Capabilities, Cause, ClassTable, Encoding, FastPaths, Fate, GlobalSlot, HeapSlot,
+    List, Mutator, Object, Progress, RootKind, RootMode, RootWalk, Step, Text, Trace, TraceSpec,
 };
 
 static FAULT: LazyLock<String> = LazyLock::new(|| std::env::var("MOLT_FAULT").expect("MOLT_FAULT is set"));
@@ -19,6 +20,7 @@ static VM: OnceLock<Shared<DelegateTable>> = OnceLock::new();
 static COLLECTOR: OnceLock<Shared<CollectorTable>> = OnceLock::new();
 /// The latest heap's.
 static CLASSES: Mutex<Option<ClassTable>> = Mutex::new(None);
+static ENCODING: Mutex<Option<Encoding>> = Mutex::new(None);
 /// Those of the classes that have had an instance allocated.
 static KEEPERS: Mutex<Vec<usize>> = Mutex::new(Vec::new());
 
@@ -51,6 +53,10 @@ fn has(fault: &str) -> bool {
 extern "C" fn molt_plugin(host: &'static Host) -> *const Plugin {
     let factory = match FAULT.as_str() {
         "no-snapshot-barrier" => molt_gc_metronome::FACTORY,
+        "copy-without-barrier"
+        | "exchange-without-barrier"
+        | "fast-path-without-barrier"
+        | "repeats-wrongly-excused" => molt_gc_immix::FACTORY,
         _ => molt_gc_serial::FACTORY,
     };
     let sound = *SOUND.get_or_init(|| describe(factory, host));
@@ -70,6 +76,7 @@ unsafe extern "C" fn create(
         VM.get_or_init(|| Shared(delegate.read()));
         let delegate = Box::into_raw(Box::new(patch_delegate(delegate.read())));
         let collector = SOUND.get().unwrap().create.unwrap()(settings, classes, delegate, refuse);
+        *ENCODING.lock().unwrap() = Some((*collector).encoding);
         COLLECTOR.get_or_init(|| Shared(collector.read()));
         Box::into_raw(Box::new(patch_collector(collector.read())))
     }
@@ -88,12 +95,25 @@ fn patch_delegate(mut table: DelegateTable) -> DelegateTable {
 }
 
 fn patch_collector(mut table: CollectorTable) -> CollectorTable {
-    const ENDLESS: &[molt_gc_api::fast_path::Op] = &[molt_gc_api::fast_path::Op::Fence];
+    const ENDLESS: &[Op] = &[Op::Fence];
     match FAULT.as_str() {
         "no-card-mark" | "no-snapshot-barrier" => {
             (table.store, table.initialise, table.compare_exchange, table.swap) = (None, None, None, None);
             (table.fast_paths.store, table.fast_paths.compare_exchange) = Default::default();
         }
+        "copy-without-barrier" => table.copy_elements = Some(copy_plainly),
+        "exchange-without-barrier" => {
+            (table.compare_exchange, table.fast_paths.compare_exchange) = Default::default()
+        }
+        "fast-path-without-barrier" => {
+            table.fast_paths.store = leak(StoreShape::Plain.program(table.encoding))
+        }
+        "fast-path-does-not-encode" => {
+            let paths = FastPaths { store: Program(table.fast_paths.store.to_vec()), ..FastPaths::calls() };
+            let unshifted = Encoding { address_shift: 0, ..table.encoding };
+            table.fast_paths.store = leak(paths.shapes(table.encoding).store.program(unshifted));
+        }
+        "repeats-wrongly-excused" => table.capabilities |= Capabilities::PLAIN_STORES_TO_SAME_HOLDER,
         "unmount-ignored" => table.unmount_continuation = None,
         "live-loader-unloaded" => table.allocate = Some(allocate_and_note_keeper),
         "memory-not-zeroed" => table.allocate = Some(allocate_dirty),
@@ -102,6 +122,23 @@ fn patch_collector(mut table: CollectorTable) -> CollectorTable {
         _ => {}
     }
     table
+}
+
+fn leak(program: Program) -> List<'static, Op> {
+    List::new(program.0.leak())
+}
+
+unsafe extern "C" fn copy_plainly(
+    _: *mut c_void,
+    _: &Mutator,
+    _: Object,
+    from: HeapSlot,
+    _: Object,
+    to: HeapSlot,
+    count: usize,
+) {
+    // SAFETY: the entry's contract.
+    unsafe { from.copy_to(to, count, ENCODING.lock().unwrap().unwrap()) }
 }
 
 unsafe extern "C" fn begin_roots(state: *mut c_void, kind: RootKind, mode: RootMode) -> RootWalk {

@@ -40,7 +40,8 @@ impl Shenandoah {
             }
             self.run_from(region).iter().for_each(|region| arena.renew(region));
             if matches!(region.state(), State::Regular | State::Pinned) {
-                region.set_top(used.end);
+                // SAFETY: compaction has moved all that lay above.
+                unsafe { arena.regions.truncate(region, used.end) };
                 self.new_objects.offer(used.end..region.end());
             }
         }

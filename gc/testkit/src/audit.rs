@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use molt_gc_api::{Access, Cause, Delegate, Object};
 
 use crate::classes::DISCOVERED;
-use crate::history::{History, Outcome};
+use crate::history::{History, Outcome, Place};
 use crate::model::{Id, WeakRoot};
 use crate::{Class, verify};
 
@@ -96,10 +96,17 @@ impl History<'_> {
         work.extend(
             handles.zip(cells).map(|(&id, cell)| (id, thread.load_global(cell, Access::STRONG), "a handle")),
         );
-        while let Some((expected, object, place)) = work.pop() {
-            let Some(id) = self.expect(expected, object, place)? else { continue };
+        let mut work: Vec<_> =
+            work.into_iter().map(|(id, object, place)| (id, object, place, None)).collect();
+        while let Some((expected, object, place, slot)) = work.pop() {
+            // SAFETY: the holder has been found intact.
+            let blame_for = |(holder, slot)| unsafe { thread.realm.writers.blame(holder, slot) };
+            let blame = || slot.map(blame_for).unwrap_or_default();
+            let Some(id) = self.expect(expected, object, place).map_err(|rule| rule + &blame())? else {
+                continue;
+            };
             if let Some(earlier) = found.addresses.insert(id, object) {
-                require!(earlier == object, "object {id} has two copies in use");
+                require!(earlier == object, "object {id} has two copies in use{}", blame());
                 continue;
             }
             let node = &model.nodes[id];
@@ -110,11 +117,20 @@ impl History<'_> {
                 "a field or element"
             };
             let edges = node.edges.iter().enumerate();
-            work.extend(edges.map(|(index, &edge)| (edge, self.load_edge(id, object, index), place)));
+            let slot = |index| {
+                if let Place::Heap(slot) = self.place(id, object, index) {
+                    Some((object, slot))
+                } else {
+                    None
+                }
+            };
+            work.extend(
+                edges.map(|(index, &edge)| (edge, self.load_edge(id, object, index), place, slot(index))),
+            );
             if let Some(slot) = self.layout(id).referent(object) {
                 match (node.referent, thread.load(object, slot, node.class.strength())) {
                     (Some(referent), Object::NULL) => found.cleared.push((id, referent)),
-                    (referent, target) => work.push((referent, target, "a referent")),
+                    (referent, target) => work.push((referent, target, "a referent", Some((object, slot)))),
                 }
             }
         }

@@ -8,7 +8,7 @@
 //!
 //! For a particular scenario, drive a [`MockThread`] directly and read the [`CycleRecord`]s.
 //! [`MockThread::run_to`] holds a concurrent cycle at a named point, and a [`Race`] is staged there.
-//! [`SUITE`] is the set of histories that `molt-lab check` runs.
+//! [`TRIALS`] are the histories that `molt-lab check` runs.
 //! [`moving`] has the scenarios of a collector that moves objects while threads run.
 
 #![warn(missing_docs)]
@@ -30,11 +30,13 @@ mod thread;
 mod verify;
 mod vm;
 mod world;
+mod writers;
 
 pub use bare::Bare;
 pub use classes::Class;
 pub use history::{Plan, Violation, check, check_seeds};
 pub use races::Race;
-pub use suite::{SUITE, Trial};
+#[expect(deprecated, reason = "it stays public")]
+pub use suite::{SUITE, TRIALS, Trial};
 pub use thread::MockThread;
 pub use vm::{CycleRecord, MockVm, Setup, total};

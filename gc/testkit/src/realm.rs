@@ -8,6 +8,8 @@ use molt_gc_api::{
 };
 use parking_lot::Mutex;
 
+use crate::writers::Writers;
+
 pub const LOCALS: usize = 16;
 pub const HANDLES: usize = 8;
 pub const UNLOADABLE_CLASSES: usize = 4;
@@ -44,6 +46,7 @@ pub struct Realm {
     pub stacks: [[AtomicU64; STACK_SLOTS]; STACKS],
     /// Weak handles to the owners of the stacks; a stack is free when its handle is null.
     pub stack_owners: [AtomicU64; STACKS],
+    pub writers: Writers,
     /// One more than the number of the mounted stack, or zero.
     mounted: AtomicUsize,
 }

@@ -3,11 +3,15 @@
 use molt_gc_api::{Capabilities, HeapConfig};
 
 use crate::history::{check_steps, describe_step};
+use crate::thread::Route;
 use crate::{MockVm, Plan, Race, Setup, Violation};
 
 const MB: usize = 1 << 20;
 /// Room for all that a trial allocates, for a collector that never collects.
 const UNCOLLECTED_HEAP: usize = 1024 * MB;
+/// Beyond what 32 bits reach unshifted, as the default heap is on a large machine.
+const SHIFTED_HEAP: usize = 6 << 30;
+const INITIAL_HEAP: usize = 16 * MB;
 
 /// A heap and a number of threads in which to run histories.
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +25,8 @@ pub struct Trial {
     heap_bytes: usize,
     wide_slots: bool,
     verify: bool,
+    /// With one, no other route's barrier can hide that it has none.
+    routes: &'static [Route],
     /// Whether each step is a race, staged at every breakpoint, instead of a random operation.
     is_staged: bool,
 }
@@ -32,6 +38,7 @@ const PLAIN: Trial = Trial {
     heap_bytes: 16 * MB,
     wide_slots: false,
     verify: false,
+    routes: Route::ALL,
     is_staged: false,
 };
 
@@ -46,13 +53,21 @@ const RACES: [(Race, &str); 6] = [
 ];
 
 /// The conformance suite.
-pub const SUITE: [Trial; 5] = [
+pub const TRIALS: &[Trial] = &[
     Trial { name: "races", is_staged: true, steps: RACES.len(), ..PLAIN },
     Trial { name: "verified", verify: true, ..PLAIN },
     PLAIN,
     Trial { name: "wide-slots", wide_slots: true, ..PLAIN },
     Trial { name: "threads", threads: 3, steps: 4000, heap_bytes: 32 * MB, ..PLAIN },
+    Trial { name: "shifted-slots", heap_bytes: SHIFTED_HEAP, ..PLAIN },
+    Trial { name: "fast-paths", routes: &[Route::Program], verify: true, ..PLAIN },
+    Trial { name: "slow-paths", routes: &[Route::Call], verify: true, ..PLAIN },
+    Trial { name: "tight", heap_bytes: 6 * MB, verify: true, ..PLAIN },
 ];
+
+/// The first five of [`TRIALS`].
+#[deprecated(note = "use `TRIALS`, which tries every encoding")]
+pub const SUITE: [Trial; 5] = [TRIALS[0], TRIALS[1], TRIALS[2], TRIALS[3], TRIALS[4]];
 
 impl Trial {
     /// Runs the history with this seed on the setup's collector, with the setup's options.
@@ -68,7 +83,24 @@ impl Trial {
     /// # Errors
     /// The first rule that the collector broke.
     pub fn run_steps(&self, setup: &Setup<'_>, seed: u64, steps: &[usize]) -> Result<(), Violation> {
+        self.run_watched(setup, seed, steps, &|_| {})
+    }
+
+    /// As [`run_steps`](Self::run_steps), and tells `watch` of each step before the first thread takes it.
+    ///
+    /// # Errors
+    /// The first rule that the collector broke.
+    pub fn run_watched(
+        &self,
+        setup: &Setup<'_>,
+        seed: u64,
+        steps: &[usize],
+        watch: &(dyn Fn(usize) + Sync),
+    ) -> Result<(), Violation> {
         let config = HeapConfig {
+            initial_bytes: (self.heap_bytes == SHIFTED_HEAP)
+                .then_some(INITIAL_HEAP)
+                .or(setup.config.initial_bytes),
             max_bytes: Some(self.heap_bytes),
             wide_slots: self.wide_slots,
             verify: self.verify,
@@ -77,12 +109,13 @@ impl Trial {
         let mut setup = Setup { config, threads: self.threads, ..*setup };
         if MockVm::new(&setup).is_ok_and(|vm| !vm.collector().capabilities().contains(Capabilities::COLLECTS))
         {
-            setup.config.max_bytes = Some(UNCOLLECTED_HEAP);
+            setup.config.max_bytes = Some(UNCOLLECTED_HEAP.max(self.heap_bytes));
         }
         if self.is_staged {
-            return stage_races(&setup, seed, steps);
+            return stage_races(&setup, seed, steps, watch);
         }
-        check_steps(&setup, &Plan { seed, steps: self.steps, live_bytes: MB / 2 }, steps).map(drop)
+        check_steps(&setup, &Plan { seed, steps: self.steps, live_bytes: MB / 2 }, steps, self.routes, watch)
+            .map(drop)
     }
 
     /// What the first thread does at a step, in words.
@@ -91,7 +124,12 @@ impl Trial {
     }
 }
 
-fn stage_races(setup: &Setup<'_>, seed: u64, steps: &[usize]) -> Result<(), Violation> {
+fn stage_races(
+    setup: &Setup<'_>,
+    seed: u64,
+    steps: &[usize],
+    watch: &dyn Fn(usize),
+) -> Result<(), Violation> {
     let vm = MockVm::new(setup).map_err(|refusal| Violation { seed, step: 0, rule: refusal.0 })?;
     if vm.collector().capabilities().contains(Capabilities::COLLECTS) {
         // A cycle that is held nowhere shows the points at which one can be.
@@ -99,6 +137,7 @@ fn stage_races(setup: &Setup<'_>, seed: u64, steps: &[usize]) -> Result<(), Viol
     }
     for breakpoint in vm.delegate.breakpoints.names() {
         for &step in steps {
+            watch(step);
             let (race, action) = RACES[step % RACES.len()];
             if !race.stage(setup, true, |thread| thread.run_to_or_past(&breakpoint)) {
                 let rule = format!(

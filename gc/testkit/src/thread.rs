@@ -11,12 +11,16 @@ use molt_gc_api::{
 use crate::realm::{self, Realm};
 use crate::{Class, MockVm};
 
-/// How an access reaches the collector. They take turns, and must all agree.
-#[derive(Clone, Copy)]
-enum Route {
+/// How an access reaches the collector. They must all agree.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Route {
     Call,
     Program,
     Shape,
+}
+
+impl Route {
+    pub const ALL: &[Self] = &[Self::Call, Self::Program, Self::Shape];
 }
 
 /// A thread attached to a [`MockVm`]. It holds objects in numbered locals, which are roots.
@@ -113,7 +117,7 @@ impl<'a> MockThread<'a> {
         if self.is_bare.get() {
             return Route::Call;
         }
-        [Route::Call, Route::Program, Route::Shape][self.accesses.replace(self.accesses.get() + 1) % 3]
+        self.vm.routes[self.accesses.replace(self.accesses.get() + 1) % self.vm.routes.len()]
     }
 
     fn evaluate(&self, program: &Program, inputs: &[usize]) -> Option<Object> {
@@ -164,7 +168,16 @@ impl<'a> MockThread<'a> {
                 Route::Program => self.evaluate(program, &[holder.address(), slot.address()]),
                 Route::Shape => shape.try_load(self.gc().encoding(), self.mutator(), slot),
             };
-            fast.unwrap_or_else(|| self.gc().load(self.mutator(), holder, slot, access))
+            let slowly = || self.gc().load(self.mutator(), holder, slot, access);
+            // A weak load may find its object dead a moment later.
+            if let (Some(fast), Access::STRONG, true) = (fast, access, self.vm.routes.len() == 1) {
+                let slow = slowly();
+                assert!(
+                    fast == slow,
+                    "the load fast path gave {fast:?}, where Collector::load gives {slow:?}"
+                );
+            }
+            fast.unwrap_or_else(slowly)
         }
     }
 
@@ -182,6 +195,48 @@ impl<'a> MockThread<'a> {
             if !is_done {
                 self.gc().store(self.mutator(), holder, slot, value);
             }
+            self.wrote(
+                (holder, slot),
+                value,
+                if is_done { "the store fast path" } else { "Collector::store" },
+            );
+        }
+    }
+
+    /// The first store into a slot of an object that has seen no safepoint.
+    pub(crate) fn initialise(&self, holder: Object, slot: HeapSlot, value: Object) {
+        let inputs = [holder.address(), slot.address(), value.address()];
+        let path = self.vm.initialising_path.as_ref().filter(|_| !matches!(self.route(), Route::Call));
+        if path.and_then(|path| self.evaluate(path, &inputs)).is_some() {
+            return self.wrote((holder, slot), value, "the initialising fast path");
+        }
+        // SAFETY: see the type.
+        unsafe { self.gc().initialise(self.mutator(), holder, slot, value) };
+        self.wrote((holder, slot), value, "Collector::initialise");
+    }
+
+    /// A store with no barrier, which `excuse` allows.
+    pub(crate) fn store_plainly(
+        &self,
+        (holder, slot): (Object, HeapSlot),
+        value: Object,
+        excuse: &'static str,
+    ) {
+        // SAFETY: see the type.
+        unsafe { slot.write(self.gc().encoding(), value) };
+        self.wrote((holder, slot), value, excuse);
+    }
+
+    /// Checks that an operation has left `value` in the slot, as every route must, and remembers that it did.
+    pub(crate) fn wrote(&self, (holder, slot): (Object, HeapSlot), value: Object, operation: &'static str) {
+        // SAFETY: see the type.
+        unsafe {
+            let found = slot.read(self.gc().encoding());
+            assert!(
+                found == value,
+                "{operation} was given {value:?}, but left a slot that decodes to {found:?}"
+            );
+            self.realm.writers.note(holder, slot, 1, operation);
         }
     }
 
@@ -198,15 +253,24 @@ impl<'a> MockThread<'a> {
             Route::Call | Route::Shape => None,
         };
         // SAFETY: see the type.
-        fast.unwrap_or_else(|| unsafe {
+        let found = fast.unwrap_or_else(|| unsafe {
             self.gc().compare_exchange(self.mutator(), holder, slot, expected, value)
-        })
+        });
+        if found == expected && found != value {
+            let operation = fast.map_or("Collector::compare_exchange", |_| "the compare_exchange fast path");
+            self.wrote((holder, slot), value, operation);
+        }
+        found
     }
 
     /// Each end is an array and its first slot to copy.
     pub(crate) fn copy_elements(&self, from: (Object, HeapSlot), to: (Object, HeapSlot), count: usize) {
         // SAFETY: see the type.
-        unsafe { self.gc().copy_elements(self.mutator(), from.0, from.1, to.0, to.1, count) }
+        unsafe {
+            self.gc().copy_elements(self.mutator(), from.0, from.1, to.0, to.1, count);
+            let bytes = count * self.gc().encoding().slot_bytes();
+            self.realm.writers.note(to.0, to.1, bytes, "Collector::copy_elements");
+        }
     }
 
     pub(crate) fn load_global(&self, cell: &AtomicU64, access: Access) -> Object {

@@ -1,27 +1,34 @@
 //! The mock's verifier: the heap is walkable, and every reference leads to the start of an object.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use molt_gc_api::{
-    Capabilities, Encoding, GlobalSlot, HeapDescription, Object, PlainSlot, RootKind, RootMode, RootVisitor,
+    Capabilities, Encoding, GlobalSlot, HeapDescription, Moves, Object, PlainSlot, RootKind, RootMode,
+    RootVisitor,
 };
 
 use crate::Class;
 use crate::delegate::MockDelegate;
-use crate::realm;
 
-struct Roots {
+struct Roots<'a> {
     encoding: Encoding,
+    moves: &'a Moves<'a>,
     objects: Vec<Object>,
 }
 
-impl RootVisitor for Roots {
+impl RootVisitor for Roots<'_> {
     unsafe fn visit_plain(&mut self, slots: &[PlainSlot]) {
         // SAFETY: the trait's contract.
-        self.objects.extend(slots.iter().map(|slot| unsafe { slot.read() }));
+        let objects = slots.iter().map(|slot| unsafe { slot.read() });
+        self.objects
+            .extend(objects.map(|object| self.moves.resolve(Encoding::WIDE, object.address() as u64)));
     }
 
     unsafe fn visit_global(&mut self, slots: &[GlobalSlot]) {
+        let encoding = self.encoding.of_globals();
         // SAFETY: the trait's contract.
-        self.objects.extend(slots.iter().map(|slot| unsafe { slot.read(self.encoding) }));
+        let bits = slots.iter().map(|slot| unsafe { slot.as_heap_slot().bits(encoding) });
+        self.objects.extend(bits.map(|bits| self.moves.resolve(encoding, bits)));
     }
 }
 
@@ -46,6 +53,17 @@ pub unsafe fn objects(vm: &MockDelegate, heap: &HeapDescription<'_>) -> Result<V
 /// # Safety
 /// The world is stopped.
 pub unsafe fn verify(vm: &MockDelegate, heap: &HeapDescription<'_>) -> Result<(), String> {
+    let mut outcome = Ok(());
+    // SAFETY: the caller's promise.
+    vm.call_back(|gc| outcome = Moves::of(gc, |moves| unsafe { verify_with(vm, heap, moves) }));
+    outcome
+}
+
+unsafe fn verify_with(
+    vm: &MockDelegate,
+    heap: &HeapDescription<'_>,
+    moves: &Moves<'_>,
+) -> Result<(), String> {
     // SAFETY: the caller's promise. A header is read only inside a region.
     unsafe {
         let objects = objects(vm, heap)?;
@@ -55,7 +73,7 @@ pub unsafe fn verify(vm: &MockDelegate, heap: &HeapDescription<'_>) -> Result<()
             !current.is_null() && objects.binary_search(&current).is_err()
         };
         for kind in RootKind::ALL {
-            let mut roots = Roots { encoding: heap.encoding, objects: Vec::new() };
+            let mut roots = Roots { encoding: heap.encoding, moves, objects: Vec::new() };
             vm.realms
                 .iter()
                 .for_each(|realm| realm.visit(kind, RootMode::All, vm.classes.encoding(), &mut roots));
@@ -72,7 +90,11 @@ pub unsafe fn verify(vm: &MockDelegate, heap: &HeapDescription<'_>) -> Result<()
         let stacks = vm.realms.iter().flat_map(|realm| realm.stacks.iter().zip(&realm.stack_owners));
         let owned =
             stacks.filter(|(_, owner)| !is_lazy && !GlobalSlot::new(owner).read(heap.encoding).is_null());
-        if let Some(target) = owned.flat_map(|(stack, _)| stack).map(realm::read).find(is_bad) {
+        if let Some(target) = owned
+            .flat_map(|(stack, _)| stack)
+            .map(|cell| moves.resolve(Encoding::WIDE, cell.load(Relaxed)))
+            .find(is_bad)
+        {
             return Err(format!("a continuation's stack lost its object: it holds {target:?}"));
         }
         let mut slots = Vec::new();
@@ -80,9 +102,12 @@ pub unsafe fn verify(vm: &MockDelegate, heap: &HeapDescription<'_>) -> Result<()
             let layout = vm.classes.table.layout_of(holder);
             layout.each_slot(holder, |slot| slots.push(slot));
             slots.extend(layout.referent(holder));
-            if let Some(target) = slots.drain(..).map(|slot| slot.read(heap.encoding)).find(is_bad) {
+            let mut targets =
+                slots.drain(..).map(|slot| (slot, moves.resolve(heap.encoding, slot.bits(heap.encoding))));
+            if let Some((slot, target)) = targets.find(|(_, target)| is_bad(target)) {
+                let blame = vm.realm_of(holder).writers.blame(holder, slot);
                 return Err(format!(
-                    "a slot of {holder:?} was not traced and updated: it holds {target:?}, which is no object"
+                    "a slot of {holder:?} was not traced and updated: it holds {target:?}, which is no object{blame}"
                 ));
             }
         }

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use molt_gc_api::fast_path::Shapes;
+use molt_gc_api::fast_path::{Program, Shapes};
 use molt_gc_api::{Cause, Collector, CollectorFactory, ConfigError, FastPaths, HeapConfig, Options};
 
 use crate::delegate::MockDelegate;
+use crate::thread::Route;
 use crate::{Bare, MockThread};
 
 /// How to create the collector.
@@ -55,7 +56,10 @@ pub struct MockVm {
     pub(crate) bare: Arc<Bare>,
     pub(crate) delegate: Arc<MockDelegate>,
     pub(crate) fast_paths: FastPaths,
+    pub(crate) initialising_path: Option<Program>,
     pub(crate) shapes: Shapes,
+    /// They take turns.
+    pub(crate) routes: &'static [Route],
 }
 
 impl MockVm {
@@ -72,11 +76,14 @@ impl MockVm {
         delegate.classes.lay_out(collector.encoding(), &delegate.realms);
         let fast_paths = collector.fast_paths();
         fast_paths.validate().map_err(|fault| ConfigError(fault.to_string()))?;
+        let initialising_path = collector.initialising_path();
+        let checked = initialising_path.iter().try_for_each(|path| path.validate("initialise", 3));
+        checked.map_err(|fault| ConfigError(fault.to_string()))?;
         let shapes = fast_paths.shapes(collector.encoding());
         let bare = Arc::new(Bare(collector));
         *delegate.collector.write() = Some(Arc::clone(&bare));
         bare.0.start();
-        Ok(Self { bare, delegate, fast_paths, shapes })
+        Ok(Self { bare, delegate, fast_paths, initialising_path, shapes, routes: Route::ALL })
     }
 
     /// The collector.

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use molt_gc_api::fast_path::{Guard, LoadShape, Shapes, StoreShape};
 use molt_gc_api::{
     Allocation, BeanName, BeanRole, ClassTable, Collector, ConfigError, Delegate, Encoding, FastPaths,
-    HeapConfig, HeapDescription, HeapSlot, HotSpotNames, Kind, Mutator, Object, Options, PoolName, PoolRole,
+    HeapConfig, HeapDescription, HeapSlot, HotSpotNames, Kind, List, Move, Moves, Mutator, Object, Options,
+    PoolName, PoolRole,
 };
 use molt_gc_kit::concurrent::{
     Arena, Concurrent, Core, FIRST_FREE_WORD, Healer, Lane, Mover, Repairs, Run, Settings,
@@ -66,25 +67,6 @@ pub fn create(
         fragmentation_limit: options.get(&FRAGMENTATION_LIMIT) as usize,
         compacted_in_place: 0.into(),
     }))
-}
-
-impl Z {
-    /// Updates all that a sound object refers to, as loading it would.
-    unsafe fn heal_object(&self, copier: &Mutator, object: Object) {
-        // SAFETY: the caller passes a current address.
-        unsafe {
-            let layout = self.core.classes.layout_of(object);
-            let heal = |slot: HeapSlot| {
-                let bits = slot.bits(ENCODING);
-                self.heal(slot, ENCODING, bits, self.resolve(copier, bits, ENCODING));
-            };
-            layout.each_slot(object, heal);
-            layout.referent(object).map(heal);
-            if layout.kind == Kind::Continuation {
-                Repairs::heal_stack(self, copier, object);
-            }
-        }
-    }
 }
 
 /// The marker's barrier, which finishes the last relocation by remapping what no thread has loaded.
@@ -258,7 +240,18 @@ impl Mover for Z {
         visit(&HeapDescription { marks: arena.describe_marks(), ..HeapDescription::new(ENCODING, &pages) });
     }
 
-    /// A description cannot express a stale slot, so this finishes the relocation and heals them all.
+    fn describe_moves(&self, visit: &mut dyn FnMut(&Moves<'_>)) {
+        let (tables, stale_colours) = (self.current_tables(), self.palette.get().stale());
+        let entries = tables.iter().flat_map(|table| table.objects());
+        let mut moves: Vec<_> =
+            entries.filter_map(|(from, entry)| Some(Move { from, to: entry.get()? })).collect();
+        moves.sort_unstable_by_key(|it| it.from);
+        if stale_colours != 0 {
+            visit(&Moves { stale_colours, moves: List::new(&moves) });
+        }
+    }
+
+    /// Finishes the relocation, and heals the slots that have no colour to show that they are stale.
     fn settle(&self) {
         let copier = &Mutator::default();
         Repairs::heal_constants(self, copier);
@@ -268,7 +261,11 @@ impl Mover for Z {
             Lane::retire_copies(copier);
             Repairs::heal_globals(self, copier);
             self.describe(&mut |heap| {
-                let walk = heap.each_object(self.core.classes, |object| self.heal_object(copier, object));
+                let walk = heap.each_object(self.core.classes, |object| {
+                    if self.core.classes.layout_of(object).kind == Kind::Continuation {
+                        Repairs::heal_stack(self, copier, object);
+                    }
+                });
                 walk.expect("the heap is walkable");
             });
         }

@@ -13,8 +13,8 @@ use super::speculate::RARE;
 use super::types::{declared_info, instance_info};
 use super::{Builder, Step, memory_kind};
 use crate::mir::{
-    Access, Alias, Callee, Condition, Fault, Info, MemoryKind, Node, OnNull, Op, Order, Reason, RefInfo,
-    Runtime, Type, TypeTest, Value,
+    Access, Alias, Callee, Condition, Fault, Info, MemoryKind, Node, OnNull, Op, Order, Precedent, Reason,
+    RefInfo, Runtime, Type, TypeTest, Value,
 };
 
 const SHORT_ARRAY: i64 = 256;
@@ -53,7 +53,7 @@ impl Builder<'_> {
         let is_new = matches!(self.asm.graph[base].op, Op::New(_) | Op::NewArray(_));
         self.state =
             self.state.filter(|state| is_new && base.index() >= self.nodes_before_state[state.index()]);
-        self.asm.op(Op::Store { access, initializing: false }, Type::Void, operands);
+        self.asm.op(Op::Store { access, precedent: Precedent::Unknown }, Type::Void, operands);
     }
 
     fn load_with_info(&mut self, access: Access, address: &[Value], info: Info) -> Value {

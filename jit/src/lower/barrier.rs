@@ -3,8 +3,8 @@
 use std::mem::offset_of;
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{self, InstBuilder, types};
-use molt_gc_api::fast_path::{BinaryOp, Condition, Op, Program, Register, Width};
+use cranelift_codegen::ir::{self, AtomicRmwOp, InstBuilder, types};
+use molt_gc_api::fast_path::{AtomicOp, BinaryOp, Condition, Op, Order, Program, Register, Width};
 use molt_vm::Thread;
 use smallvec::SmallVec;
 
@@ -53,7 +53,7 @@ impl Lowering<'_> {
     /// An access whose slow path is `service`, which takes the program's inputs and never safepoints.
     pub(super) fn barrier(&mut self, program: &Program, inputs: &[ir::Value], service: Service) -> ir::Value {
         let start = self.current_block();
-        let has_result = service != Service::Store;
+        let has_result = !matches!(service, Service::Store | Service::InitialStore);
         let Ends { mut returns, slow } = self.inline(program, inputs);
         if let Some(slow) = slow {
             self.switch_to(slow);
@@ -145,7 +145,33 @@ impl Lowering<'_> {
                     Width::U64 => ins.load(WORD, TRUSTED, get(address), 0),
                 });
             }
-            Op::CompareExchange { width, address, expected, value, .. } => {
+            // Cranelift neither reuses a load nor moves an access across a sequence point. The machine orders
+            // the rest, but for a store before a load, and its locked instructions order everything.
+            Op::OrderedLoad { to, width, address, .. } => {
+                self.compiler_fence();
+                let value = self.step(Op::Load { to, width, address }, get, thread);
+                self.compiler_fence();
+                return value;
+            }
+            Op::OrderedStore { width, order, address, value } => {
+                self.compiler_fence();
+                self.step(Op::Store { width, address, value }, get, thread);
+                if order == Order::Sequential { self.full_fence() } else { self.compiler_fence() }
+            }
+            Op::Atomic { width, op, address, value, .. } => {
+                let op = match op {
+                    AtomicOp::Swap => AtomicRmwOp::Xchg,
+                    AtomicOp::Add => AtomicRmwOp::Add,
+                    AtomicOp::And => AtomicRmwOp::And,
+                    AtomicOp::Or => AtomicRmwOp::Or,
+                    AtomicOp::Xor => AtomicRmwOp::Xor,
+                };
+                let value = self.resize(get(value), integer(width));
+                let old = self.cursor.ins().atomic_rmw(integer(width), TRUSTED, op, get(address), value);
+                return Some(self.resize(old, WORD));
+            }
+            Op::CompareExchange { width, address, expected, value, .. }
+            | Op::OrderedExchange { width, address, expected, value, .. } => {
                 let [expected, value] =
                     [expected, value].map(|register| self.resize(get(register), integer(width)));
                 let found = self.cursor.ins().atomic_cas(TRUSTED, get(address), expected, value);

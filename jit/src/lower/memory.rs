@@ -3,12 +3,12 @@
 use std::mem::offset_of;
 
 use cranelift_codegen::ir::{self, AtomicRmwOp, InstBuilder, MemFlagsData, types};
-use molt_gc_api::fast_path::LoadShape;
+use molt_gc_api::fast_path::{LoadShape, Program};
 use molt_gc_api::{ARRAY_LENGTH_OFFSET, Capabilities};
 use molt_vm::Thread;
 
 use super::{Lowering, TRUSTED, WORD, machine_type};
-use crate::mir::{Access, AtomicOp, MemoryKind, Node, Order, Value};
+use crate::mir::{Access, AtomicOp, MemoryKind, Node, Order, Precedent, Value};
 use crate::runtime::Service;
 
 /// `Unsafe` may ask for any alignment.
@@ -31,7 +31,22 @@ fn memory_type(kind: MemoryKind) -> ir::Type {
     }
 }
 
-impl Lowering<'_> {
+impl<'a> Lowering<'a> {
+    /// The collector says what a store needs.
+    fn store_path(&self, precedent: Precedent, is_null: bool) -> (&'a Program, Service) {
+        let (target, same_holder) = (self.target, Capabilities::PLAIN_STORES_TO_SAME_HOLDER);
+        let excuses = match (precedent, &target.heap.initialising_path) {
+            (Precedent::Allocation, Some(own)) => return (own, Service::InitialStore),
+            (Precedent::Allocation, None) => Capabilities::PLAIN_FRESH_STORES,
+            (Precedent::SameSlot, _) => Capabilities::PLAIN_REPEATED_STORES | same_holder,
+            (Precedent::SameHolder, _) => same_holder,
+            (Precedent::Unknown, _) => Capabilities::empty(),
+        };
+        let excuses = if is_null { excuses | Capabilities::PLAIN_NULL_STORES } else { excuses };
+        let is_plain = target.heap.capabilities.intersects(excuses);
+        (if is_plain { &target.plain_store } else { &target.heap.fast_paths.store }, Service::Store)
+    }
+
     /// `args` is the base, and perhaps an index.
     fn locate(&mut self, access: Access, args: &[Value]) -> Place {
         let base = self.value(args[0]);
@@ -91,9 +106,12 @@ impl Lowering<'_> {
         self.cursor.ins().ushr_imm_u(bits, i64::from(heap.encoding.colour_bits))
     }
 
-    pub(super) fn store(&mut self, access: Access, args: &[Value], initializing: bool) {
+    pub(super) fn store(&mut self, access: Access, args: &[Value], precedent: Precedent) {
         let (&stored, args) = args.split_last().expect("a store has a value");
-        if initializing && access.order == Order::Plain && self.graph.as_constant(stored) == Some(0) {
+        if precedent == Precedent::Allocation
+            && access.order == Order::Plain
+            && self.graph.as_constant(stored) == Some(0)
+        {
             return;
         }
         let (place, value) = (self.locate(access, args), self.value(stored));
@@ -111,14 +129,10 @@ impl Lowering<'_> {
                 _ = ins.istore16(UNALIGNED, value, place.address, place.offset)
             }
             MemoryKind::Ref => {
-                let target = self.target;
-                let is_null = self.graph.as_constant(stored) == Some(0);
-                let is_plain = initializing
-                    && target.heap.capabilities.contains(Capabilities::PLAIN_FRESH_STORES)
-                    || is_null && target.heap.capabilities.contains(Capabilities::PLAIN_NULL_STORES);
-                let program = if is_plain { &target.plain_store } else { &target.heap.fast_paths.store };
+                let (program, service) =
+                    self.store_path(precedent, self.graph.as_constant(stored) == Some(0));
                 let slot = self.address_of(place);
-                self.barrier(program, &[place.base, slot, value], Service::Store);
+                self.barrier(program, &[place.base, slot, value], service);
             }
             _ => _ = ins.store(UNALIGNED, value, place.address, place.offset),
         }

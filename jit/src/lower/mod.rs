@@ -257,7 +257,7 @@ impl Lowering<'_> {
             Op::Call(callee) => self.call(callee, node),
             Op::CallLeaf(leaf) => self.call_leaf(leaf, node),
             Op::CaughtException => Some(self.take_exception()),
-            Op::Store { access, initializing } => return self.store(access, &node.args, initializing),
+            Op::Store { access, precedent } => return self.store(access, &node.args, precedent),
             Op::Fence(Order::Volatile) => return self.full_fence(),
             Op::Fence(_) => return self.compiler_fence(),
             Op::MonitorEnter => return self.monitor_enter(node),

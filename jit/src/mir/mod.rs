@@ -36,6 +36,6 @@ pub use info::{Info, Range, RefInfo};
 pub(crate) use molt_vm::ClassRef;
 pub use op::{
     Access, Alias, AtomicOp, BinaryOp, Callee, Condition, Fault, Lane, Leaf, LeafEffect, MemoryKind, OnNull,
-    Op, Order, Runtime, Type, TypeTest, UnaryOp, VECTOR_BYTES,
+    Op, Order, Precedent, Runtime, Type, TypeTest, UnaryOp, VECTOR_BYTES,
 };
 pub use state::{FrameState, Reason, Reasons, Resume, Site, Trap, VirtualField, VirtualObject};

@@ -83,11 +83,7 @@ pub enum Op {
     /// `[base]` or `[base, index]` the value in memory.
     Load(Access),
     /// `[base, value]` or `[base, index, value]`
-    Store {
-        access: Access,
-        /// The base was allocated since the last safepoint, and this slot still holds its first null.
-        initializing: bool,
-    },
+    Store { access: Access, precedent: Precedent },
     /// `[base, index?, operand]`, or `[base, index?, expected, new]` to compare and exchange; the old value.
     Atomic(AtomicOp, Access),
     /// `[]` keeps memory accesses on their side. Only `Volatile` needs an instruction on x86-64.
@@ -444,4 +440,15 @@ impl Hash for Leaf {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.name.hash(state);
     }
+}
+
+/// What the thread has done since its last safepoint that may spare a store of a reference its barrier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Precedent {
+    Unknown,
+    /// It allocated the base, and this slot still holds its first null.
+    Allocation,
+    SameSlot,
+    /// It stored into another slot of the base.
+    SameHolder,
 }

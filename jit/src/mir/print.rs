@@ -2,7 +2,7 @@
 
 use std::fmt::{Display, Formatter, Result};
 
-use super::{Access, Cfg, Graph, Op, Order, SiteId, StateId, Terminator, Type, Value};
+use super::{Access, Cfg, Graph, Op, Order, Precedent, SiteId, StateId, Terminator, Type, Value};
 
 impl Display for Graph {
     fn fmt(&self, f: &mut Formatter) -> Result {
@@ -37,7 +37,9 @@ impl Printer<'_, '_> {
             Op::Binary(op) => format!("{op:?}"),
             Op::Compare(condition) => format!("{condition:?}"),
             Op::Load(access) => format!("Load {}", describe(access)),
-            Op::Store { access, initializing: true } => format!("Initialize {}", describe(access)),
+            Op::Store { access, precedent: Precedent::Allocation } => {
+                format!("Initialize {}", describe(access))
+            }
             Op::Store { access, .. } => format!("Store {}", describe(access)),
             Op::Atomic(op, access) => format!("{op:?} {}", describe(access)),
             Op::Guard { expect, reason } => format!("Guard {reason:?} unless {expect}"),

@@ -1,8 +1,8 @@
 //! Makes a draft count its calls and iterations, so that it is replaced if it turns out to be hot.
 
 use crate::mir::{
-    Access, Alias, BinaryOp, Block, Cfg, Condition, Graph, Leaf, MemoryKind, Node, Op, Reason, Terminator,
-    Type, Value,
+    Access, Alias, BinaryOp, Block, Cfg, Condition, Graph, Leaf, MemoryKind, Node, Op, Precedent, Reason,
+    Terminator, Type, Value,
 };
 
 /// A call that loops this far past zero leaves for the interpreter, which has the loop compiled in full.
@@ -42,6 +42,6 @@ fn count(graph: &mut Graph, block: Block, address: Value, floor: i64) -> Value {
     let mut op = |op, ty, args: &[Value]| graph.append(block, Node::new(op, ty, args));
     let before = op(Op::Load(access), Type::I32, &[address]);
     let left = op(Op::Binary(BinaryOp::Add), Type::I32, &[before, step]);
-    op(Op::Store { access, initializing: false }, Type::Void, &[address, left]);
+    op(Op::Store { access, precedent: Precedent::Unknown }, Type::Void, &[address, left]);
     op(Op::Compare(Condition::Less), Type::I32, &[left, floor])
 }

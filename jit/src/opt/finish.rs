@@ -1,24 +1,36 @@
 //! Readies a graph for the back end: drops what only the optimiser needed, moves constants from indices
-//! into offsets, and marks the stores that initialise new objects.
+//! into offsets, and notes what has come before each store of a reference.
 
 use super::fold::with_constant;
-use crate::mir::{Access, Alias, BinaryOp, Cfg, Graph, MemoryKind, Op, Terminator, Type, Value};
+use crate::mir::{Access, Alias, BinaryOp, Cfg, Graph, MemoryKind, Op, Precedent, Terminator, Type, Value};
 
 /// Larger constants stay in the index, so that the offset cannot overflow.
 const MAX_DISPLACEMENT: i64 = 1 << 20;
 
-/// The objects allocated since the last safepoint, with the offsets that have been written.
-type Fresh = Vec<(Value, Vec<i32>)>;
+/// More stores than these are forgotten, so that a long block takes linear time.
+const MOST_STORES: usize = 16;
+
+/// An index, an offset and a shift.
+type Slot = (Option<Value>, i32, u8);
+
+/// What has happened since the last safepoint.
+#[derive(Clone, Default)]
+struct Recent {
+    /// The objects allocated, with the offsets that have been written.
+    fresh: Vec<(Value, Vec<i32>)>,
+    /// The stores that no collector is let off, by their holders and slots.
+    stores: Vec<(Value, Slot)>,
+}
 
 pub fn run(graph: &mut Graph) {
     let cfg = Cfg::new(graph);
-    let mut fresh_at_exit: Vec<Fresh> = vec![Vec::new(); graph.blocks.len()];
+    let mut recent_at_exit = vec![Recent::default(); graph.blocks.len()];
     for &block in &cfg.order {
-        let mut fresh = match *cfg.predecessors(block) {
+        let mut recent = match *cfg.predecessors(block) {
             [from] if !matches!(graph[from].end, Terminator::Catch { handler, .. } if handler == block) => {
-                fresh_at_exit[from.index()].clone()
+                recent_at_exit[from.index()].clone()
             }
-            _ => Vec::new(),
+            _ => Recent::default(),
         };
         let mut nodes = std::mem::take(&mut graph[block].nodes);
         nodes.retain(|&value| !matches!(graph[value].op, Op::LoopEntry { .. }));
@@ -27,10 +39,14 @@ pub fn run(graph: &mut Graph) {
                 graph[value].state = None;
             }
             displace(graph, value);
-            track_fresh(graph, value, &mut fresh);
+            if graph[value].op.may_safepoint() {
+                recent = Recent::default();
+            }
+            track_fresh(graph, value, &mut recent.fresh);
+            track_repeats(graph, value, &mut recent);
         }
         graph[block].nodes = nodes;
-        fresh_at_exit[block.index()] = fresh;
+        recent_at_exit[block.index()] = recent;
     }
 }
 
@@ -58,18 +74,35 @@ fn displace(graph: &mut Graph, value: Value) {
     }
 }
 
-fn track_fresh(graph: &mut Graph, value: Value, fresh: &mut Fresh) {
+fn track_repeats(graph: &mut Graph, value: Value, Recent { stores, .. }: &mut Recent) {
+    let is_null = graph[value].args.last().is_some_and(|&stored| graph.as_constant(stored) == Some(0));
     let node = &mut graph[value];
-    if node.op.may_safepoint() {
-        fresh.clear();
+    let Op::Store { access, precedent: precedent @ Precedent::Unknown } = &mut node.op else { return };
+    if access.kind != MemoryKind::Ref {
+        return;
     }
+    let store = (node.args[0], ((node.args.len() == 3).then(|| node.args[1]), access.offset, access.shift));
+    if stores.contains(&store) {
+        *precedent = Precedent::SameSlot;
+    } else if stores.iter().any(|earlier| earlier.0 == store.0) {
+        *precedent = Precedent::SameHolder;
+    }
+    if !is_null && stores.len() < MOST_STORES {
+        stores.push(store);
+    }
+}
+
+fn track_fresh(graph: &mut Graph, value: Value, fresh: &mut Vec<(Value, Vec<i32>)>) {
+    let node = &mut graph[value];
     match &mut node.op {
         Op::New(_) | Op::NewArray(_) => fresh.push((value, Vec::new())),
-        Op::Store { access, initializing } if node.args.len() == 2 => {
+        Op::Store { access, precedent } if node.args.len() == 2 => {
             let written =
                 fresh.iter_mut().find(|(object, _)| *object == node.args[0]).map(|entry| &mut entry.1);
             if let Some(written) = written {
-                *initializing = access.kind == MemoryKind::Ref && !written.contains(&access.offset);
+                if access.kind == MemoryKind::Ref && !written.contains(&access.offset) {
+                    *precedent = Precedent::Allocation;
+                }
                 written.push(access.offset);
             }
             // Once it is stored somewhere, it can be written through another value.

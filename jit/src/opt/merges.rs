@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 
 use super::substitution::Substitution;
 use crate::mir::{
-    Access, Alias, Block, Cfg, ClassRef, Graph, Node, Op, Order, SiteId, Terminator, Type, Value,
+    Access, Alias, Block, Cfg, ClassRef, Graph, Node, Op, Order, Precedent, SiteId, Terminator, Type, Value,
 };
 
 const MAX_FIELDS: usize = 6;
@@ -179,7 +179,8 @@ fn rebuild(
     for access in fields {
         let ty = access.kind.value_type();
         let field = graph.add_param(block, ty);
-        let store = Node::new(Op::Store { access, initializing: false }, Type::Void, &[object, field]);
+        let store =
+            Node::new(Op::Store { access, precedent: Precedent::Unknown }, Type::Void, &[object, field]);
         let store = graph.add_node(Node { block, ..store });
         graph[block].nodes.insert(1, store);
         for &from in cfg.predecessors(block) {

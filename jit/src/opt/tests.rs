@@ -2,8 +2,8 @@
 
 use super::{Assembler, Test, fold, optimize};
 use crate::mir::{
-    Access, Alias, BinaryOp, Cfg, Condition, FrameState, Graph, Info, MemoryKind, Node, Op, Order, Range,
-    Reason, Reasons, Resume, SiteId, Terminator, Type, Value,
+    Access, Alias, BinaryOp, Cfg, Condition, FrameState, Graph, Info, MemoryKind, Node, Op, Order, Precedent,
+    Range, Reason, Reasons, Resume, SiteId, Terminator, Type, Value,
 };
 
 const INTS: Access = Access { shift: 2, ..Access::new(MemoryKind::I32, Alias::Element(MemoryKind::I32), 16) };
@@ -61,7 +61,11 @@ impl Method {
 
     fn store(&mut self, array: Value, index: Value, value: Value) {
         self.check(array, index);
-        self.asm.op(Op::Store { access: INTS, initializing: false }, Type::Void, &[array, index, value]);
+        self.asm.op(
+            Op::Store { access: INTS, precedent: Precedent::Unknown },
+            Type::Void,
+            &[array, index, value],
+        );
     }
 
     /// Optimises `for (i = 0; i < limit; i++) total = body(i, total); return total;`.

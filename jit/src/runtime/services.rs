@@ -124,6 +124,8 @@ services! { t;
     LoadWeak(holder: Object, slot: HeapSlot) => heap().collector.load(t.mutator(), holder, slot, Access::WEAK);
     LoadGlobal(slot: GlobalSlot) => heap().collector.load_global(t.mutator(), slot, Access::STRONG);
     Store(holder: Object, slot: HeapSlot, value: Object) => heap().collector.store(t.mutator(), holder, slot, value);
+    InitialStore(holder: Object, slot: HeapSlot, value: Object) =>
+        heap().collector.initialise(t.mutator(), holder, slot, value);
     Swap(holder: Object, slot: HeapSlot, value: Object) => heap().collector.swap(t.mutator(), holder, slot, value);
     CompareExchange(holder: Object, slot: HeapSlot, value: Object, expected: Object) =>
         heap().collector.compare_exchange(t.mutator(), holder, slot, expected, value);

@@ -1,5 +1,7 @@
 //! Objects: their headers and slots, and the walk over a region.
 
+use std::cmp::Ordering;
+
 use anyhow::{Context, Result, ensure};
 use molt_dump::{Class, Field, Region, Shape};
 
@@ -34,6 +36,7 @@ impl Dump {
     /// Follows an abandoned copy to the current one, where the collector allows slots to lag.
     #[inline]
     pub fn current(&self, address: u64) -> u64 {
+        let address = if self.snapshot.stale_colours == 0 { self.moved(address) } else { address };
         let may_lag = address != 0 && (self.snapshot.forwarding || !self.is_prepared);
         // Reading a header at the far end of every reference would be most of a walk's time.
         let is_in_doubt = may_lag && self.starts.get().is_none_or(|starts| starts.number(address).is_none());
@@ -47,11 +50,34 @@ impl Dump {
     #[inline]
     pub fn object_in_slot(&self, slot: u64) -> Result<u64> {
         let bits = self.memory.integer(slot, self.facts.slot_bytes.into())?;
-        Ok(self.current(bits >> self.facts.colour_bits << self.facts.address_shift))
+        Ok(self.meant_by(bits, bits >> self.facts.colour_bits << self.facts.address_shift))
     }
 
     pub fn object_in_handle(&self, handle: u64) -> Result<u64> {
-        Ok(self.current(self.memory.word(handle)? >> self.facts.colour_bits))
+        let bits = self.memory.word(handle)?;
+        Ok(self.meant_by(bits, bits >> self.facts.colour_bits))
+    }
+
+    #[inline]
+    fn meant_by(&self, bits: u64, address: u64) -> u64 {
+        self.current(if bits & self.snapshot.stale_colours == 0 { address } else { self.moved(address) })
+    }
+
+    /// Looks an address up in the forwarding that lies outside the heap.
+    #[inline]
+    fn moved(&self, address: u64) -> u64 {
+        let (list, mut count) = self.snapshot.moves;
+        let (mut first, word) =
+            (0, |index: u64| self.memory.word(list.wrapping_add(index.wrapping_mul(8))).unwrap_or(0));
+        while count > 0 {
+            let middle = first + count / 2;
+            match word(middle.wrapping_mul(2)).cmp(&address) {
+                Ordering::Equal => return word(middle.wrapping_mul(2) + 1),
+                Ordering::Less => (first, count) = (middle + 1, count - count / 2 - 1),
+                Ordering::Greater => count /= 2,
+            }
+        }
+        address
     }
 
     #[inline]
@@ -88,7 +114,14 @@ impl Dump {
             ensure!(region.top < ADDRESS_LIMIT && region.cell != Some(0), "it is described wrongly");
             while address < region.top {
                 let header = self.memory.word(address)?;
-                let is_unsound = address < region.marked_below && !self.is_marked(address)?;
+                let needs_mark = match region.lines {
+                    Some((lines, shift)) => {
+                        let line = (address - region.start).unbounded_shr(shift.into());
+                        self.memory.integer(lines.wrapping_add(line), 1)? & 1 == 0
+                    }
+                    None => address < region.marked_below,
+                };
+                let is_unsound = needs_mark && !self.is_marked(address)?;
                 let copy = forwardee(header).filter(|_| self.snapshot.forwarding);
                 let size = match (header >> CLASS_SHIFT) as u32 {
                     _ if is_unsound => 8,

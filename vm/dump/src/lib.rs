@@ -85,6 +85,10 @@ pub struct Snapshot {
     pub spaces: Vec<Space>,
     /// Whether a slot may refer to an abandoned copy, whose header leads to the current one.
     pub forwarding: bool,
+    /// The address and the length of a list of objects that have moved, each as its old address and its new one,
+    /// ascending. Only slots with one of the `stale_colours` lag behind it or, with none, every reference may.
+    pub moves: (u64, u64),
+    pub stale_colours: u64,
     /// A bit for each 8 bytes from `marked_from`, set where a marked object starts; or zero.
     pub marks: u64,
     pub marked_from: u64,
@@ -115,6 +119,10 @@ pub struct Region {
     pub marked_below: u64,
     /// The size of its cells, or `None` if objects lie end to end.
     pub cell: Option<u64>,
+    /// The address of a byte for each of its lines, and log2 of their size. Where the byte is even, only
+    /// marked objects count.
+    #[serde(default)]
+    pub lines: Option<(u64, u8)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]

@@ -1,5 +1,5 @@
 //! The Java heap as the runtime uses it. Every reference that is read or written goes through the
-//! collector: inline where its fast path has a known shape, and otherwise by a call.
+//! collector's fast path: inline where that has a known shape, and otherwise as a stub. Only then is it called.
 
 mod array;
 mod fields;
@@ -8,17 +8,20 @@ mod object;
 mod place;
 mod pool;
 mod root;
+mod stub;
 mod value;
+mod x64;
 
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use molt_gc_api::fast_path::{AllocationShape, Shapes};
+use molt_gc_api::fast_path::{AllocationShape, Op, Program, Shapes};
 use molt_gc_api::{Capabilities, ClassTable, Collector, ConfigError, Encoding, FastPaths};
 use parking_lot::RwLock;
 
 use crate::options::Options;
 use pool::Globals;
+use stub::Stubs;
 
 pub use array::Primitive;
 pub(crate) use fields::{field_bits, set_field_bits};
@@ -43,6 +46,8 @@ pub struct Heap {
     pub capabilities: Capabilities,
     /// What compiled code inlines. A slow allocation must go through the runtime, which counts it for `--gc-stress`.
     pub fast_paths: FastPaths,
+    pub initialising_path: Option<Program>,
+    pub(crate) stubs: Stubs,
     pub collector: Box<dyn Collector>,
     pub globals: Globals,
     /// Shared during each call that may collect, and taken for good when the collector is shut down.
@@ -65,17 +70,25 @@ impl Heap {
         let mut fast_paths =
             if options.ignore_fast_paths { FastPaths::calls() } else { collector.fast_paths() };
         fast_paths.validate().map_err(|fault| ConfigError(fault.to_string()))?;
+        let chosen = |own| if options.ignore_fast_paths { Program(vec![Op::Slow]) } else { own };
+        let initialising_path = collector.initialising_path().map(chosen);
+        let checked = initialising_path.iter().try_for_each(|path| path.validate("initialise", 3));
+        checked.map_err(|fault| ConfigError(fault.to_string()))?;
         if options.gc_stress.is_some() {
             fast_paths.allocate = AllocationShape::Call.program();
         }
         let (encoding, capabilities) = (collector.encoding(), collector.capabilities());
         let (shapes, globals, open) = (fast_paths.shapes(encoding), Globals::new(), RwLock::default());
+        let stubs = Stubs::new(&fast_paths, shapes, encoding)
+            .map_err(|error| ConfigError(format!("cannot make room for the fast paths: {error}")))?;
         Ok(HEAP.get_or_init(|| Self {
             encoding,
             shapes,
             classes,
             capabilities,
             fast_paths,
+            initialising_path,
+            stubs,
             collector,
             globals,
             open,

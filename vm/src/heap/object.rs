@@ -7,6 +7,7 @@ use std::sync::atomic::{self, AtomicU32};
 
 use molt_gc_api::{Access, Header, HeapSlot, Object};
 
+use super::stub::Stub;
 use super::{HEAP, Heap, Local, Place, Ref};
 use crate::model::ClassRef;
 use crate::thread::Thread;
@@ -167,8 +168,19 @@ impl<'t> Obj<'t> {
     #[inline(never)]
     fn load(self, slot: HeapSlot, access: Access) -> Option<Self> {
         let t = self.thread;
-        // SAFETY: the slot is this object's, and the collector returns a current address.
-        unsafe { Obj::adopt(t, self.home().collector.load(t.mutator(), self.raw(), slot, access)) }
+        let stub = match access {
+            Access::STRONG => self.home().stubs.load,
+            Access::WEAK => self.home().stubs.load_weak,
+            _ => Stub::NONE,
+        };
+        // SAFETY: the slot is this object's, and the stub and the collector return a current address.
+        unsafe {
+            let loaded = stub.run(t.mutator(), [self.raw().address(), slot.address(), 0, 0]);
+            Obj::adopt(
+                t,
+                loaded.unwrap_or_else(|| self.home().collector.load(t.mutator(), self.raw(), slot, access)),
+            )
+        }
     }
 
     /// Where `Reference.referent` lies, and how strongly it holds.
@@ -220,7 +232,26 @@ impl<'t> Obj<'t> {
         // SAFETY: the slot is this object's, the value is current, and the shape is the collector's.
         unsafe {
             if !self.home().shapes.store.try_store(self.home().encoding, t.mutator(), slot, value) {
-                self.home().collector.store(t.mutator(), self.raw(), slot, value);
+                self.store(slot, value);
+            }
+        }
+    }
+
+    /// # Safety
+    /// The slot is this object's, and the value is current.
+    #[inline(never)]
+    unsafe fn store(self, slot: HeapSlot, value: Object) {
+        let (mutator, holder) = (self.thread.mutator(), self.raw());
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self
+                .home()
+                .stubs
+                .store
+                .run(mutator, [holder.address(), slot.address(), value.address(), 0])
+                .is_none()
+            {
+                self.home().collector.store(mutator, holder, slot, value);
             }
         }
     }
@@ -238,18 +269,12 @@ impl<'t> Obj<'t> {
         value: Option<Obj<'_>>,
     ) -> Option<Self> {
         let (t, expected, value) = (self.thread, Obj::raw_or_null(expected), Obj::raw_or_null(value));
+        let (heap, holder, slot) = (self.home(), self.raw(), self.slot(at));
+        let inputs = [holder.address(), slot.address(), value.address(), expected.address()];
         // SAFETY: the slot is this object's, and all addresses are current.
         unsafe {
-            Obj::adopt(
-                t,
-                self.home().collector.compare_exchange(
-                    t.mutator(),
-                    self.raw(),
-                    self.slot(at),
-                    expected,
-                    value,
-                ),
-            )
+            let by_call = || heap.collector.compare_exchange(t.mutator(), holder, slot, expected, value);
+            Obj::adopt(t, heap.stubs.compare_exchange.run(t.mutator(), inputs).unwrap_or_else(by_call))
         }
     }
 }

@@ -5,8 +5,8 @@
 use std::fmt::Display;
 
 use molt_gc_api::{
-    ARRAY_BASE, Budget, GlobalSlot, HeapDescription, HeapSlot, Kind, OBJECT_ALIGNMENT, Object, PlainSlot,
-    RootKind, RootMode, RootVisitor,
+    ARRAY_BASE, Budget, Encoding, GlobalSlot, HeapDescription, HeapSlot, Kind, Moves, OBJECT_ALIGNMENT,
+    Object, PlainSlot, RootKind, RootMode, RootVisitor,
 };
 
 use crate::continuation;
@@ -72,12 +72,17 @@ fn each_object(heap: &HeapDescription<'_>, visit: impl FnMut(Object)) -> Result<
 /// Remembers the first bad slot that it is shown.
 struct FirstBad<'s> {
     starts: &'s Starts<'s>,
+    moves: &'s Moves<'s>,
     found: Option<(usize, Object)>,
 }
 
 impl FirstBad<'_> {
+    /// # Safety
+    /// The slot exists.
     #[inline]
-    fn test(&mut self, slot: usize, value: Object) {
+    unsafe fn test(&mut self, slot: usize, encoding: Encoding) {
+        // SAFETY: the caller's promise.
+        let value = self.moves.resolve(encoding, unsafe { HeapSlot::from_address(slot).bits(encoding) });
         if !self.starts.accepts(value) {
             self.found.get_or_insert((slot, value));
         }
@@ -87,19 +92,23 @@ impl FirstBad<'_> {
 impl RootVisitor for FirstBad<'_> {
     unsafe fn visit_plain(&mut self, slots: &[PlainSlot]) {
         // SAFETY: the slots exist.
-        slots.iter().for_each(|slot| self.test(slot.address(), unsafe { slot.read() }));
+        slots.iter().for_each(|slot| unsafe { self.test(slot.address(), Encoding::WIDE) });
     }
 
     unsafe fn visit_global(&mut self, slots: &[GlobalSlot]) {
         let encoding = self.starts.heap.encoding;
         // SAFETY: the slots exist.
-        slots.iter().for_each(|slot| self.test(slot.address(), unsafe { slot.read(encoding) }));
+        slots.iter().for_each(|slot| unsafe { self.test(slot.address(), encoding.of_globals()) });
     }
 }
 
 pub(super) fn check(heap: &HeapDescription<'_>) -> Result<(), String> {
+    Moves::of(&*crate::heap::heap().collector, |moves| check_with(heap, moves))
+}
+
+fn check_with(heap: &HeapDescription<'_>, moves: &Moves<'_>) -> Result<(), String> {
     let starts = Starts::find(heap)?;
-    let mut bad = FirstBad { starts: &starts, found: None };
+    let mut bad = FirstBad { starts: &starts, moves, found: None };
     for kind in RootKind::ALL {
         let _all_of_it = Walk::new(kind, RootMode::All).advance(&mut bad, &mut { Budget::UNLIMITED });
         if let Some((slot, value)) = bad.found {
@@ -128,7 +137,7 @@ unsafe fn check_object(object: Object, bad: &mut FirstBad<'_>) {
     // SAFETY: as the caller promises.
     unsafe {
         let layout = heap().classes.layout_of(object);
-        let mut test = |slot: HeapSlot| bad.test(slot.address(), slot.read(encoding));
+        let mut test = |slot: HeapSlot| bad.test(slot.address(), encoding);
         layout.each_slot(object, &mut test);
         layout.referent(object).map(test);
         if layout.kind == Kind::Continuation {

@@ -63,6 +63,15 @@ fn allocate(t: &mut Thread, class: ClassRef, size: usize, length: u32) -> Result
 
 #[inline(never)]
 fn allocate_slowly(t: &mut Thread, class: ClassRef, request: Allocation) -> Result<Object> {
+    // SAFETY: these are the path's inputs, and what it makes lacks only an array's length.
+    unsafe {
+        if let Some(object) =
+            heap().stubs.allocate.run(t.mutator(), [request.header.0 as usize, request.size, 0, 0])
+        {
+            class.is_array().then(|| object.set_array_length(request.length));
+            return Ok(object);
+        }
+    }
     let is_due = |period| (vm().objects.allocations.fetch_add(1, Relaxed) + 1).is_multiple_of(period);
     let object = t.scope(|t| {
         // Until the object exists, nothing else need be keeping its class.

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, fence};
 
-use super::{BinaryOp, Condition, Op, Program, Register, Width};
+use super::{AtomicOp, BinaryOp, Condition, Op, Program, Register, Width};
 use crate::{Collector, Mutator};
 
 /// How a program ended.
@@ -56,11 +56,24 @@ impl Program {
                 Op::Store { width, address, value } => {
                     with_cell!(width, get(address), |cell| cell.store(get(value) as _, Release));
                 }
-                Op::CompareExchange { width, address, expected, value, .. } => {
+                Op::CompareExchange { width, address, expected, value, .. }
+                | Op::OrderedExchange { width, address, expected, value, .. } => {
                     result = with_cell!(width, get(address), |cell| {
                         let exchanged =
                             cell.compare_exchange(get(expected) as _, get(value) as _, SeqCst, SeqCst);
                         exchanged.unwrap_or_else(|found| found) as _
+                    });
+                }
+                // The strongest order is one way to give any.
+                Op::OrderedLoad { width, address, .. } => {
+                    result = with_cell!(width, get(address), |cell| cell.load(SeqCst) as _)
+                }
+                Op::OrderedStore { width, address, value, .. } => {
+                    with_cell!(width, get(address), |cell| cell.store(get(value) as _, SeqCst));
+                }
+                Op::Atomic { width, op, address, value, .. } => {
+                    result = with_cell!(width, get(address), |cell| {
+                        cell.update(SeqCst, SeqCst, |old| op.apply(old as _, get(value)) as _) as _
                     });
                 }
                 Op::Fence => fence(SeqCst),
@@ -80,6 +93,18 @@ impl Program {
             if let Some(to) = op.output() {
                 registers[usize::from(to.0)] = result;
             }
+        }
+    }
+}
+
+impl AtomicOp {
+    fn apply(self, old: u64, operand: u64) -> u64 {
+        match self {
+            Self::Swap => operand,
+            Self::Add => old.wrapping_add(operand),
+            Self::And => old & operand,
+            Self::Or => old | operand,
+            Self::Xor => old ^ operand,
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Fast paths as data: small loop-free programs that stand in for a call to the [`Collector`].
 //!
 //! A program does a whole access, or gives up with [`Op::Slow`]. The JIT lowers any valid program
-//! inline. The interpreter and the runtime instead ask for its *shape*, which names the few programs
-//! that are worth special code, and call the collector for the rest.
+//! inline. The interpreter and the runtime have special code for the commonest *shapes*, and run any other
+//! program as machine code that the VM assembles when it starts.
 //!
 //! Registers are 64 bits wide. A program finds its inputs in the first ones:
 //!
@@ -12,6 +12,7 @@
 //! | load | [`HOLDER`], [`SLOT`] | the object | `load`, strong |
 //! | load_weak | [`HOLDER`], [`SLOT`] | the referent, kept alive | `load`, weak |
 //! | store | [`HOLDER`], [`SLOT`], [`VALUE`] | ignored | `store` |
+//! | [initialise](crate::Collector::initialising_path) | [`HOLDER`], [`SLOT`], [`VALUE`] | ignored | `initialise` |
 //! | compare_exchange | [`HOLDER`], [`SLOT`], [`VALUE`], [`EXPECTED`] | the object found | `compare_exchange` |
 //!
 //! Objects are plain addresses, and [`SLOT`] is the slot's address.
@@ -23,9 +24,9 @@ mod evaluate;
 mod program;
 mod shape;
 
-pub use builder::{Builder, Label};
+pub use builder::{Builder, Label, SideEntry, SideField};
 pub use evaluate::Outcome;
-pub use program::{BinaryOp, Condition, InvalidProgram, Op, Program, Register, Width};
+pub use program::{AtomicOp, BinaryOp, Condition, InvalidProgram, Op, Order, Program, Register, Width};
 pub use shape::{AllocationShape, Bump, CardMark, Guard, LoadShape, Shapes, SizeClasses, StoreShape};
 
 use crate::Encoding;

@@ -57,6 +57,30 @@ pub enum Condition {
     AtMost,
 }
 
+/// What an atomic update does with the value in memory and its operand.
+#[repr(u8)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it all")]
+pub enum AtomicOp {
+    Swap,
+    Add,
+    And,
+    Or,
+    Xor,
+}
+
+/// How an access is ordered with the thread's others, as in C and Rust.
+#[repr(u8)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    /// It is indivisible, and orders nothing.
+    Relaxed,
+    /// Its read acquires, and its write releases.
+    AcquireRelease,
+    /// It also takes its place in one order of all such accesses.
+    Sequential,
+}
+
 /// One instruction. `to` receives the result.
 #[repr(C, u8)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,11 +92,11 @@ pub enum Op {
     ReadWord { to: Register, word: u8 },
     /// Writes a thread word.
     WriteWord { word: u8, value: Register },
-    /// `to = *address`.
+    /// `to = *address`. It acquires, but compiled code may reuse an earlier load, as for a Java field.
     Load { to: Register, width: Width, address: Register },
-    /// `*address = value`.
+    /// `*address = value`. It releases.
     Store { width: Width, address: Register, value: Register },
-    /// Atomically stores `value` if memory holds `expected`; `to` is what it held.
+    /// Atomically stores `value` if memory holds `expected`; `to` is what it held. It is sequential.
     CompareExchange { to: Register, width: Width, address: Register, expected: Register, value: Register },
     /// Orders earlier stores before later loads.
     Fence,
@@ -87,6 +111,21 @@ pub enum Op {
     Return { value: Register },
     /// Ends the program by having the collector do the whole access, from the original inputs.
     Slow,
+    /// As `Load`, in this order, and always from memory.
+    OrderedLoad { to: Register, width: Width, order: Order, address: Register },
+    /// As `Store`, in this order.
+    OrderedStore { width: Width, order: Order, address: Register, value: Register },
+    /// As `CompareExchange`, in this order.
+    OrderedExchange {
+        to: Register,
+        width: Width,
+        order: Order,
+        address: Register,
+        expected: Register,
+        value: Register,
+    },
+    /// Atomically `*address = *address op value`; `to` is what it held.
+    Atomic { to: Register, width: Width, order: Order, op: AtomicOp, address: Register, value: Register },
 }
 
 impl Op {
@@ -98,12 +137,15 @@ impl Op {
             | Self::Load { to, .. }
             | Self::CompareExchange { to, .. }
             | Self::Binary { to, .. }
+            | Self::OrderedLoad { to, .. }
+            | Self::OrderedExchange { to, .. }
+            | Self::Atomic { to, .. }
             | Self::Call { to, .. } => Some(to),
             _ => None,
         }
     }
 
-    /// Whether an instruction that C wrote names a known operation, width, operator and condition.
+    /// Whether an instruction that C wrote names a known operation, width, order, operator and condition.
     ///
     /// # Safety
     /// `op` points to the bytes of an instruction.
@@ -113,7 +155,8 @@ impl Op {
             unsafe { (*op.cast::<u8>(), |index: usize| *op.cast::<u8>().add(align_of::<Self>() + index)) };
         let is = |known: Self| tag == known.tag();
         let is_width = |width: u8| width.is_power_of_two() && width <= Width::U64 as u8;
-        let (any, width) = (Register(0), Width::U8);
+        let (any, width, order) = (Register(0), Width::U8, Order::Relaxed);
+        let is_ordered = |at: usize| is_width(field(at)) && field(at + 1) <= Order::Sequential as u8;
         if is(Self::Load { to: any, width, address: any })
             || is(Self::CompareExchange { to: any, width, address: any, expected: any, value: any })
         {
@@ -124,6 +167,14 @@ impl Op {
             field(1) <= BinaryOp::ShiftRight as u8
         } else if is(Self::Branch { condition: Condition::Equal, left: any, right: any, target: 0 }) {
             field(0) <= Condition::AtMost as u8
+        } else if is(Self::OrderedLoad { to: any, width, order, address: any })
+            || is(Self::OrderedExchange { to: any, width, order, address: any, expected: any, value: any })
+        {
+            is_ordered(1)
+        } else if is(Self::OrderedStore { width, order, address: any, value: any }) {
+            is_ordered(0)
+        } else if is(Self::Atomic { to: any, width, order, op: AtomicOp::Add, address: any, value: any }) {
+            is_ordered(1) && field(3) <= AtomicOp::Xor as u8
         } else {
             tag <= Self::Slow.tag()
         }
@@ -134,13 +185,17 @@ impl Op {
         unsafe { *(&raw const self).cast() }
     }
 
-    fn inputs(self) -> Vec<Register> {
+    /// The registers that the instruction reads.
+    pub fn inputs(self) -> Vec<Register> {
         match self {
             Self::Constant { .. } | Self::ReadWord { .. } | Self::Fence | Self::Slow => vec![],
             Self::WriteWord { value, .. } | Self::Return { value } => vec![value],
-            Self::Load { address, .. } => vec![address],
-            Self::Store { address, value, .. } => vec![address, value],
-            Self::CompareExchange { address, expected, value, .. } => vec![address, expected, value],
+            Self::Load { address, .. } | Self::OrderedLoad { address, .. } => vec![address],
+            Self::Store { address, value, .. }
+            | Self::OrderedStore { address, value, .. }
+            | Self::Atomic { address, value, .. } => vec![address, value],
+            Self::CompareExchange { address, expected, value, .. }
+            | Self::OrderedExchange { address, expected, value, .. } => vec![address, expected, value],
             Self::Binary { left, right, .. } | Self::Branch { left, right, .. } => vec![left, right],
             Self::Call { first, second, .. } => vec![first, second],
         }
@@ -189,9 +244,13 @@ impl Program {
         })
     }
 
-    pub(super) fn validate(&self, path: &'static str, inputs: u32) -> Result<(), InvalidProgram> {
+    /// Checks a program that takes this many inputs. `path` names it.
+    ///
+    /// # Errors
+    /// Its first fault.
+    pub fn validate(&self, path: &'static str, inputs: u32) -> Result<(), InvalidProgram> {
         let bit = |register: Register| 1u64.checked_shl(register.0.into()).unwrap_or(0);
-        let mut written = (1u64 << inputs) - 1;
+        let mut written = 1u64.unbounded_shl(inputs).wrapping_sub(1);
         // For each instruction that can be reached, the registers that are set on every path to it.
         let mut defined = vec![None; self.0.len() + 1];
         defined[0] = Some(written);

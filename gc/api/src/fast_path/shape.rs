@@ -2,7 +2,7 @@
 //!
 //! Each shape is written once as a program and once as inline Rust for the interpreter and the
 //! runtime. A program has a shape when it equals the one that the shape generates, up to its first
-//! `Return`. Where it branches beyond that, the shape calls the collector, so classifying can lose speed
+//! `Return`. Where it branches beyond that, the shape gives up, so classifying can lose speed
 //! but never change meaning.
 
 use std::sync::atomic::AtomicU8;

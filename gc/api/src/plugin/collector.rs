@@ -7,7 +7,7 @@ use super::{Callback, CollectorTable, FastPathLists};
 use crate::fast_path::{Op, Program};
 use crate::{
     Access, Allocation, Capabilities, Cause, Collector, Encoding, FastPaths, GlobalSlot, HeapDescription,
-    HeapSlot, HotSpotNames, Layout, List, Mutator, Object, PlainSlot, SpaceUsage, Usage,
+    HeapSlot, HotSpotNames, Layout, List, Moves, Mutator, Object, PlainSlot, SpaceUsage, Usage,
 };
 
 bridge! {
@@ -50,6 +50,7 @@ bridge! {
         [unsafe] fn unpin(&self, mutator: &Mutator, object: Object);
         [unsafe] fn mount_continuation(&self, mutator: &Mutator, owner: Object);
         [unsafe] fn unmount_continuation(&self, mutator: &Mutator, owner: Object);
+        fn describe_moves(&self, visit: &mut dyn FnMut(&Moves<'_>) as Callback<Moves<'_>>);
         fn repair_thread(&self, mutator: &Mutator);
         [unsafe] fn register_code(&self, mutator: &Mutator, constants: &[PlainSlot] as List<PlainSlot>);
         [unsafe] fn unregister_code(&self, constants: &[PlainSlot] as List<PlainSlot>);
@@ -63,13 +64,19 @@ struct Exported {
     /// It comes first, so the table's state points both to it and to the whole.
     collector: Box<dyn Collector>,
     paths: FastPaths,
+    initialising: Option<Program>,
     table: CollectorTable,
 }
 
 /// Gives `collector` away, until the table's `destroy`.
 pub(super) fn export(collector: Box<dyn Collector>) -> *const CollectorTable {
-    let paths = collector.fast_paths();
-    let state = Box::into_raw(Box::new(Exported { collector, paths, table: CollectorTable::default() }));
+    let (paths, initialising) = (collector.fast_paths(), collector.initialising_path());
+    let state = Box::into_raw(Box::new(Exported {
+        collector,
+        paths,
+        initialising,
+        table: CollectorTable::default(),
+    }));
     // SAFETY: the box is freed only by `destroy`, which ends the table too.
     unsafe {
         let (collector, paths) = (&(*state).collector, &(*state).paths);
@@ -84,6 +91,7 @@ pub(super) fn export(collector: Box<dyn Collector>) -> *const CollectorTable {
                 compare_exchange: List::new(&paths.compare_exchange.0),
             },
             destroy: Some(destroy),
+            initialising_path: (*state).initialising.as_ref().map_or(List::default(), |it| List::new(&it.0)),
             hotspot_names: collector.hotspot_names(),
             ..CollectorTable::forwarding(state.cast())
         };
@@ -100,6 +108,7 @@ unsafe extern "C" fn destroy(state: *mut c_void) {
 pub(super) struct ForeignCollector {
     table: CollectorTable,
     paths: FastPaths,
+    initialising: Option<Program>,
 }
 
 // SAFETY: the table stands for a `Collector`, which any thread may call.
@@ -113,7 +122,7 @@ impl ForeignCollector {
     pub unsafe fn new(table: *const CollectorTable) -> Result<Self, String> {
         // SAFETY: the caller's promise.
         let table = unsafe { read_sized(table) };
-        let mut collector = Self { table, paths: FastPaths::calls() };
+        let mut collector = Self { table, paths: FastPaths::calls(), initialising: None };
         let table = &collector.table;
         let required = [
             ("allocate", table.allocate.is_some()),
@@ -136,6 +145,10 @@ impl ForeignCollector {
             compare_exchange: program("compare_exchange", lists.compare_exchange)?,
         };
         collector.paths.validate().map_err(|fault| fault.to_string())?;
+        if !table.initialising_path.is_empty() {
+            let path = collector.initialising.insert(program("initialise", table.initialising_path)?);
+            path.validate("initialise", 3).map_err(|fault| fault.to_string())?;
+        }
         Ok(collector)
     }
 
@@ -179,6 +192,10 @@ impl Collector for ForeignCollector {
 
     fn fast_paths(&self) -> FastPaths {
         self.paths.clone()
+    }
+
+    fn initialising_path(&self) -> Option<Program> {
+        self.initialising.clone()
     }
 
     fn hotspot_names(&self) -> HotSpotNames {

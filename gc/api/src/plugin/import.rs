@@ -6,8 +6,8 @@ use super::bridge::read_sized;
 use super::collector::ForeignCollector;
 use super::{ABI_VERSION, Callback, EntryPoint, Host, Plugin, PluginOption, Settings, delegate};
 use crate::{
-    ClassTable, Collector, CollectorFactory, ConfigError, Delegate, HeapConfig, List, OptionSpec, Options,
-    Text,
+    ClassTable, Collector, CollectorFactory, ConfigError, Delegate, HeapConfig, List, OptionKind, OptionSpec,
+    Options, Text,
 };
 
 static HOST: Host = Host { size: size_of::<Host>(), version: ABI_VERSION, fail };
@@ -70,6 +70,9 @@ fn checked(text: Text<'static>) -> Result<&'static str, ConfigError> {
 }
 
 fn spec(option: &PluginOption) -> Result<OptionSpec, ConfigError> {
+    if let OptionKind::Choice(names) = option.kind {
+        names.iter().try_for_each(|&name| checked(name).map(drop))?;
+    }
     let spec = OptionSpec {
         name: checked(option.name)?,
         kind: option.kind,

@@ -8,8 +8,8 @@ use super::Callback;
 use crate::fast_path::Op;
 use crate::{
     Access, Allocation, Budget, Capabilities, Cause, ClassTable, Encoding, Event, Fate, GlobalSlot,
-    HeapDescription, HeapSlot, HotSpotNames, Layout, List, Mutator, Nanos, Object, OptionKind, PlainSlot,
-    Progress, RootKind, RootMode, RootWalk, SpaceUsage, Stall, Step, Text, Trace, TraceSpec,
+    HeapDescription, HeapSlot, HotSpotNames, Layout, List, Moves, Mutator, Nanos, Object, OptionKind,
+    PlainSlot, Progress, RootKind, RootMode, RootWalk, SpaceUsage, Stall, Step, Text, Trace, TraceSpec,
 };
 
 /// What the program that loads a plugin offers before there is a heap.
@@ -218,6 +218,9 @@ pub struct CollectorTable {
     pub describe_heap: Option<unsafe extern "C" fn(state: *mut c_void, visit: Callback<HeapDescription<'_>>)>,
     /// Its lists may be empty, and last as long as the collector.
     pub hotspot_names: HotSpotNames,
+    /// If it is empty, there is none.
+    pub initialising_path: List<'static, Op>,
+    pub describe_moves: Option<unsafe extern "C" fn(state: *mut c_void, visit: Callback<Moves<'_>>)>,
 }
 
 /// The VM. No entry within its size is null.

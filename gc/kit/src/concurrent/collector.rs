@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use molt_gc_api::{
     Access, Allocation, Capabilities, Cause, Collector, Encoding, FastPaths, GlobalSlot, HeapDescription,
-    HeapSlot, HotSpotNames, Mutator, Object, PlainSlot, SpaceUsage, Stall,
+    HeapSlot, HotSpotNames, Moves, Mutator, Object, PlainSlot, SpaceUsage, Stall,
 };
 
 use super::director::{Duty, Request};
@@ -308,5 +308,9 @@ impl<M: Mover> Collector for Concurrent<M> {
         make_walkable(&*self.0);
         self.0.settle();
         self.0.describe(visit);
+    }
+
+    fn describe_moves(&self, visit: &mut dyn FnMut(&Moves<'_>)) {
+        self.0.describe_moves(visit);
     }
 }

@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 use molt_gc_api::{
     Allocation, Capabilities, ClassTable, Delegate, Encoding, FastPaths, HeapConfig, HeapDescription,
-    HeapSlot, HotSpotNames, Mutator, Object, OptionKind, OptionSpec, Options,
+    HeapSlot, HotSpotNames, Moves, Mutator, Object, OptionKind, OptionSpec, Options,
 };
 use parking_lot::Mutex;
 
@@ -105,6 +105,7 @@ impl<R: Record> Core<R> {
         delegate: Arc<dyn Delegate>,
     ) -> Self {
         let gang = Gang::for_pauses(config);
+        arena.regions.set_poisoning(config.verify);
         Self {
             delegate,
             classes,
@@ -199,6 +200,11 @@ pub trait Mover: Send + Sync + Sized + 'static {
 
     /// Lends the heap's description. The world is stopped, threads are repaired, and no worker runs.
     fn describe(&self, visit: &mut dyn FnMut(&HeapDescription<'_>));
+
+    /// Serves [`Collector::describe_moves`](molt_gc_api::Collector::describe_moves).
+    fn describe_moves(&self, visit: &mut dyn FnMut(&Moves<'_>)) {
+        let _ = visit;
+    }
 
     /// Prepares for a description in mid-cycle, under the same conditions.
     fn settle(&self) {}

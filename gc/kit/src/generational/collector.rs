@@ -57,7 +57,7 @@ impl<P: Policy> Generational<P> {
         classes: ClassTable,
         delegate: Arc<dyn Delegate>,
     ) -> Result<Self, ConfigError> {
-        let heap = Heap::new(&sizing, gang.size(), config.wide_slots, classes)?;
+        let heap = Heap::new(&sizing, gang.size(), config, classes)?;
         let (compactor, free_bytes) = (MarkCompact::new(&heap.reserved())?, sizing.max_heap());
         let state = Mutex::new(State { cycles: 0, policy, expected_promotion: 0, free_bytes, compactor });
         let pins = PinGate::new(buffer::FIRST_FREE_WORD);

@@ -11,7 +11,8 @@
 use std::ops::Range;
 
 use molt_gc_api::{
-    Allocation, ClassTable, ConfigError, Encoding, HeapDescription, HeapSlot, Kind, Mutator, Object,
+    Allocation, ClassTable, ConfigError, Encoding, HeapConfig, HeapDescription, HeapSlot, Kind, Mutator,
+    Object,
 };
 
 use super::{Sizes, Sizing};
@@ -41,7 +42,7 @@ impl Heap {
     pub(super) fn new(
         sizing: &Sizing,
         workers: usize,
-        wide_slots: bool,
+        config: &HeapConfig,
         classes: ClassTable,
     ) -> Result<Self, ConfigError> {
         let (initial, young) = (sizing.initial(), sizing.largest_young() + 2 * Sizes::GRAIN);
@@ -49,12 +50,13 @@ impl Heap {
         let [old, survivor, eden] =
             [sizing.max_heap() + young / 4 + workers * Self::LARGEST_BUFFER, young / 3, young]
                 .map(Space::footprint);
-        let (reservation, encoding) = Reservation::for_heap(old + eden + 2 * survivor, wide_slots)?;
+        let (reservation, encoding) = Reservation::for_heap(old + eden + 2 * survivor, config.wide_slots)?;
         let mut next = reservation.range().start;
         let mut space = |name, footprint, capacity| {
             next += footprint;
             // SAFETY: each space gets its own part of the new reservation, which is kept beside them.
-            let space = unsafe { Space::new(name, next - footprint..next, capacity) };
+            let space =
+                unsafe { Space::new(name, next - footprint..next, capacity) }.poisoning(config.verify);
             space.pre_touch(sizing.to_pre_touch);
             space
         };

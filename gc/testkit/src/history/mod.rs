@@ -9,7 +9,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use fastrand::Rng;
 
 use crate::model::Model;
+use crate::thread::Route;
 use crate::{CycleRecord, MockThread, MockVm, Setup};
+pub use objects::Place;
 
 /// A step's result; the error names the broken rule.
 pub type Outcome<T = ()> = Result<T, String>;
@@ -53,20 +55,26 @@ impl std::error::Error for Violation {}
 /// # Panics
 /// If the collector calls the delegate out of turn, or fails verification.
 pub fn check(setup: &Setup<'_>, plan: &Plan) -> Result<Vec<CycleRecord>, Violation> {
-    check_steps(setup, plan, &(0..plan.steps).collect::<Vec<_>>())
+    check_steps(setup, plan, &(0..plan.steps).collect::<Vec<_>>(), Route::ALL, &|_| {})
 }
 
-/// As [`check`], with only the steps of these numbers.
+/// As [`check`], with only the steps of these numbers and only these routes. `watch` hears of each step of the
+/// first thread before it is taken.
 pub(crate) fn check_steps(
     setup: &Setup<'_>,
     plan: &Plan,
     steps: &[usize],
+    routes: &'static [Route],
+    watch: &(dyn Fn(usize) + Sync),
 ) -> Result<Vec<CycleRecord>, Violation> {
     let violation = |step, rule| Violation { seed: plan.seed, step, rule };
-    let vm = &MockVm::new(setup).map_err(|refusal| violation(0, refusal.0))?;
+    let mut vm = MockVm::new(setup).map_err(|refusal| violation(0, refusal.0))?;
+    vm.routes = routes;
+    let vm = &vm;
     let run = |number| {
         let mut history = History::new(vm, number, plan);
         steps.iter().try_for_each(|&step| {
+            (number == 0).then(|| watch(step));
             history.step(random_for(plan.seed, number, step)).map_err(|rule| violation(step, rule))
         })
     };

@@ -110,7 +110,7 @@ impl<'a> History<'a> {
         }
     }
 
-    pub(super) fn place(&self, id: Id, object: Object, edge: usize) -> Place<'a> {
+    pub(crate) fn place(&self, id: Id, object: Object, edge: usize) -> Place<'a> {
         match self.model.nodes[id].class {
             Class::References => Place::Heap(object.slot(ARRAY_BASE).step(edge, self.thread.gc().encoding())),
             Class::Continuation => Place::Stack(&self.thread.realm.stacks[stack_of(object)][edge]),
@@ -153,16 +153,16 @@ impl<'a> History<'a> {
 
     /// Stores into an object that has seen no safepoint, in any of the ways that the collector allows.
     pub(super) fn initialise(&mut self, holder: Object, slot: HeapSlot, value: Object) {
-        let gc = self.thread.gc();
-        // SAFETY: see the type.
-        unsafe {
-            match self.random.u32(..4) {
-                0 => self.thread.store(holder, slot, value),
-                2.. if gc.capabilities().contains(Capabilities::PLAIN_FRESH_STORES) => {
-                    slot.write(gc.encoding(), value)
-                }
-                _ => gc.initialise(self.thread.mutator(), holder, slot, value),
+        let may_be_plain = self.thread.gc().capabilities().contains(Capabilities::PLAIN_FRESH_STORES);
+        match self.random.u32(..4) {
+            2.. if may_be_plain => {
+                self.thread.store_plainly((holder, slot), value, "a plain store, under PLAIN_FRESH_STORES");
             }
+            // SAFETY: see the type.
+            1.. if unsafe { slot.bits(self.thread.gc().encoding()) } == 0 => {
+                self.thread.initialise(holder, slot, value)
+            }
+            _ => self.thread.store(holder, slot, value),
         }
     }
 }

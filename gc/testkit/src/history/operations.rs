@@ -163,6 +163,7 @@ impl History<'_> {
                 0 => {
                     let found = gc.swap(self.thread.mutator(), holder, slot, value);
                     self.expect(old, found, "a swapped slot")?;
+                    self.thread.wrote((holder, slot), value, "Collector::swap");
                 }
                 1 => {
                     // The first attempt fails unless the slot holds the value already.
@@ -175,13 +176,43 @@ impl History<'_> {
                     );
                 }
                 2 if value.is_null() && gc.capabilities().contains(Capabilities::PLAIN_NULL_STORES) => {
-                    slot.set_bits(gc.encoding(), 0);
+                    self.thread.store_plainly(
+                        (holder, slot),
+                        value,
+                        "a plain store, under PLAIN_NULL_STORES",
+                    );
                 }
-                _ => self.thread.store(holder, slot, value),
+                _ => {
+                    self.thread.store(holder, slot, value);
+                    self.model.nodes[id].edges[edge] = target;
+                    self.store_again(id, holder, edge);
+                    return Ok(());
+                }
             }
         }
         self.model.nodes[id].edges[edge] = target;
         Ok(())
+    }
+
+    /// Sometimes follows a store with one that the collector lets compiled code make with no barrier.
+    fn store_again(&mut self, id: Id, holder: Object, edge: usize) {
+        let allows = |capability| self.thread.gc().capabilities().contains(capability);
+        let (edge, excuse) = if allows(Capabilities::PLAIN_STORES_TO_SAME_HOLDER) {
+            (
+                self.random.usize(..self.model.nodes[id].edges.len()),
+                "a plain store, under PLAIN_STORES_TO_SAME_HOLDER",
+            )
+        } else if allows(Capabilities::PLAIN_REPEATED_STORES) {
+            (edge, "a plain store, under PLAIN_REPEATED_STORES")
+        } else {
+            return;
+        };
+        if let (Place::Heap(slot), (target, value), 0) =
+            (self.place(id, holder, edge), self.any_value(), self.random.u32(..3))
+        {
+            self.thread.store_plainly((holder, slot), value, excuse);
+            self.model.nodes[id].edges[edge] = target;
+        }
     }
 
     fn read_edge(&mut self) -> Outcome {
@@ -221,7 +252,15 @@ impl History<'_> {
         let (id, copy) = self.allocate(self.model.nodes[original].class, 0)?;
         let source = self.thread.local(HELD);
         // SAFETY: see the type.
-        unsafe { self.thread.gc().clone_fields(self.thread.mutator(), self.layout(id), source, copy) };
+        unsafe {
+            self.thread.gc().clone_fields(self.thread.mutator(), self.layout(id), source, copy);
+            self.thread.realm.writers.note(
+                copy,
+                copy.slot(0),
+                self.model.nodes[id].size,
+                "Collector::clone_fields",
+            );
+        }
         self.model.nodes[id] = self.model.nodes[original].clone();
         self.set(HELD, (None, Object::NULL));
         self.set_any((Some(id), copy));

@@ -11,6 +11,11 @@ use crate::{process, say};
 
 const TIME_LIMIT: Duration = Duration::from_secs(300);
 const STRESS: [&str; 3] = ["--gc-verify", "--gc-stress", "200000"];
+/// Stress would take the allocation path out, and these hold the fast paths, compiled, to the model in [`WRITES`].
+const COMPILED: [&str; 4] = ["--gc-verify", "-Xbatch", "-XX:CompileThreshold=100", "-Xms16m"];
+/// The same program with only the slow paths, and then with each encoding of slots.
+const ENCODINGS: [&str; 4] =
+    ["--no-fast-paths", "-XX:+UseCompressedOops", "-Xmx6g", "-XX:-UseCompressedOops"];
 const CONTINUATIONS: &str = "--add-exports=java.base/jdk.internal.vm=ALL-UNNAMED";
 
 struct Program {
@@ -49,27 +54,37 @@ const PROGRAMS: &[Program] = programs! {
     "cont" "StackRoots" true "a parked stack keeps its objects alive";
 };
 
+const WRITES: &[Program] = programs! {
+    "heap" "EveryWrite" true "each fast path does in compiled code what the collector's own method does";
+};
+
 /// `collector` is what follows `--gc`.
 pub fn passes(collector: &[&str], collects: bool) -> Result<bool> {
     let classes = tempfile::tempdir()?;
     compile(classes.path())?;
     // Roomy enough for a collector that uses only half of it.
     let heap = if collects { "-Xmx160m" } else { "-Xmx8g" };
-    for program in PROGRAMS.iter().filter(|program| collects || !program.needs_collection) {
-        let mut molt = process::molt()?;
-        molt.arg("--gc").args(collector).args(STRESS).args([heap, CONTINUATIONS, "-cp"]);
+    let stressed =
+        PROGRAMS.iter().map(|program| (program, [&STRESS[..], &[heap, CONTINUATIONS]].concat(), ""));
+    let compiled = ENCODINGS.map(|flag| (&WRITES[0], [&COMPILED[..], &["-Xmx48m", flag]].concat(), flag));
+    for (program, flags, variant) in
+        stressed.chain(compiled).filter(|run| collects || !run.0.needs_collection)
+    {
+        let (mut molt, name) = (process::molt()?, [program.class, variant].join(" "));
+        molt.arg("--gc").args(collector).args(&flags).arg("-cp");
         let run = process::finish(molt.arg(classes.path()).arg(program.class), TIME_LIMIT)?;
         if run.succeeded() && run.stdout == program.expected {
-            say(format_args!("ok    {}", program.class));
+            say(format_args!("ok    {}", name.trim_end()));
             continue;
         }
-        say(format_args!("FAIL  {}\n\nBroken rule: {}\n", program.class, program.rule));
-        match run.stdout.lines().zip(program.expected.lines()).find(|(printed, expected)| printed != expected)
-        {
-            Some((printed, expected)) => say(format_args!("It printed:  {printed}\ninstead of:  {expected}")),
-            None => say(format_args!("It {}", run.ending())),
+        say(format_args!("FAIL  {}\n\nBroken rule: {}\n", name.trim_end(), program.rule));
+        let differing =
+            run.stdout.lines().zip(program.expected.lines()).find(|(printed, expected)| printed != expected);
+        if let Some((printed, expected)) = differing {
+            say(format_args!("It printed:  {printed}\ninstead of:  {expected}"));
         }
-        let words = [&["molt", "--gc"], collector, &STRESS, &[heap, CONTINUATIONS, "-cp"]].concat();
+        say(format_args!("It {}", run.ending()));
+        let words = [&["molt", "--gc"], collector, &flags, &["-cp"]].concat();
         let kept = classes.keep();
         let command = shlex::try_join(words.into_iter().chain([&*kept.to_string_lossy(), program.class]))?;
         say(format_args!("\nRun it with:\n  {command}"));
@@ -83,7 +98,7 @@ fn compile(folder: &Path) -> Result<()> {
         .map_err(|error| anyhow!("{error} (--no-java leaves out the Java programs)"));
     let mut javac = Command::new(javac?);
     javac.args(["-nowarn", "-encoding", "UTF-8", CONTINUATIONS, "-d"]).arg(folder);
-    for program in PROGRAMS {
+    for program in PROGRAMS.iter().chain(WRITES) {
         let source = folder.join(program.class).with_extension("java");
         fs::write(&source, program.source).with_context(|| format!("cannot write {}", source.display()))?;
         javac.arg(source);

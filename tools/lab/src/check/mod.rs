@@ -11,14 +11,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use molt_gc_api::Options;
-use molt_gc_testkit::{SUITE, Setup, Trial};
+use molt_gc_testkit::{Setup, TRIALS, Trial};
 
-use crate::{Catalog, collects, process, say};
+use crate::{Catalog, collects, process, progress, say};
 use steps::Steps;
 
 const HISTORY_TIME_LIMIT: Duration = Duration::from_secs(120);
-/// A longer history is not listed step by step.
-const MOST_STEPS_SHOWN: usize = 24;
 
 #[derive(clap::Args)]
 struct Subject {
@@ -60,13 +58,16 @@ pub struct Arguments {
 pub struct Replay {
     #[command(flatten)]
     subject: Subject,
-    #[arg(long, value_parser = SUITE.map(|trial| trial.name).to_vec())]
+    #[arg(long, value_parser = TRIALS.iter().map(|trial| trial.name).collect::<Vec<_>>())]
     trial: String,
     #[arg(long)]
     seed: u64,
     /// The steps to keep, such as 3,17,90-95
     #[arg(long)]
     steps: Option<Steps>,
+    /// Do not print each step on standard error
+    #[arg(long)]
+    quiet: bool,
 }
 
 pub fn run(catalog: Catalog, arguments: &Arguments) -> Result<ExitCode> {
@@ -74,7 +75,7 @@ pub fn run(catalog: Catalog, arguments: &Arguments) -> Result<ExitCode> {
     let factory = (catalog.find)(&subject.collector)?;
     let mut options = Options::new(factory.options);
     subject.options()?.into_iter().try_for_each(|(key, value)| options.set(key, value))?;
-    for trial in &SUITE {
+    for trial in TRIALS {
         for seed in 0..arguments.seeds {
             let history = History { subject, trial, seed };
             if let Some(rule) = history.broken_rule(&Steps::first(trial.steps), HISTORY_TIME_LIMIT)? {
@@ -94,7 +95,8 @@ pub fn run(catalog: Catalog, arguments: &Arguments) -> Result<ExitCode> {
 /// Prints the rule that the history breaks, if any, as its one line of output.
 pub fn replay(catalog: Catalog, arguments: &Replay) -> Result<ExitCode> {
     let factory = (catalog.find)(&arguments.subject.collector)?;
-    let trial = SUITE.iter().find(|trial| trial.name == arguments.trial).context("there is no such trial")?;
+    let trial =
+        TRIALS.iter().find(|trial| trial.name == arguments.trial).context("there is no such trial")?;
     let steps = arguments.steps.clone().unwrap_or_else(|| Steps::first(trial.steps));
     // The mock VM panics when it is called out of turn, perhaps on the collector's thread or under its frames.
     let report_panic = std::panic::take_hook();
@@ -104,8 +106,14 @@ pub fn replay(catalog: Catalog, arguments: &Replay) -> Result<ExitCode> {
         std::process::exit(1);
     }));
     let setup = Setup { options: &arguments.subject.options()?, ..Setup::new(&factory, 0) };
-    let outcome = trial.run_steps(&setup, arguments.seed, &steps.0).map_err(|violation| say(violation.rule));
+    let watch = |step| _ = (!arguments.quiet).then(|| progress(step_line(trial, arguments.seed, step)));
+    let outcome =
+        trial.run_watched(&setup, arguments.seed, &steps.0, &watch).map_err(|violation| say(violation.rule));
     Ok(if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn step_line(trial: &Trial, seed: u64, step: usize) -> String {
+    format!("{step:>8}  {}", trial.describe_step(seed, step))
 }
 
 struct History<'a> {
@@ -122,8 +130,10 @@ impl History<'_> {
     }
 
     fn broken_rule(&self, steps: &Steps, limit: Duration) -> Result<Option<String>> {
-        let run =
-            process::finish(Command::new(std::env::current_exe()?).args(self.replay_words(steps)), limit)?;
+        let run = process::finish(
+            Command::new(std::env::current_exe()?).args(self.replay_words(steps)).arg("--quiet"),
+            limit,
+        )?;
         let rule = || {
             run.stdout.lines().last().map_or_else(|| format!("the history {}", run.ending()), String::from)
         };
@@ -131,24 +141,20 @@ impl History<'_> {
     }
 
     fn explain(&self, rule: &str, patience: Duration) -> Result<()> {
-        say(format_args!(
-            "FAIL  history {} with seed {}\n\nBroken rule: {rule}\n",
-            self.trial.name, self.seed
-        ));
+        say(format_args!("FAIL  history {} with seed {}\n", self.trial.name, self.seed));
         // Addresses and object numbers differ from run to run.
         let gist =
             |rule: &str| rule.split(' ').filter(|word| !word.contains(char::is_numeric)).collect::<String>();
+        let mut shrunk_rule = rule.to_owned();
         let steps = shrink::shrink(Steps::first(self.trial.steps).0, patience, |steps| {
-            Ok(self
-                .broken_rule(&Steps(steps.to_vec()), patience)?
-                .is_some_and(|other| gist(&other) == gist(rule)))
+            let same =
+                self.broken_rule(&Steps(steps.to_vec()), patience)?.filter(|other| gist(other) == gist(rule));
+            Ok(same.map(|same| shrunk_rule = same).is_some())
         })?;
-        say(format_args!("It shows with {} of the {} steps.", steps.len(), self.trial.steps));
-        if steps.len() <= MOST_STEPS_SHOWN && self.trial.threads == 1 {
-            steps.iter().for_each(|&step| {
-                say(format_args!("{step:>8}  {}", self.trial.describe_step(self.seed, step)))
-            });
-        }
+        let whose = if self.trial.threads == 1 { "" } else { " of each thread. The first thread's are" };
+        say(format_args!("It shows with {} of the {} steps{whose}:", steps.len(), self.trial.steps));
+        steps.iter().for_each(|&step| say(step_line(self.trial, self.seed, step)));
+        say(format_args!("\nBroken rule: {shrunk_rule}"));
         let words = self.replay_words(&Steps(steps));
         say(format_args!(
             "\nReplay it with:\n  molt-lab {}",

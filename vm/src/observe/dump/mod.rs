@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use molt_dump::{ClassOffsets, Document, Facts, Pool, Region, Root, Snapshot, Space};
-use molt_gc_api::{HeapDescription, Walk};
+use molt_gc_api::{HeapDescription, Moves, Walk};
 
 use super::activity;
 use crate::clock;
@@ -148,14 +148,16 @@ pub fn while_still(occasion: &str, mut read: impl FnMut()) {
     unsafe { vm().threads.resume_all() };
 }
 
-fn with_snapshot(occasion: &str, description: &HeapDescription<'_>, read: impl FnOnce()) {
-    let text = serde_json::to_vec(&snapshot(occasion, description)).expect("plain data");
-    publish(&ROOT.snapshot, &text);
-    read();
-    ROOT.snapshot.length.store(0, SeqCst);
+fn with_snapshot(occasion: &str, description: &HeapDescription<'_>, mut read: impl FnMut()) {
+    Moves::of(&*heap().collector, |moves| {
+        let text = serde_json::to_vec(&snapshot(occasion, description, moves)).expect("plain data");
+        publish(&ROOT.snapshot, &text);
+        read();
+        ROOT.snapshot.length.store(0, SeqCst);
+    });
 }
 
-fn snapshot(occasion: &str, description: &HeapDescription<'_>) -> Snapshot {
+fn snapshot(occasion: &str, description: &HeapDescription<'_>, moves: &Moves<'_>) -> Snapshot {
     let regions = description.regions.iter().map(|region| Region {
         state: region.name.to_string(),
         start: region.start as u64,
@@ -163,6 +165,11 @@ fn snapshot(occasion: &str, description: &HeapDescription<'_>) -> Snapshot {
         end: region.end as u64,
         marked_below: region.marked_below as u64,
         cell: if let Walk::Cells(bytes) = region.walk { Some(bytes as u64) } else { None },
+        lines: if let Walk::Lines(lines) = region.walk {
+            Some((lines.entry(0) as u64, lines.shift()))
+        } else {
+            None
+        },
     });
     let mut spaces = Vec::new();
     heap().collector.each_space(&mut |space| {
@@ -179,6 +186,8 @@ fn snapshot(occasion: &str, description: &HeapDescription<'_>) -> Snapshot {
         activity: activity().describe(),
         spaces,
         forwarding: description.forwarding,
+        moves: (moves.moves.as_ptr() as u64, moves.moves.len() as u64),
+        stale_colours: moves.stale_colours,
         marks: description.marks.words as u64,
         marked_from: description.marks.heap_start as u64,
         regions: regions.collect(),
