@@ -64,6 +64,8 @@ impl G1 {
     /// The heap has just been compacted.
     unsafe fn slide_humongous(&self, cycle: &Cycle<'_>) {
         let (heap, mut moves) = (&self.heap, HashMap::new());
+        // An object's regions are freed before it is copied out of them.
+        heap.regions.set_poisoning(false);
         // SAFETY: each object moves to regions that were free or its own, and then every reference
         // is updated. Objects are whole, so the old regions can be walked.
         unsafe {
@@ -77,6 +79,7 @@ impl G1 {
                 }
                 heap.adopt_humongous(run, size);
             }
+            heap.regions.set_poisoning(self.config.verify);
             cycle.count("moved_humongous_objects", moves.len() as u64);
             if moves.is_empty() {
                 return;
