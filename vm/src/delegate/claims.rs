@@ -3,7 +3,9 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::*};
 
-use molt_gc_api::{Budget, Progress};
+use molt_gc_api::{Budget, Progress, RootMode};
+
+use crate::heap::{Chunk, Pool};
 
 #[derive(Default)]
 pub(super) struct Claims {
@@ -49,6 +51,25 @@ impl Claims {
             }
         }
         if self.finished.load(SeqCst) == total { Ok(()) } else { Err(Interruption::OthersBusy) }
+    }
+}
+
+/// The chunks of a pool that a trace visits, as the first worker to come finds them.
+#[derive(Default)]
+pub(super) struct ChunkClaims {
+    chunks: OnceLock<Vec<&'static Chunk>>,
+    claims: Claims,
+}
+
+impl ChunkClaims {
+    pub fn run(
+        &self,
+        (pool, mode): (&Pool, RootMode),
+        budget: &mut Budget,
+        mut visit: impl FnMut(&Chunk) -> usize,
+    ) -> Stage {
+        let chunks = self.chunks.get_or_init(|| pool.chunks(mode));
+        self.claims.run(budget, || chunks.len(), |index| visit(chunks[index]))
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use molt_gc_api::{Budget, GlobalSlot, Object, PlainSlot, Progress, RootKind, RootMode, RootVisitor};
 use smallvec::SmallVec;
 
-use super::claims::{Claims, progress};
+use super::claims::{ChunkClaims, Claims, progress};
 use crate::engine::code::{self, Code, CompiledFrame};
 use crate::engine::{StackVisitor, visit_stack};
 use crate::heap::{Chunk, heap};
@@ -31,12 +31,13 @@ pub(crate) struct Walk {
     mode: RootMode,
     carriers: Vec<Arc<Carrier>>,
     claims: Claims,
+    chunks: ChunkClaims,
 }
 
 impl Walk {
     pub fn new(kind: RootKind, mode: RootMode) -> Self {
         let carriers = if kind == RootKind::Threads { vm().threads.carriers() } else { Vec::new() };
-        Self { kind, mode, carriers, claims: Claims::default() }
+        Self { kind, mode, carriers, claims: Claims::default(), chunks: ChunkClaims::default() }
     }
 
     pub fn advance(&self, visitor: &mut dyn RootVisitor, budget: &mut Budget) -> Progress {
@@ -58,8 +59,7 @@ impl Walk {
             (RootKind::Classes, _) => &globals.class,
             (RootKind::WeakTables, _) => &globals.weak,
         };
-        let visit = |chunk| visit_chunk(pool.chunk(chunk), self.mode, visitor);
-        progress(self.claims.run(budget, || pool.chunk_count(), visit))
+        progress(self.chunks.run((pool, self.mode), budget, |chunk| visit_chunk(chunk, self.mode, visitor)))
     }
 }
 

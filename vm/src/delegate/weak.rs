@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use molt_gc_api::{Budget, Fate, GlobalSlot, RootMode, Tracer};
 
-use super::claims::{Claims, Stage};
+use super::claims::{ChunkClaims, Claims, Stage};
 use crate::continuation;
 use crate::heap::{Pool, heap};
 use crate::runtime::{self, SYNCHRONIZER_SHARDS, sweep_synchronizers};
@@ -16,8 +16,8 @@ const TABLE_PIECE_COST: usize = 1024;
 
 #[derive(Default)]
 pub(super) struct WeakSweep {
-    class_handles: Claims,
-    weak_handles: Claims,
+    class_handles: ChunkClaims,
+    weak_handles: ChunkClaims,
     /// Without a death, no table has anything to drop.
     cleared_any: AtomicBool,
     string_pieces: OnceLock<usize>,
@@ -51,19 +51,17 @@ impl WeakSweep {
 
     fn sweep_pool(
         &self,
-        claims: &Claims,
+        claims: &ChunkClaims,
         pool: &Pool,
         mode: RootMode,
         tracer: &mut dyn Tracer,
         budget: &mut Budget,
     ) -> Stage {
-        let sweep = |index| {
-            let chunk = pool.chunk(index);
+        claims.run((pool, mode), budget, |chunk| {
             chunk.process(mode, tracer, |tracer| {
                 chunk.cells.iter().for_each(|cell| self.sweep_cell(cell, tracer))
             })
-        };
-        claims.run(budget, || pool.chunk_count(), sweep)
+        })
     }
 
     fn sweep_cell(&self, cell: &AtomicU64, tracer: &mut dyn Tracer) {

@@ -15,14 +15,28 @@ pub struct Chunk {
     pub cells: [AtomicU64; Self::SLOTS],
     /// False while every object here is tenured, so that young collections can pass the chunk by.
     may_be_young: AtomicBool,
+    /// Whether its pool's list of young chunks has it. The pool's lock guards this.
+    is_listed: AtomicBool,
+    pool: PoolName,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum PoolName {
+    Strong,
+    Jni,
+    Weak,
+    Class,
 }
 
 /// The slot, for a write. Young collections will visit it again.
 pub(crate) fn slot_to_write(global: Global) -> GlobalSlot {
     // SAFETY: chunks are aligned to their size, and never freed.
-    unsafe { &*((global.address() & !(align_of::<Chunk>() - 1)) as *const Chunk) }
-        .may_be_young
-        .store(true, Relaxed);
+    let chunk = unsafe { &*((global.address() & !(align_of::<Chunk>() - 1)) as *const Chunk) };
+    if !chunk.may_be_young.load(Relaxed) {
+        let young = &mut *heap().globals.pool(chunk.pool).young.lock();
+        chunk.may_be_young.store(true, Relaxed);
+        young.extend((!chunk.is_listed.swap(true, Relaxed)).then_some(chunk));
+    }
     global.slot()
 }
 
@@ -36,16 +50,13 @@ pub(super) fn store(t: &Thread, global: Global, value: Option<Obj<'_>>, access: 
 impl Chunk {
     pub const SLOTS: usize = 255;
 
-    /// Runs a collector's `work` on the chunk, unless the trace is young and the chunk is not. Returns its cost.
+    /// Runs a collector's `work` on the chunk, and returns its cost.
     pub fn process<V: RootVisitor + ?Sized>(
         &self,
         mode: RootMode,
         visitor: &mut V,
         work: impl FnOnce(&mut V),
     ) -> usize {
-        if mode == RootMode::Young && !self.may_be_young.load(Relaxed) {
-            return 1;
-        }
         work(visitor);
         if mode == RootMode::Young {
             let encoding = heap().encoding;
@@ -60,8 +71,11 @@ impl Chunk {
 
 /// Slots of one strength, in chunks that a collector's workers can claim. A free slot is null.
 pub struct Pool {
+    name: PoolName,
     access: Access,
     state: Mutex<PoolState>,
+    /// Every chunk that may be young, so that a young collection need not look at the others.
+    young: Mutex<Vec<&'static Chunk>>,
     /// The address and the length of the list of chunks, for an inspector.
     directory: [AtomicUsize; 2],
 }
@@ -74,8 +88,8 @@ struct PoolState {
 }
 
 impl Pool {
-    pub(crate) fn new(access: Access) -> Self {
-        Self { access, state: Mutex::default(), directory: Default::default() }
+    pub(crate) fn new(name: PoolName, access: Access) -> Self {
+        Self { name, access, young: Mutex::default(), state: Mutex::default(), directory: Default::default() }
     }
 
     /// A slot that holds null.
@@ -83,8 +97,9 @@ impl Pool {
         let mut state = self.state.lock();
         state.free.pop().unwrap_or_else(|| {
             let cells = [const { AtomicU64::new(0) }; Chunk::SLOTS];
+            let (may_be_young, is_listed) = Default::default();
             let chunk: &'static _ =
-                Box::leak(Box::new(Chunk { cells, may_be_young: AtomicBool::new(false) }));
+                Box::leak(Box::new(Chunk { cells, may_be_young, is_listed, pool: self.name }));
             state.chunks.push(chunk);
             self.directory[0].store(state.chunks.as_ptr() as usize, Relaxed);
             self.directory[1].store(state.chunks.len(), Relaxed);
@@ -114,12 +129,15 @@ impl Pool {
         self.directory.as_ptr() as usize
     }
 
-    pub fn chunk_count(&self) -> usize {
-        self.state.lock().chunks.len()
-    }
-
-    pub fn chunk(&self, index: usize) -> &'static Chunk {
-        self.state.lock().chunks[index]
+    /// The chunks that a trace in this mode must visit. A slot that is written afterwards needs a barrier.
+    pub fn chunks(&self, mode: RootMode) -> Vec<&'static Chunk> {
+        if mode != RootMode::Young {
+            return self.state.lock().chunks.clone();
+        }
+        let young = &mut *self.young.lock();
+        young.iter().for_each(|chunk| chunk.is_listed.store(chunk.may_be_young.load(Relaxed), Relaxed));
+        young.retain(|chunk| chunk.is_listed.load(Relaxed));
+        young.clone()
     }
 
     pub fn used(&self) -> usize {
@@ -140,12 +158,16 @@ pub struct Globals {
 }
 
 impl Globals {
+    fn pool(&self, name: PoolName) -> &Pool {
+        [&self.strong, &self.jni, &self.weak, &self.class][name as usize]
+    }
+
     pub(crate) fn new() -> Self {
         Self {
-            strong: Pool::new(Access::STRONG),
-            jni: Pool::new(Access::STRONG),
-            weak: Pool::new(Access::PHANTOM),
-            class: Pool::new(Access::PHANTOM),
+            strong: Pool::new(PoolName::Strong, Access::STRONG),
+            jni: Pool::new(PoolName::Jni, Access::STRONG),
+            weak: Pool::new(PoolName::Weak, Access::PHANTOM),
+            class: Pool::new(PoolName::Class, Access::PHANTOM),
         }
     }
 }
