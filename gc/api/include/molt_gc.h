@@ -942,6 +942,20 @@ typedef struct MoltCallback_Moves {
   void (*call)(void *state, const struct MoltMoves *argument);
 } MoltCallback_Moves;
 
+// Some of the [collector's bits](crate::Header::COLLECTOR_MASK) of a header, as a number that an inspector shows.
+typedef struct MoltHeaderField {
+  // What the number is, such as `count`.
+  MoltText name;
+  // Its bits, which adjoin.
+  uint64_t mask;
+} MoltHeaderField;
+
+// A `&[T]` laid out as a pointer and a count.
+typedef struct MoltList_HeaderField {
+  const struct MoltHeaderField *items;
+  size_t count;
+} MoltList_HeaderField;
+
 // A collector. It must have `allocate`, `collect`, `each_space` and `describe_heap`. Any other entry may
 // be null, which suits a collector without barriers.
 typedef struct MoltCollectorTable {
@@ -1029,6 +1043,8 @@ typedef struct MoltCollectorTable {
   // If it is empty, there is none.
   struct MoltList_Op initialising_path;
   void (*describe_moves)(void *state, struct MoltCallback_Moves visit);
+  // It may be empty, and lasts as long as the collector.
+  struct MoltList_HeaderField header_fields;
 } MoltCollectorTable;
 
 // A `&[T]` laid out as a pointer and a count.

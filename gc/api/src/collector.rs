@@ -4,8 +4,8 @@ use bitflags::bitflags;
 
 use crate::fast_path::Program;
 use crate::{
-    Cause, Encoding, FastPaths, GlobalSlot, HEADER_BYTES, Header, HeapDescription, HeapSlot, HotSpotNames,
-    Layout, Moves, Mutator, Object, PlainSlot, SpaceUsage, Usage,
+    Cause, Encoding, FastPaths, GlobalSlot, HEADER_BYTES, Header, HeaderField, HeapDescription, HeapSlot,
+    HotSpotNames, Layout, Moves, Mutator, Object, PlainSlot, SpaceUsage, Usage,
 };
 
 bitflags! {
@@ -316,6 +316,11 @@ pub trait Collector: Send + Sync {
     /// What HotSpot would call its spaces and cycles. It never changes.
     fn hotspot_names(&self) -> HotSpotNames {
         HotSpotNames::NONE
+    }
+
+    /// What it keeps in headers. It never changes.
+    fn header_fields(&self) -> &[HeaderField] {
+        &[]
     }
 
     /// Makes the heap walkable and lends its description. The caller has stopped the world, and is

@@ -41,6 +41,16 @@ impl LineTable {
     }
 }
 
+/// Some of the [collector's bits](crate::Header::COLLECTOR_MASK) of a header, as a number that an inspector shows.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct HeaderField {
+    /// What the number is, such as `count`.
+    pub name: Text<'static>,
+    /// Its bits, which adjoin.
+    pub mask: u64,
+}
+
 /// An object that has moved.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]

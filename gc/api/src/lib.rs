@@ -33,7 +33,7 @@ pub use event::{Cause, Event, Nanos, SpaceUsage, Stall, Usage, WorkItem};
 pub use factory::{CollectorFactory, ConfigError, HeapConfig, OptionKind, OptionSpec, Options, parse_size};
 pub use fast_path::FastPaths;
 pub use heap_description::{
-    HeapDescription, LineTable, MarkDescription, Move, Moves, RegionDescription, Walk,
+    HeaderField, HeapDescription, LineTable, MarkDescription, Move, Moves, RegionDescription, Walk,
 };
 pub use layout::{ClassTable, Kind, Layout};
 pub use mutator::Mutator;

@@ -89,6 +89,8 @@ pub struct Snapshot {
     /// ascending. Only slots with one of the `stale_colours` lag behind it or, with none, every reference may.
     pub moves: (u64, u64),
     pub stale_colours: u64,
+    /// The name and the mask of each number that the collector keeps in a header.
+    pub header_fields: Vec<(String, u64)>,
     /// A bit for each 8 bytes from `marked_from`, set where a marked object starts; or zero.
     pub marks: u64,
     pub marked_from: u64,

@@ -6,8 +6,9 @@ use super::bridge::read_sized;
 use super::{Callback, CollectorTable, FastPathLists};
 use crate::fast_path::{Op, Program};
 use crate::{
-    Access, Allocation, Capabilities, Cause, Collector, Encoding, FastPaths, GlobalSlot, HeapDescription,
-    HeapSlot, HotSpotNames, Layout, List, Moves, Mutator, Object, PlainSlot, SpaceUsage, Usage,
+    Access, Allocation, Capabilities, Cause, Collector, Encoding, FastPaths, GlobalSlot, HeaderField,
+    HeapDescription, HeapSlot, HotSpotNames, Layout, List, Moves, Mutator, Object, PlainSlot, SpaceUsage,
+    Usage,
 };
 
 bridge! {
@@ -93,6 +94,7 @@ pub(super) fn export(collector: Box<dyn Collector>) -> *const CollectorTable {
             destroy: Some(destroy),
             initialising_path: (*state).initialising.as_ref().map_or(List::default(), |it| List::new(&it.0)),
             hotspot_names: collector.hotspot_names(),
+            header_fields: List::new(collector.header_fields()),
             ..CollectorTable::forwarding(state.cast())
         };
         &raw const (*state).table
@@ -196,6 +198,10 @@ impl Collector for ForeignCollector {
 
     fn initialising_path(&self) -> Option<Program> {
         self.initialising.clone()
+    }
+
+    fn header_fields(&self) -> &[HeaderField] {
+        &self.table.header_fields
     }
 
     fn hotspot_names(&self) -> HotSpotNames {

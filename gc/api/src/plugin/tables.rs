@@ -8,8 +8,9 @@ use super::Callback;
 use crate::fast_path::Op;
 use crate::{
     Access, Allocation, Budget, Capabilities, Cause, ClassTable, Encoding, Event, Fate, GlobalSlot,
-    HeapDescription, HeapSlot, HotSpotNames, Layout, List, Moves, Mutator, Nanos, Object, OptionKind,
-    PlainSlot, Progress, RootKind, RootMode, RootWalk, SpaceUsage, Stall, Step, Text, Trace, TraceSpec,
+    HeaderField, HeapDescription, HeapSlot, HotSpotNames, Layout, List, Moves, Mutator, Nanos, Object,
+    OptionKind, PlainSlot, Progress, RootKind, RootMode, RootWalk, SpaceUsage, Stall, Step, Text, Trace,
+    TraceSpec,
 };
 
 /// What the program that loads a plugin offers before there is a heap.
@@ -221,6 +222,8 @@ pub struct CollectorTable {
     /// If it is empty, there is none.
     pub initialising_path: List<'static, Op>,
     pub describe_moves: Option<unsafe extern "C" fn(state: *mut c_void, visit: Callback<Moves<'_>>)>,
+    /// It may be empty, and lasts as long as the collector.
+    pub header_fields: List<'static, HeaderField>,
 }
 
 /// The VM. No entry within its size is null.

@@ -88,11 +88,15 @@ pub fn object(dump: &Dump, address: u64) -> Result<Report> {
         ("header", json!(hex(object.header))),
         ("region", json!(dump.region_of(address).map(|region| &region.state))),
     ];
-    Ok(Report::default().record("object", about).table(
-        "slots",
-        ["offset", "slot", "type", "value"],
-        slots.into_iter().map(|slot| slot.1),
-    ))
+    let field = |(name, mask): &(String, u64)| {
+        row![name, (object.header & mask).unbounded_shr(mask.trailing_zeros())]
+    };
+    let mut report = Report::default().record("object", about);
+    if !dump.snapshot.header_fields.is_empty() {
+        report =
+            report.table("header_fields", ["name", "value"], dump.snapshot.header_fields.iter().map(field));
+    }
+    Ok(report.table("slots", ["offset", "slot", "type", "value"], slots.into_iter().map(|slot| slot.1)))
 }
 
 pub fn marks(dump: &Dump, range: Range<u64>) -> Result<Report> {

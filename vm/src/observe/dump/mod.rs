@@ -188,6 +188,12 @@ fn snapshot(occasion: &str, description: &HeapDescription<'_>, moves: &Moves<'_>
         forwarding: description.forwarding,
         moves: (moves.moves.as_ptr() as u64, moves.moves.len() as u64),
         stale_colours: moves.stale_colours,
+        header_fields: heap()
+            .collector
+            .header_fields()
+            .iter()
+            .map(|it| (it.name.to_string(), it.mask))
+            .collect(),
         marks: description.marks.words as u64,
         marked_from: description.marks.heap_start as u64,
         regions: regions.collect(),
