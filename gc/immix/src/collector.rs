@@ -103,7 +103,7 @@ impl Immix {
 
     unsafe fn note(&self, mutator: &Mutator, edge: Edge) {
         // SAFETY: the callers have the trait's contract.
-        self.heap.barrier.iter().for_each(|barrier| unsafe { barrier.note(mutator, edge) });
+        self.heap.barrier.iter().for_each(|barrier| _ = unsafe { barrier.note(mutator, edge) });
     }
 }
 

@@ -102,6 +102,39 @@ impl Bitmap {
         }
     }
 
+    /// The reverse of [`claim_range`](Self::claim_range): clears the bits, and returns whether the first was set.
+    #[inline(always)]
+    pub unsafe fn release_range(&self, range: Range<usize>, is_shared: bool) -> bool {
+        let (first, last) = (range.start, range.end - 8);
+        let (head, tail) = (!(bit(first) - 1), bit(last) | (bit(last) - 1));
+        let is_one_block = first ^ last < Self::BLOCK;
+        // SAFETY: the type's contract; the blocks between the ends belong to this range alone.
+        unsafe {
+            let remove = |address: usize, bits: u64| {
+                let cell = self.cell(address);
+                if is_shared {
+                    return cell.fetch_and(!bits, Relaxed);
+                }
+                let before = cell.load(Relaxed);
+                cell.store(before & !bits, Relaxed);
+                before
+            };
+            let was_set = remove(first, if is_one_block { head & tail } else { head }) & bit(first) != 0;
+            if was_set && !is_one_block {
+                self.blocks.fill((first | (Self::BLOCK - 1)) + 1..last & !(Self::BLOCK - 1), 0);
+                remove(last, tail);
+            }
+            was_set
+        }
+    }
+
+    /// Replaces the bits of the block that contains `address`.
+    #[inline(always)]
+    pub unsafe fn set_block(&self, address: usize, bits: u64) {
+        // SAFETY: the type's contract.
+        unsafe { self.cell(address) }.store(bits, Relaxed);
+    }
+
     /// Atomically sets the bit of every `stride` bytes of `range`, from its start.
     #[inline]
     pub unsafe fn claim_every(&self, range: Range<usize>, stride: usize) {
@@ -214,6 +247,16 @@ impl Bitmap {
             address = (address | (Self::BLOCK - 1)) + 1;
         }
         range.end
+    }
+
+    /// The runs of `range` whose bits equal `value`. Each is sought when the one before has been dealt with.
+    pub unsafe fn runs(&self, value: bool, mut range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        // SAFETY: the type's contract.
+        std::iter::from_fn(move || unsafe {
+            let start = self.find(value, range.clone());
+            range.start = self.find(!value, start..range.end);
+            (start < range.end).then_some(start..range.start)
+        })
     }
 
     /// The addresses whose bits are set, in the blocks that start within `range`.

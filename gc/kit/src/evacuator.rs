@@ -58,6 +58,11 @@ pub trait Placement {
         let _ = target;
     }
 
+    /// Hears that a step has put `new` in a strong root, in place of `old`. Either may be null.
+    unsafe fn note_swap(&mut self, old: Object, new: Object) {
+        let _ = (old, new);
+    }
+
     /// Serves [`RootVisitor::is_tenured`].
     fn is_tenured(&self, object: Object) -> bool;
 }
@@ -359,6 +364,10 @@ impl<P: Placement> Tracer for Evacuator<'_, P> {
 
     unsafe fn swap_global(&mut self, slot: GlobalSlot, value: Object) -> Object {
         // SAFETY: the trait's contract.
-        unsafe { slot.replace(P::Slots::ENCODING, value) }
+        unsafe {
+            let old = slot.replace(P::Slots::ENCODING, value);
+            self.placement.note_swap(old, value);
+            old
+        }
     }
 }

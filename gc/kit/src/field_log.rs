@@ -1,7 +1,7 @@
 //! A barrier that logs the first write to each slot of an old object since the last collection.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use molt_gc_api::fast_path::{BinaryOp, Builder, Op, Program, SLOT, Width};
 use molt_gc_api::{ConfigError, Encoding, HeapSlot, Mutator, Object};
@@ -33,6 +33,11 @@ impl FieldLog {
         Ok(Self { exempt: SideBits::new(heap)?, log: ThreadLog::new(word) })
     }
 
+    /// Asks for huge pages for the bits, which every store reads.
+    pub fn prefer_huge_pages(&self) {
+        self.exempt.prefer_huge_pages();
+    }
+
     /// The fast path of a store or, if it `exchanges`, of a compare-and-exchange.
     /// Threads that race for one byte may lose a bit. That slot is logged again, which does no harm.
     pub fn program(&self, encoding: Encoding, exchanges: bool) -> Program {
@@ -52,14 +57,33 @@ impl FieldLog {
         code.finish(value, [log_is_full])
     }
 
-    /// The slow path: logs an edge that is being written.
+    /// As [`program`](Self::program), but it leaves logging to the slow path, where only one thread wins a slot.
+    pub fn testing_program(&self, encoding: Encoding, exchanges: bool) -> Program {
+        let mut code = Builder::default();
+        let entry = code.side_entry(self.exempt.field(), SLOT);
+        let is_news = code.if_zero(entry.value);
+        let value = code.write_slot(encoding, exchanges);
+        code.finish(value, [is_news])
+    }
+
+    /// Whether a write at `address` needs no logging.
+    #[inline(always)]
+    pub unsafe fn is_exempt(&self, address: usize) -> bool {
+        // SAFETY: see the type.
+        unsafe { self.exempt.get(address, Acquire) != 0 }
+    }
+
+    /// The slow path: logs an edge that is being written, and returns whether this call was the first to.
+    /// What that caller read from the edge beforehand is what it held at the last collection.
     #[inline]
-    pub unsafe fn note(&self, mutator: &Mutator, edge: Edge) {
+    pub unsafe fn note(&self, mutator: &Mutator, edge: Edge) -> bool {
         // SAFETY: see the type.
         unsafe {
-            if self.exempt.swap(edge.address(), 1, Relaxed) == 0 {
+            let is_first = self.exempt.swap(edge.address(), 1, AcqRel) == 0;
+            if is_first {
                 self.log.push(mutator, edge.address() + if let Edge::Stack(_) = edge { STACK } else { 0 });
             }
+            is_first
         }
     }
 

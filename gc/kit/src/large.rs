@@ -4,10 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use molt_gc_api::RegionDescription;
+use molt_gc_api::{ConfigError, Encoding, HeapConfig, RegionDescription};
 use parking_lot::Mutex;
 
-use crate::memory;
+use crate::{HUGE_PAGE, HeapLimits, Reservation, memory};
+
+/// The most address space that 32-bit slots can reach, with room to place it.
+const COMPRESSIBLE: usize = 31 << 30;
 
 /// Part of a heap's reservation, which hands out runs of pages, best fit first.
 #[derive(Debug)]
@@ -34,6 +37,23 @@ struct Runs {
 impl LargeSpace {
     /// An object takes a multiple of this.
     pub const PAGE: usize = 4096;
+
+    /// Reserves a heap, and returns it with its encoding and the address that divides it. The part below holds
+    /// the maximum in small objects. The part above is for this space, with spare addresses so that a long run
+    /// of them stays free.
+    ///
+    /// # Errors
+    /// If the process is out of address space.
+    pub fn reserve_heap(
+        limits: HeapLimits,
+        config: &HeapConfig,
+    ) -> Result<(Reservation, Encoding, usize), ConfigError> {
+        let max = limits.max.next_multiple_of(HUGE_PAGE);
+        let span = limits.affordable((3 * max).min(COMPRESSIBLE)).max(2 * max).next_multiple_of(HUGE_PAGE);
+        let (memory, encoding) = Reservation::for_heap(span, config.wide_slots)?;
+        let middle = memory.range().start + max;
+        Ok((memory, encoding, middle))
+    }
 
     /// An empty space. If it `poisons`, it [poisons](crate::poison) what it frees.
     ///
@@ -89,28 +109,39 @@ impl LargeSpace {
         self.runs.lock().objects.iter().map(|(&start, &end)| start..end).collect()
     }
 
+    /// Frees the object at `start`.
+    ///
+    /// # Safety
+    /// It is dead.
+    ///
+    /// # Panics
+    /// If there is none.
+    pub unsafe fn free(&self, start: usize) {
+        let runs = &mut *self.runs.lock();
+        let end = runs.objects.remove(&start).expect("a large object").next_multiple_of(Self::PAGE);
+        self.used.fetch_sub(end - start, Relaxed);
+        if self.poisons {
+            // SAFETY: the caller's promise.
+            unsafe { memory::poison(start..end) };
+        }
+        let taken = [&runs.objects, &runs.unfinished];
+        let below = taken.iter().filter_map(|it| it.range(..start).next_back()).map(|(_, &end)| end).max();
+        let above = taken.iter().filter_map(|it| it.range(start..).next()).map(|(&start, _)| start).min();
+        let first = below.map_or(self.reserved.start, |end| end.next_multiple_of(Self::PAGE));
+        runs.free.remove(&(start - first, first));
+        let Some(above) = above else { return runs.top = first };
+        runs.free.remove(&(above - end, end));
+        runs.free.insert((above - first, first));
+    }
+
     /// Frees each object that does not `survive`.
     ///
     /// # Safety
     /// Those are dead.
     pub unsafe fn sweep(&self, mut survives: impl FnMut(Range<usize>) -> bool) {
-        let runs = &mut *self.runs.lock();
-        for (start, end) in runs.objects.extract_if(.., |&start, &mut end| !survives(start..end)) {
-            self.used.fetch_sub((end - start).next_multiple_of(Self::PAGE), Relaxed);
-            if self.poisons {
-                // SAFETY: the caller's promise.
-                unsafe { memory::poison(start..end) };
-            }
-        }
-        let mut taken: Vec<_> = runs.objects.iter().chain(&runs.unfinished).collect();
-        taken.sort();
-        let mut top = self.reserved.start;
-        let gap = |(&start, end): (&usize, &usize)| {
-            let gap = std::mem::replace(&mut top, end.next_multiple_of(Self::PAGE))..start;
-            (!gap.is_empty()).then_some((gap.len(), gap.start))
-        };
-        runs.free = taken.into_iter().filter_map(gap).collect();
-        runs.top = top;
+        let dead = self.objects().into_iter().filter(|object| !survives(object.clone()));
+        // SAFETY: the caller's promise.
+        dead.for_each(|object| unsafe { self.free(object.start) });
     }
 
     /// Gives the kernel the pages that are free.

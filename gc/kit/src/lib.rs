@@ -2,7 +2,7 @@
 //!
 //! | Need | Parts |
 //! |---|---|
-//! | Memory | [`HeapLimits`], [`Reservation`], [`Space`], [`Regions`], [`Filling`], [`LineSpace`], [`LargeSpace`], [`LineHeap`], [`buffer`] |
+//! | Memory | [`HeapLimits`], [`Reservation`], [`Space`], [`Regions`], [`Filling`], [`LineSpace`], [`LargeSpace`], [`LineHeap`], [`gaps`], [`buffer`] |
 //! | Side metadata | [`SideTable`], [`SideBits`], [`RegionTable`], [`Bitmap`], [`CardTable`], [`ObjectStarts`] |
 //! | Running a cycle | [`Cycle`], [`Drain`], [`PinGate`], [`lock_safely`] |
 //! | Generations | [`generational`], [`age`], [`tenuring_threshold`], [`copy_object`], [`Tenurer`] |
@@ -32,6 +32,7 @@ mod evacuator;
 mod exclusion;
 mod field_log;
 mod gang;
+pub mod gaps;
 pub mod generational;
 mod large;
 mod limits;

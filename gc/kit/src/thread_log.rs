@@ -1,5 +1,7 @@
 //! Words that each thread appends to a buffer of its own, in a fast path or in Rust.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use molt_gc_api::Mutator;
 use molt_gc_api::fast_path::{BinaryOp, Builder, Label, Op, Register, Width};
 use parking_lot::Mutex;
@@ -81,13 +83,14 @@ impl Cursor {
 pub struct ThreadLog {
     cursor: Cursor,
     batches: Mutex<Vec<Vec<usize>>>,
+    published: AtomicUsize,
 }
 
 #[expect(clippy::missing_safety_doc, reason = "one contract, stated on the type, covers them all")]
 impl ThreadLog {
     /// A log that uses this thread word.
     pub fn new(word: u8) -> Self {
-        Self { cursor: Cursor(word), batches: Mutex::default() }
+        Self { cursor: Cursor(word), batches: Mutex::default(), published: 0.into() }
     }
 
     /// Appends `entry` in a fast path. If there is no room it does nothing, and branches to the label.
@@ -124,12 +127,20 @@ impl ThreadLog {
 
     /// Takes all that has been flushed, or has filled a buffer, in batches that workers can share.
     pub fn take(&self) -> Vec<Vec<usize>> {
+        self.published.store(0, Relaxed);
         std::mem::take(&mut self.batches.lock())
+    }
+
+    /// About how many entries that would give.
+    #[inline]
+    pub fn published(&self) -> usize {
+        self.published.load(Relaxed)
     }
 
     fn publish(&self, entries: &[usize]) {
         if !entries.is_empty() {
             let batch = entries.to_vec();
+            self.published.fetch_add(batch.len(), Relaxed);
             self.batches.lock().push(batch);
         }
     }

@@ -9,12 +9,8 @@ use parking_lot::Mutex;
 
 use super::{Allowance, Line, LineSpace};
 use crate::{
-    Area, Bitmap, Compaction, Cycle, FieldLog, Gang, HUGE_PAGE, HeapLimits, LargeSpace, MarkCompact,
-    Reservation, Slots,
+    Area, Bitmap, Compaction, Cycle, FieldLog, Gang, HeapLimits, LargeSpace, MarkCompact, Reservation, Slots,
 };
-
-/// The most address space that 32-bit slots can reach, with room to place it.
-const COMPRESSIBLE: usize = 31 << 30;
 
 /// Large objects use the same marks as small ones, and the state of their first line.
 #[derive(Debug)]
@@ -48,11 +44,8 @@ impl LineHeap {
         is_sticky: bool,
         classes: ClassTable,
     ) -> Result<Self, ConfigError> {
-        // Large objects get spare addresses, so that a long run of them stays free.
-        let max = limits.max.next_multiple_of(HUGE_PAGE);
-        let span = limits.affordable((3 * max).min(COMPRESSIBLE)).max(2 * max).next_multiple_of(HUGE_PAGE);
-        let (memory, encoding) = Reservation::for_heap(span, config.wide_slots)?;
-        let (all, middle) = (memory.range(), memory.range().start + max);
+        let (memory, encoding, middle) = LargeSpace::reserve_heap(limits, config)?;
+        let all = memory.range();
         // SAFETY: each space gets its own part of the new reservation, which is kept beside them.
         let (lines, large) = unsafe {
             (
