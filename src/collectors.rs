@@ -18,6 +18,7 @@ pub const BUILT_IN: &[CollectorFactory] = &[
     molt_gc_z::FACTORY,
     molt_gc_metronome::FACTORY,
     molt_gc_immix::FACTORY,
+    molt_gc_lxr::FACTORY,
     molt_gc_epsilon::FACTORY,
 ];
 

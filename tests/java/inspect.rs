@@ -17,8 +17,10 @@ use crate::support::{JDK, Result, built, run, trials, virtual_machine};
 const FLAGS: &str = "-Xmx48m --add-exports=java.base/jdk.internal.vm=ALL-UNNAMED";
 const MARKERS: u64 = 1234;
 /// For each concurrent collector, flags that dump it in the middle of a cycle.
-const MID_CYCLE: [(&str, &[&str]); 5] = [
+const MID_CYCLE: [(&str, &[&str]); 7] = [
     ("g1", &["--dump-on=at:Remark", "--gc-opt=explicit-concurrent=true"]),
+    ("lxr", &["--dump-on=at:Weak References"]),
+    ("lxr", &["--dump-on=at:Concurrent Sweep"]),
     ("metronome", &["--dump-on=at:Mark"]),
     ("shenandoah", &["--dump-on=at:roots moved"]),
     ("z", &["--dump-on=at:roots moved"]),
@@ -43,7 +45,7 @@ pub fn all(collectors: &[String]) -> Vec<Trial> {
     });
     let others = trials!["inspect/":
         every_command_answers, a_crash_leaves_a_core, hprof_opens_in_another_reader, damage_is_survived,
-        only_live_objects_are_compared,
+        only_live_objects_are_compared, a_count_is_shown,
     ];
     let has_gcore = Command::new("gcore").arg("--version").output().is_ok();
     let live = trials!["inspect/": a_live_process_is_read_and_goes_on, a_core_from_gcore_is_read];
@@ -188,6 +190,16 @@ fn every_command_answers() -> Result {
     for (source, words) in [(&*core, "object 8"), (&core, "why nobody"), (&JDK.join("release"), "summary")] {
         assert_eq!(run(&mut inspector(source, words))?.exited_with(1)?.stderr.lines().count(), 1);
     }
+    Ok(())
+}
+
+fn a_count_is_shown() -> Result {
+    let (_folder, core) = out_of_memory_core("lxr")?;
+    let marker = ask(&core, "class Leaks$Marker")?["instances"][1]["address"].as_str().unwrap().to_owned();
+    assert_eq!(
+        ask(&core, &format!("object {marker}"))?["header_fields"],
+        serde_json::json!([{"name": "count", "value": 1}])
+    );
     Ok(())
 }
 

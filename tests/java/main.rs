@@ -12,6 +12,7 @@ mod inspect;
 mod lab;
 mod launcher;
 mod limits;
+mod lxr;
 mod metronome;
 mod plan;
 mod plugins;
@@ -32,6 +33,7 @@ fn main() -> ExitCode {
     let totals = random::Totals::default();
     let trials = [
         random::trials(&plan, &totals),
+        lxr::all(),
         metronome::trials(),
         unloading::trials(&plan.collectors),
         agents::trials(&plan),
