@@ -1,7 +1,7 @@
 //! The flags that size the heap and its workers by the machine, or by one that they describe.
 
 use molt_gc_api::HeapConfig;
-use molt_gc_kit::Gang;
+use molt_gc_kit::{Gang, HeapLimits};
 
 /// A heap of this size is not too much for any machine that has twice as much. It is HotSpot's figure.
 const MODEST_HEAP: usize = 130_862_280;
@@ -38,7 +38,7 @@ impl MemoryShares {
             small @ ..MODEST_HEAP => small,
             _ => share(self.max, Self::DEFAULT_MAX).max(MODEST_HEAP),
         };
-        let fitting = molt_host::room().map_or(wanted, |room| wanted.min(room / 3));
+        let fitting = HeapLimits::fitting(wanted);
         let max =
             *heap.max_bytes.get_or_insert(fitting.max(heap.initial_bytes.unwrap_or(0)).max(SMALLEST_HEAP));
         if sets_initial {

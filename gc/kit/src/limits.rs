@@ -10,8 +10,8 @@ const LARGEST_HEAP: usize = 1 << 44;
 pub struct HeapLimits {
     /// The size at the start, and the least that it shrinks to: by default 1/64 of memory.
     pub initial: usize,
-    /// The most that it grows to: by default a quarter of memory or, if that is less, a third of the
-    /// address space that `ulimit` leaves.
+    /// The most that it grows to: by default a quarter of memory, or of the address space that
+    /// `ulimit` leaves if that is less.
     pub max: usize,
 }
 
@@ -40,9 +40,7 @@ impl HeapLimits {
     /// If the sizes are out of range, or contradict each other.
     pub fn new(config: &HeapConfig) -> Result<Self, ConfigError> {
         let memory = molt_host::memory();
-        // A collector may reserve twice its heap, and threads and code need the rest.
-        let fitting = molt_host::room().map_or(usize::MAX, |room| (room / 3).max(SMALLEST_HEAP));
-        let default_max = (memory / 4).min(fitting).max(config.initial_bytes.unwrap_or(0));
+        let default_max = Self::fitting(memory / 4).max(config.initial_bytes.unwrap_or(0));
         let max = config.max_bytes.unwrap_or(default_max);
         let initial = config.initial_bytes.unwrap_or(memory / 64).max(SMALLEST_HEAP);
         let fault = if max < SMALLEST_HEAP {
@@ -56,6 +54,12 @@ impl HeapLimits {
             return Ok(Self { initial: initial.min(max).next_multiple_of(4096), max });
         };
         Err(ConfigError(fault.to_owned()))
+    }
+
+    /// A default maximum of `wanted` bytes, cut down to a quarter of what `ulimit` leaves: a collector may
+    /// reserve twice its heap and tables beside it, and threads and code need the rest.
+    pub fn fitting(wanted: usize) -> usize {
+        molt_host::room().map_or(wanted, |room| wanted.min((room / 4).max(SMALLEST_HEAP)))
     }
 
     /// The size beyond which the heap should grow only if it must.
