@@ -101,6 +101,11 @@ impl Heap {
         request.size > self.nursery.capacity() / 2
     }
 
+    /// Whether the survivors of another nursery might not fit.
+    fn is_overfull(&self) -> bool {
+        self.old().used().len() > self.largest_half
+    }
+
     /// Collects, and serves the request before any other thread can take the room.
     fn run_cycle(
         &self,
@@ -119,8 +124,7 @@ impl Heap {
             // SAFETY: the world is stopped.
             unsafe { if is_full { self.collect_all(cycle, large) } else { self.collect_nursery(cycle) } };
             self.retire_and_verify("after copying");
-            let has_room = self.old().used().len() <= self.largest_half;
-            if large > 0 { self.old() } else { &self.nursery }.allocate(request.filter(|_| has_room)?)
+            if large > 0 { self.old() } else { &self.nursery }.allocate(request.filter(|_| !self.is_overfull())?)
         })
     }
 
@@ -202,6 +206,7 @@ impl Collector for Heap {
 
     fn allocate(&self, mutator: &Mutator, request: Allocation) -> Object {
         let attempt = || match self.is_large(request) {
+            _ if self.is_overfull() => None,
             true => self.old().allocate(request),
             // SAFETY: the mutator is the calling thread's.
             false => unsafe { buffer::allocate(mutator, &self.nursery, request) },
