@@ -58,7 +58,7 @@ impl History<'_> {
         }
         // With other threads about, stopping the world would let them collect in mid-audit.
         let retained = retained.filter(|_| self.thread.vm.delegate.realms.len() == 1);
-        retained.map_or(Ok(()), |retained| self.check_no_garbage_left(&retained))
+        retained.map_or(Ok(()), |retained| self.check_description(&retained))
     }
 
     fn take_pending(&mut self) -> Outcome<Vec<(Id, Object)>> {
@@ -207,17 +207,19 @@ impl History<'_> {
         Ok(retained)
     }
 
-    fn check_no_garbage_left(&self, retained: &HashSet<Id>) -> Outcome {
+    /// The heap must list all that is reachable, and nothing but what is `retained`.
+    fn check_description(&self, retained: &HashSet<Id>) -> Outcome {
         let (vm, mutator, mut objects) = (self.thread.vm, self.thread.mutator(), Ok(Vec::new()));
         vm.delegate.stop_world(Some(mutator));
         // SAFETY: the world is stopped.
         vm.collector().describe_heap(&mut |heap| objects = unsafe { verify::objects(&vm.delegate, heap) });
-        let is_garbage = |&object: &Object| self.identify(object).is_none_or(|id| !retained.contains(&id));
-        let garbage = objects.map(|objects| objects.into_iter().filter(is_garbage).count());
+        let listed = objects.map(|objects| Vec::from_iter(objects.into_iter().map(|it| self.identify(it))));
         vm.delegate.resume_at_once(mutator);
-        match garbage? {
-            0 => Ok(()),
-            count => Err(format!("a full collection left {count} dead objects in the heap")),
-        }
+        let listed = listed?;
+        let dead = listed.iter().filter(|id| id.is_none_or(|id| !retained.contains(&id))).count();
+        require!(dead == 0, "a full collection left {dead} dead objects in the heap");
+        let omitted = &self.model.reach(&[], |_, _| false) - &listed.into_iter().flatten().collect();
+        require!(omitted.is_empty(), "the heap's description leaves out {} live objects", omitted.len());
+        Ok(())
     }
 }

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use crate::writers::Writers;
 
-pub const LOCALS: usize = 16;
+pub const LOCALS: usize = 20;
 pub const HANDLES: usize = 8;
 pub const UNLOADABLE_CLASSES: usize = 4;
 pub const STACKS: usize = 8;

@@ -2,7 +2,7 @@
 
 use molt_gc_api::{Capabilities, HeapConfig};
 
-use crate::history::{check_steps, describe_step};
+use crate::history::{Manner, check_steps, describe_step};
 use crate::thread::Route;
 use crate::{MockVm, Plan, Race, Setup, Violation};
 
@@ -25,8 +25,7 @@ pub struct Trial {
     heap_bytes: usize,
     wide_slots: bool,
     verify: bool,
-    /// With one, no other route's barrier can hide that it has none.
-    routes: &'static [Route],
+    manner: Manner,
     /// Whether each step is a race, staged at every breakpoint, instead of a random operation.
     is_staged: bool,
 }
@@ -38,7 +37,7 @@ const PLAIN: Trial = Trial {
     heap_bytes: 16 * MB,
     wide_slots: false,
     verify: false,
-    routes: Route::ALL,
+    manner: Manner::USUAL,
     is_staged: false,
 };
 
@@ -60,9 +59,27 @@ pub const TRIALS: &[Trial] = &[
     Trial { name: "wide-slots", wide_slots: true, ..PLAIN },
     Trial { name: "threads", threads: 3, steps: 4000, heap_bytes: 32 * MB, ..PLAIN },
     Trial { name: "shifted-slots", heap_bytes: SHIFTED_HEAP, ..PLAIN },
-    Trial { name: "fast-paths", routes: &[Route::Program], verify: true, ..PLAIN },
-    Trial { name: "slow-paths", routes: &[Route::Call], verify: true, ..PLAIN },
+    Trial {
+        name: "fast-paths",
+        manner: Manner { routes: &[Route::Program], ..Manner::USUAL },
+        verify: true,
+        ..PLAIN
+    },
+    Trial {
+        name: "slow-paths",
+        manner: Manner { routes: &[Route::Call], ..Manner::USUAL },
+        verify: true,
+        ..PLAIN
+    },
     Trial { name: "tight", heap_bytes: 6 * MB, verify: true, ..PLAIN },
+    Trial {
+        name: "crowded",
+        steps: 3000,
+        heap_bytes: 6 * MB,
+        verify: true,
+        manner: Manner { hoards: true, ..Manner::USUAL },
+        ..PLAIN
+    },
 ];
 
 /// The first five of [`TRIALS`].
@@ -114,7 +131,7 @@ impl Trial {
         if self.is_staged {
             return stage_races(&setup, seed, steps, watch);
         }
-        check_steps(&setup, &Plan { seed, steps: self.steps, live_bytes: MB / 2 }, steps, self.routes, watch)
+        check_steps(&setup, &Plan { seed, steps: self.steps, live_bytes: MB / 2 }, steps, self.manner, watch)
             .map(drop)
     }
 

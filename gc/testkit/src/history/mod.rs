@@ -1,5 +1,6 @@
 //! Random histories: each step is done to the heap and to the model alike.
 
+mod hoard;
 mod objects;
 mod operations;
 
@@ -26,6 +27,19 @@ pub struct Plan {
     /// Roughly how many bytes each thread keeps alive, which sets the size of its arrays too. The
     /// heap must hold four times as much for each thread: running out of memory breaks a rule.
     pub live_bytes: usize,
+}
+
+/// What a trial may choose beyond its [`Plan`].
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Manner {
+    /// With one, no other route's barrier can hide that it has none.
+    pub routes: &'static [Route],
+    /// Whether each step also adds live data, until an allocation fails.
+    pub hoards: bool,
+}
+
+impl Manner {
+    pub const USUAL: Self = Self { routes: Route::ALL, hoards: false };
 }
 
 /// A rule that a collector broke.
@@ -55,27 +69,27 @@ impl std::error::Error for Violation {}
 /// # Panics
 /// If the collector calls the delegate out of turn, or fails verification.
 pub fn check(setup: &Setup<'_>, plan: &Plan) -> Result<Vec<CycleRecord>, Violation> {
-    check_steps(setup, plan, &(0..plan.steps).collect::<Vec<_>>(), Route::ALL, &|_| {})
+    check_steps(setup, plan, &(0..plan.steps).collect::<Vec<_>>(), Manner::USUAL, &|_| {})
 }
 
-/// As [`check`], with only the steps of these numbers and only these routes. `watch` hears of each step of the
+/// As [`check`], with only the steps of these numbers, in this manner. `watch` hears of each step of the
 /// first thread before it is taken.
 pub(crate) fn check_steps(
     setup: &Setup<'_>,
     plan: &Plan,
     steps: &[usize],
-    routes: &'static [Route],
+    manner: Manner,
     watch: &(dyn Fn(usize) + Sync),
 ) -> Result<Vec<CycleRecord>, Violation> {
     let violation = |step, rule| Violation { seed: plan.seed, step, rule };
     let mut vm = MockVm::new(setup).map_err(|refusal| violation(0, refusal.0))?;
-    vm.routes = routes;
+    vm.routes = manner.routes;
     let vm = &vm;
     let run = |number| {
         let mut history = History::new(vm, number, plan);
         steps.iter().try_for_each(|&step| {
             (number == 0).then(|| watch(step));
-            history.step(random_for(plan.seed, number, step)).map_err(|rule| violation(step, rule))
+            history.step(random_for(plan.seed, number, step), manner).map_err(|rule| violation(step, rule))
         })
     };
     std::thread::scope(|scope| {
@@ -113,6 +127,8 @@ pub struct History<'a> {
     /// What the last audit reached, and what has been allocated since.
     pub(crate) live_bytes: usize,
     live_target: usize,
+    /// The bytes in each chain of the hoard, which the target leaves out.
+    hoarded: [usize; hoard::CHAINS],
     number: usize,
     traces_audited: u64,
     random: Rng,
@@ -125,19 +141,21 @@ impl<'a> History<'a> {
             model: Model::default(),
             live_bytes: 0,
             live_target: plan.live_bytes,
+            hoarded: [0; hoard::CHAINS],
             number,
             traces_audited: 0,
             random: Rng::with_seed(plan.seed),
         }
     }
 
-    fn step(&mut self, random: Rng) -> Outcome {
+    fn step(&mut self, random: Rng, manner: Manner) -> Outcome {
         self.random = random;
         let (_, operation) = operations::random_operation(&mut self.random);
         self.thread.poll();
         self.audit_if_collected()?;
         self.limit_live_data();
-        operation(self)
+        operation(self)?;
+        if manner.hoards { self.grow_hoard() } else { Ok(()) }
     }
 
     /// Follows every safepoint, so that an audit sees the graph as the collector did.

@@ -46,8 +46,12 @@ impl<'a> History<'a> {
 
     /// Allocates an object that is not in the model, and checks that it is zeroed.
     pub(super) fn allocate_garbage(&mut self, class: Class, length: u32) -> Outcome<Object> {
-        let object = self.thread.new_object(class, length);
-        require!(!object.is_null(), "an allocation failed although the heap has room");
+        let mut object = self.thread.new_object(class, length);
+        while object.is_null() {
+            self.audit_if_collected()?;
+            require!(self.shrink_hoard(), "an allocation failed although the heap has room");
+            object = self.thread.new_object(class, length);
+        }
         let layout = self.thread.vm.delegate.classes.layout(class);
         let start = if layout.kind.is_array() { ARRAY_LENGTH_OFFSET + 4 } else { HEADER_BYTES };
         // SAFETY: the object is new.

@@ -6,15 +6,15 @@ use fastrand::Rng;
 use molt_gc_api::{Access, Capabilities, Cause, Object};
 
 use super::objects::{Place, stack_of};
-use super::{History, Outcome};
+use super::{History, Outcome, hoard};
 use crate::Class;
 use crate::audit::{FullCollection, require};
 use crate::delegate::payload;
 use crate::model::{Id, WeakRoot};
-use crate::realm::{self, HANDLES, LOCALS, STACK_SLOTS, STACKS, UNLOADABLE_CLASSES};
+use crate::realm::{self, HANDLES, STACK_SLOTS, STACKS, UNLOADABLE_CLASSES};
 
 /// A local that no random choice falls on, and that holds an object across a safepoint.
-const HELD: usize = LOCALS - 1;
+const HELD: usize = hoard::HEADS.start - 1;
 
 /// The causes with which the VM asks for a collection that it does not wait for.
 const GROWTH: [Cause; 4] = [Cause::MetadataGrowth, Cause::CodeGrowth, Cause::StackGrowth, Cause::TableGrowth];
@@ -50,13 +50,20 @@ pub(super) fn random_operation(random: &mut Rng) -> Operation {
 }
 
 impl History<'_> {
-    fn get(&self, local: usize) -> Value {
+    pub(super) fn get(&self, local: usize) -> Value {
         (self.model.locals[local], self.thread.local(local))
     }
 
-    fn set(&mut self, local: usize, (id, object): Value) {
+    pub(super) fn set(&mut self, local: usize, (id, object): Value) {
         self.model.locals[local] = id;
         self.thread.set_local(local, object);
+    }
+
+    /// Keeps the value across safepoints, and returns the one that was kept so far.
+    pub(super) fn hold(&mut self, value: Value) -> Value {
+        let earlier = self.get(HELD);
+        self.set(HELD, value);
+        earlier
     }
 
     fn any_value(&mut self) -> Value {
@@ -90,7 +97,7 @@ impl History<'_> {
         self.random.u32(..limit as u32)
     }
 
-    fn link_fresh(&mut self, id: Id, object: Object, edge: usize, (target, value): Value) {
+    pub(super) fn link_fresh(&mut self, id: Id, object: Object, edge: usize, (target, value): Value) {
         if let Place::Heap(slot) = self.place(id, object, edge) {
             self.initialise(object, slot, value);
             self.model.nodes[id].edges[edge] = target;
@@ -99,16 +106,17 @@ impl History<'_> {
 
     /// Drops roots until live data is back under its target.
     pub(super) fn limit_live_data(&mut self) {
-        while self.live_bytes > self.live_target {
+        let hoarded: usize = self.hoarded.iter().sum();
+        while self.live_bytes > hoarded + self.live_target {
             let reached = self.model.reach(&[], |_, class| matches!(class, Class::Soft | Class::Final));
             self.live_bytes = reached.into_iter().map(|id| self.model.nodes[id].size).sum();
-            if self.live_bytes < self.live_target * 3 / 4 {
+            if self.live_bytes < hoarded + self.live_target * 3 / 4 {
                 return;
             }
             self.set_any((None, Object::NULL));
             let handle = self.random.usize(..HANDLES);
             self.set_handle(handle, (None, Object::NULL));
-            if self.model.locals.iter().chain(&self.model.handles).all(Option::is_none) {
+            if self.model.locals[..HELD].iter().chain(&self.model.handles).all(Option::is_none) {
                 self.live_bytes = 0;
             }
         }
