@@ -124,7 +124,8 @@ impl Heap {
             // SAFETY: the world is stopped.
             unsafe { if is_full { self.collect_all(cycle, large) } else { self.collect_nursery(cycle) } };
             self.retire_and_verify("after copying");
-            if large > 0 { self.old() } else { &self.nursery }.allocate(request.filter(|_| !self.is_overfull())?)
+            if large > 0 { self.old() } else { &self.nursery }
+                .allocate(request.filter(|_| !self.is_overfull())?)
         })
     }
 

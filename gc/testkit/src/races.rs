@@ -2,6 +2,7 @@
 
 use molt_gc_api::{Access, Cause};
 
+use crate::thread::Route;
 use crate::{Class, MockThread, MockVm, Setup};
 
 const OBJECT: usize = 0;
@@ -53,14 +54,21 @@ impl Race {
     /// # Panics
     /// If the collector refuses the setup, or never comes to the breakpoint.
     pub fn is_survived(self, setup: &Setup<'_>, breakpoint: &str, barriers: bool) -> bool {
-        self.stage(setup, barriers, |thread| thread.run_to(breakpoint))
+        self.stage(setup, barriers, Route::ALL, |thread| thread.run_to(breakpoint)) == Some(true)
     }
 
-    /// `hold` starts a cycle, and holds it somewhere.
-    pub(crate) fn stage(self, setup: &Setup<'_>, barriers: bool, hold: impl FnOnce(&MockThread<'_>)) -> bool {
+    /// `hold` starts a cycle, and holds it somewhere. There is no answer if a weak place gave the thread null.
+    pub(crate) fn stage(
+        self,
+        setup: &Setup<'_>,
+        barriers: bool,
+        routes: &'static [Route],
+        hold: impl FnOnce(&MockThread<'_>),
+    ) -> Option<bool> {
         let mut setup = *setup;
         setup.config.verify &= barriers;
-        let vm = MockVm::new(&setup).expect("a valid setup");
+        let mut vm = MockVm::new(&setup).expect("a valid setup");
+        vm.routes = routes;
         let thread = vm.attach(0);
         thread.allocate_tracked(OBJECT);
         self.prepare(&thread);
@@ -77,8 +85,10 @@ impl Race {
         } else {
             thread.without_barriers(|| self.take(&thread))
         }
+        let is_weak = matches!(self, Self::WeakReference | Self::WeakHandle | Self::Code);
+        let is_cleared = is_weak && thread.local(OBJECT).is_null();
         thread.finish_cycles();
-        thread.holds_tracked(OBJECT)
+        (!is_cleared).then(|| thread.holds_tracked(OBJECT))
     }
 
     fn prepare(self, thread: &MockThread<'_>) {

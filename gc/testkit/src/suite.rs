@@ -42,13 +42,16 @@ const PLAIN: Trial = Trial {
 };
 
 /// The races that an object must survive wherever a cycle is held, each with what it does to the object.
-const RACES: [(Race, &str); 6] = [
+const RACES: [(Race, &str); 9] = [
     (Race::Store, "overwriting its only slot"),
     (Race::Exchange, "exchanging its only slot"),
     (Race::Copy, "copying over its only slot"),
     (Race::StoreHandle, "overwriting its only handle"),
     (Race::ReleaseHandle, "releasing its only handle"),
     (Race::Mount, "mounting the continuation that holds it"),
+    (Race::WeakReference, "reading it from a weak reference"),
+    (Race::WeakHandle, "reading it from a weak handle"),
+    (Race::Code, "entering the code whose constant it is"),
 ];
 
 /// The conformance suite.
@@ -156,7 +159,8 @@ fn stage_races(
         for &step in steps {
             watch(step);
             let (race, action) = RACES[step % RACES.len()];
-            if !race.stage(setup, true, |thread| thread.run_to_or_past(&breakpoint)) {
+            let stage = |routes| race.stage(setup, true, routes, |thread| thread.run_to_or_past(&breakpoint));
+            if stage(&[Route::Program]) == Some(false) || stage(&[Route::Call]) == Some(false) {
                 let rule = format!(
                     "a barrier is missing: a thread took an object at '{breakpoint}', and lost it by {action}"
                 );

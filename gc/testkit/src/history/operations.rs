@@ -28,7 +28,8 @@ type Operation = (&'static str, fn(&mut History<'_>) -> Outcome);
 pub(super) fn random_operation(random: &mut Rng) -> Operation {
     match random.u32(..1000) {
         0..150 => ("build a chain of objects", |history| history.build()),
-        150..450 => ("write a field or element", |history| history.write_edge()),
+        150..155 => ("fill a new array with one object", |history| history.share_widely()),
+        155..450 => ("write a field or element", |history| history.write_edge()),
         450..530 => ("read a field or element", |history| history.read_edge()),
         530..560 => ("test, read or clear a reference", |history| history.use_reference()),
         560..700 => ("allocate garbage", |history| history.churn()),
@@ -144,6 +145,15 @@ impl History<'_> {
             self.link_fresh(id, object, last, self.get(local));
             self.set(local, (Some(id), object));
         }
+        Ok(())
+    }
+
+    /// Gives an object more referrers than a small count holds.
+    fn share_widely(&mut self) -> Outcome {
+        let length = self.random.u32(100..600);
+        let ((id, array), value) = (self.allocate(Class::References, length)?, self.any_value());
+        (0..length as usize).for_each(|edge| self.link_fresh(id, array, edge, value));
+        self.set_any((Some(id), array));
         Ok(())
     }
 
