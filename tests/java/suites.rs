@@ -26,7 +26,7 @@ const MODES: &[(&str, &[&str])] = &[
 ];
 
 /// Programs that are left out of the rotation, as only some collectors can show the fault that they look for.
-const ON_EVERY_COLLECTOR: &[&str] = &["refs/PendingList", "manage/Allocation"];
+const ON_EVERY_COLLECTOR: &[&str] = &["refs/PendingList", "manage/Allocation", "heap/GivesMemoryBack"];
 
 /// Real programs hold code that no test's author thought of, so `apps` also run with these.
 const COMPILER_MODES: [&str; 3] = ["-XX:CompileThreshold=64", "-Xcomp", "-Xbatch --deopt-stress=1000"];

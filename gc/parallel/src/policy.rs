@@ -81,6 +81,8 @@ impl Policy for Parallel {
                 .sizing
                 .divide(current.total().max(self.sizing.total_with_free(needed, FIXED_FREE)), needed);
         }
+        let is_explicit = cycle.cause() == Cause::Explicit;
+        let current = if is_explicit { self.adaptive.give_back(current, needed) } else { current };
         self.adaptive.after_full(
             current,
             needed,

@@ -293,6 +293,11 @@ impl<R: Record> Arena<R> {
         self.uncommit_down_to(peak.max(self.initial));
     }
 
+    /// Gives the kernel all but twice the regions in use, which is about what the trigger will let them grow to.
+    pub(super) fn shrink(&self) {
+        self.uncommit_down_to(self.initial.max(2 * self.regions.in_use()));
+    }
+
     fn uncommit_down_to(&self, keep: usize) {
         self.regions.uncommit_noting(keep, |region| region.uncommitted());
     }

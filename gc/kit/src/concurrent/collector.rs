@@ -43,6 +43,7 @@ impl<M: Mover> Concurrent<M> {
                     let run = Run::new(&*self.0, cycle, request);
                     self.0.run_cycle(&run);
                     run.end(started);
+                    (request.cause == Cause::Explicit).then(|| core.arena.shrink());
                     core.director.end_cycle();
                     // A program that needs cycles will fill its initial heap, so its threads are spared the wait.
                     while request.cause == Cause::Heuristic
