@@ -26,6 +26,12 @@ pub fn memory() -> usize {
     memory_limit().unwrap_or_else(physical_memory)
 }
 
+/// Has the C library give the kernel the pages that it holds free. It may take milliseconds.
+pub fn return_free_memory() {
+    // SAFETY: the call takes the allocator's locks, and touches only memory that is free.
+    unsafe { libc::malloc_trim(0) };
+}
+
 fn physical_memory() -> usize {
     // SAFETY: `sysconf` only reads.
     page_size() * unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) } as usize

@@ -45,15 +45,23 @@ public class LevelMemory {
         return Long.parseLong(residentPages) * 4;
     }
 
+    static long settledKilobytes() throws IOException {
+        System.gc();
+        System.gc();
+        return residentKilobytes();
+    }
+
     public static void main(String[] args) throws Exception {
         int first = args.length > 0 ? Integer.parseInt(args[0]) : 50_000;
         int last = args.length > 1 ? Integer.parseInt(args[1]) : 120_000;
         byte[] bytes = LevelMemory.class.getResourceAsStream("LevelMemory$Plugin.class").readAllBytes();
         touchWholeHeap();
-        long early = churn(bytes, first);
-        long late = churn(bytes, last - first);
-        System.err.println(early + " KB by " + first + " loaders, " + late + " KB by " + last);
+        long earlyPeak = churn(bytes, first), early = settledKilobytes();
+        long latePeak = churn(bytes, last - first), late = settledKilobytes();
+        System.err.printf("%d KB (peak %d) by %d loaders, %d KB (peak %d) by %d%n", early, earlyPeak, first, late, latePeak, last);
         if (late > early * 1.1) throw new AssertionError("resident memory grew by more than 10%");
+        // The peak follows the longest concurrent cycle, during which dead loaders pile up until the heap is full.
+        if (latePeak > earlyPeak + 32 * 1024) throw new AssertionError("only System.gc() frees metadata");
         System.out.println("resident memory stayed within 10%");
     }
 }

@@ -12,7 +12,7 @@ use super::Engine;
 use super::exception::Spares;
 use super::intern::Interned;
 use super::lists::Synchronizers;
-use super::load::{Classes, free_deferred_units};
+use super::load::{Classes, free_deferred_units, return_metadata};
 use super::native::ClassLibrary;
 use super::pending::PendingList;
 use super::sync::{Monitors, Unblocked};
@@ -126,7 +126,9 @@ pub(crate) fn with_collector<R>(
 /// Asks for a collection. After [`Cause::LastResort`], the metadata of all dead classes has been freed.
 pub fn collect(t: &mut Thread, cause: Cause) {
     with_collector(t, |collector, t| collector.collect(t.mutator(), cause));
-    if cause == Cause::LastResort {
-        free_deferred_units(t);
+    match cause {
+        Cause::LastResort => free_deferred_units(t),
+        Cause::Explicit => return_metadata(t),
+        _ => {}
     }
 }

@@ -13,6 +13,8 @@ use crate::runtime::{Result, collect, throw_out_of_memory, vm};
 use crate::thread::Thread;
 
 const LOWEST_THRESHOLD: usize = 21 << 20;
+/// Less freed metadata than this is not worth a search of the allocator's lists.
+const LEAST_TO_RETURN: usize = 1 << 20;
 /// Other threads may take the room that a collection made, so one failure does not prove exhaustion.
 const ATTEMPTS: usize = 3;
 const DISPOSAL_CHECK_INTERVAL: Duration = Duration::from_millis(2);
@@ -25,11 +27,19 @@ pub(crate) struct Metaspace {
     dead: AtomicUsize,
     /// The value of `unloadable` at which to ask for a collection.
     threshold: AtomicUsize,
+    /// What has been freed since the allocator last gave memory back.
+    unreturned: AtomicUsize,
 }
 
 impl Default for Metaspace {
     fn default() -> Self {
-        Self { used: 0.into(), unloadable: 0.into(), dead: 0.into(), threshold: LOWEST_THRESHOLD.into() }
+        Self {
+            used: 0.into(),
+            unloadable: 0.into(),
+            dead: 0.into(),
+            unreturned: 0.into(),
+            threshold: LOWEST_THRESHOLD.into(),
+        }
     }
 }
 
@@ -55,11 +65,21 @@ impl Metaspace {
     pub fn note_freed(&self, bytes: usize) {
         self.dead.fetch_sub(bytes, Relaxed);
         self.used.fetch_sub(bytes, Relaxed);
+        self.unreturned.fetch_add(bytes, Relaxed);
     }
 }
 
 fn threshold_above(bytes: usize) -> usize {
     LOWEST_THRESHOLD.max(bytes * 2)
+}
+
+/// Gives the system the memory of unloaded classes, which the allocator would keep at its peak.
+pub(crate) fn return_metadata(t: &mut Thread) {
+    free_deferred_units(t);
+    let take = |bytes| (bytes >= LEAST_TO_RETURN).then_some(0);
+    if vm().classes.metaspace.unreturned.fetch_update(Relaxed, Relaxed, take).is_ok() {
+        t.blocking(molt_host::return_free_memory);
+    }
 }
 
 /// Holds the thread back while more dead metadata waits than the options allow.

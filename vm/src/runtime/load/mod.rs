@@ -29,6 +29,7 @@ use super::resolve::PolymorphicMethods;
 use crate::model::{ClassRef, Global, LoaderRef, Module};
 use crate::thread::Thread;
 use metaspace::Metaspace;
+pub(crate) use metaspace::return_metadata;
 use registry::Registry;
 use unit::Units;
 
