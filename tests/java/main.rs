@@ -5,6 +5,7 @@ mod applications;
 mod architecture;
 mod cold;
 mod compiler;
+mod exhaustion;
 mod flags;
 mod foreign;
 mod home;
@@ -33,6 +34,7 @@ fn main() -> ExitCode {
     let totals = random::Totals::default();
     let trials = [
         random::trials(&plan, &totals),
+        exhaustion::all(),
         lxr::all(),
         metronome::trials(),
         unloading::trials(&plan.collectors),

@@ -10,7 +10,7 @@ use molt_gc_api::{
     Object, Options, PlainSlot, PoolName, PoolRole, SpaceUsage, Usage,
 };
 use molt_gc_kit::remembered::{Card, CardQueue, CodeRoots};
-use molt_gc_kit::{Bitmap, Filling, Gang, Gate, HeapLimits, MarkCompact, Snapshot, buffer};
+use molt_gc_kit::{Bitmap, Filling, Gang, Gate, HeapLimits, MarkCompact, OverheadLimit, Snapshot, buffer};
 use parking_lot::Mutex;
 
 use crate::barrier::{CARD_BUFFER_WORD, LEVEL_WORD, SNAPSHOT_WORD};
@@ -71,6 +71,7 @@ pub struct State {
     /// The starts of the objects that an evacuation has left in place.
     pub retained: Bitmap,
     pub compactor: MarkCompact,
+    pub overhead: OverheadLimit,
 }
 
 pub fn create(
@@ -93,6 +94,7 @@ pub fn create(
         old: Filling::new(usize::MAX),
         retained: Bitmap::new(&range)?,
         compactor: MarkCompact::new(&range)?,
+        overhead: OverheadLimit::new(options, limits.max),
     };
     let g1 = G1(Arc::new(Shared {
         code_roots: CodeRoots::new(heap.regions.shift()),

@@ -2,9 +2,9 @@
 
 use molt_gc_api::OptionKind::{Flag, Integer, Size};
 use molt_gc_api::OptionSpec;
-use molt_gc_kit::HeapLimits;
 use molt_gc_kit::concurrent::Settings;
 pub use molt_gc_kit::generational::options::{self, MAX_TENURING, TARGET_SURVIVOR};
+use molt_gc_kit::{HeapLimits, OverheadLimit};
 
 pub const SURVIVOR_RATIO: OptionSpec = OptionSpec {
     help: "size of the young regions over the most that may be survivors",
@@ -68,5 +68,5 @@ molt_gc_kit::options! {
     /// for tests: evacuation fails once a pause has taken this much room; 0 is no limit
     EVACUATION_LIMIT = "evacuation-limit": Size, "0";
     and SURVIVOR_RATIO, MAX_TENURING, TARGET_SURVIVOR, MIN_FREE, MAX_FREE, CONCURRENT_WORKERS,
-        HeapLimits::SOFT_MAX, HeapLimits::PRE_TOUCH
+        HeapLimits::SOFT_MAX, HeapLimits::PRE_TOUCH, OverheadLimit::ENABLED, OverheadLimit::TIME, OverheadLimit::FREE
 }

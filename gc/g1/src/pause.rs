@@ -55,7 +55,13 @@ impl G1 {
     pub fn make_room(&self, mutator: &Mutator, request: Allocation) -> Option<Room<'_>> {
         let state = &mut *lock_safely(&self.state, &*self.delegate, mutator);
         // Each attempt after a collection is made inside its pause, before others can take the room.
-        let attempt = || self.find_room(mutator, request, true);
+        let attempt = |_: &mut State, _: &Cycle<'_>| self.find_room(mutator, request, true);
+        let attempt_unless_futile = |state: &mut State, cycle: &Cycle<'_>| {
+            let regions = &self.heap.regions;
+            let free = (regions.count() - regions.in_use()) * regions.size();
+            state.overhead.admits(cycle, free).then(|| attempt(state, cycle))?
+        };
+        state.overhead.begin_wait(self.delegate.now());
         let mut room = self.find_room(mutator, request, false);
         if room.is_none() && request.size <= self.heap.regions.heap().len() {
             let owed = state.owed_cycle.filter(|_| state.stage == Stage::Idle && state.candidates.is_empty());
@@ -63,8 +69,10 @@ impl G1 {
             room = self.pause(mutator, state, (kind, owed.unwrap_or(Cause::AllocationFailure)), attempt);
         }
         for cause in [Cause::AllocationFailure, Cause::LastResort] {
-            room = room.or_else(|| self.pause(mutator, state, (PauseKind::Full, cause), attempt));
+            room =
+                room.or_else(|| self.pause(mutator, state, (PauseKind::Full, cause), attempt_unless_futile));
         }
+        state.overhead.end_wait(self.delegate.now());
         room
     }
 
@@ -85,7 +93,7 @@ impl G1 {
             _ if !is_idle => return state.owed_cycle = Some(cause),
             _ => PauseKind::THOROUGH_START,
         };
-        self.pause(mutator, &mut state, (kind, cause), || ());
+        self.pause(mutator, &mut state, (kind, cause), |_, _| ());
     }
 
     /// Returns after a concurrent cycle that began after the call.
@@ -98,7 +106,7 @@ impl G1 {
             });
             state.expect("the delegate runs what it is given")
         };
-        self.pause(mutator, &mut await_idle(), (PauseKind::THOROUGH_START, Cause::Explicit), || ());
+        self.pause(mutator, &mut await_idle(), (PauseKind::THOROUGH_START, Cause::Explicit), |_, _| ());
         drop(await_idle());
     }
 
@@ -116,7 +124,7 @@ impl G1 {
         mutator: &Mutator,
         state: &mut State,
         (kind, cause): (PauseKind, Cause),
-        after: impl FnOnce() -> R,
+        after: impl FnOnce(&mut State, &Cycle<'_>) -> R,
     ) -> R {
         let (id, name) = (state.next_cycle(), kind.name());
         Cycle::in_pause(self, &*self.delegate, Some(mutator), (id, name, cause), |cycle| {
@@ -136,7 +144,7 @@ impl G1 {
                 self.open_eden(state);
                 cycle.count("eden_regions", self.eden_capacity.load(Relaxed) as u64);
             });
-            after()
+            after(state, cycle)
         })
     }
 

@@ -8,7 +8,9 @@ use molt_gc_api::{
     Allocation, Capabilities, Cause, ClassTable, Collector, ConfigError, Delegate, Encoding, FastPaths,
     HeapConfig, HeapDescription, HeapSlot, Mutator, Object, Options, SpaceUsage, Usage,
 };
-use molt_gc_kit::{Allowance, Cycle, Edge, Gang, HeapLimits, LineHeap, buffer, lock_safely, with_slots};
+use molt_gc_kit::{
+    Allowance, Cycle, Edge, Gang, HeapLimits, LineHeap, OverheadLimit, buffer, lock_safely, with_slots,
+};
 use parking_lot::Mutex;
 
 use crate::policy::{Extent, Policy, STICKY};
@@ -34,6 +36,7 @@ struct State {
     cycles: u64,
     policy: Policy,
     free_bytes: usize,
+    overhead: OverheadLimit,
 }
 
 pub fn create(
@@ -47,7 +50,8 @@ pub fn create(
         (LineHeap::new(limits, config, options.get(&STICKY) == 1, classes)?, Policy::new(limits, options));
     heap.lines.pre_touch(limits.to_pre_touch(options));
     let (capacity, budget) = (policy.capacity.into(), (policy.capacity - policy.headroom).into());
-    let state = Mutex::new(State { cycles: 0, policy, free_bytes: limits.max });
+    let overhead = OverheadLimit::new(options, limits.max);
+    let state = Mutex::new(State { cycles: 0, policy, free_bytes: limits.max, overhead });
     let (gang, verify) = (Gang::for_pauses(config), config.verify);
     Ok(Box::new(Immix { heap, gang, max: limits.max, capacity, budget, verify, delegate, state }))
 }
@@ -62,7 +66,7 @@ impl Immix {
         request: Option<Allocation>,
     ) -> Option<Object> {
         let (heap, name, id) = (&self.heap, format!("{extent:?}"), state.cycles);
-        let State { cycles, policy, free_bytes } = state;
+        let State { cycles, policy, free_bytes, overhead } = state;
         *cycles += 1;
         // SAFETY: the world is stopped, and then buffers are retired.
         Cycle::in_pause(self, &*self.delegate, Some(mutator), (id, &name, cause), |cycle| unsafe {
@@ -79,8 +83,11 @@ impl Immix {
             self.budget.store(policy.capacity - policy.headroom, Relaxed);
             *free_bytes = self.max.saturating_sub(heap.used());
             self.retire_and_verify("After", &name);
-            // The blocks that a young collection has freed give a full one its room to defragment.
-            let request = request.filter(|_| extent != Extent::Young || !policy.is_crowded(heap))?;
+            let request = request.filter(|_| match extent {
+                // The blocks that it has freed give a full collection its room to defragment.
+                Extent::Young => !policy.is_crowded(heap),
+                Extent::Full | Extent::Compact => overhead.admits(cycle, *free_bytes),
+            })?;
             heap.allocate(
                 (mutator, request),
                 Allowance { claimed: policy.capacity, used: policy.capacity },
@@ -156,7 +163,11 @@ impl Collector for Immix {
             let mut ladder = ladder
                 .map(|extent| (extent, Cause::AllocationFailure))
                 .chain([(Extent::Compact, Cause::LastResort)]);
-            attempt().or_else(|| ladder.find_map(|rung| self.pause(mutator, state, rung, Some(request))))
+            state.overhead.begin_wait(self.delegate.now());
+            let object =
+                attempt().or_else(|| ladder.find_map(|rung| self.pause(mutator, state, rung, Some(request))));
+            state.overhead.end_wait(self.delegate.now());
+            object
         };
         attempt().or_else(collect).unwrap_or(Object::NULL)
     }

@@ -2,14 +2,15 @@
 
 use molt_gc_api::OptionKind::Flag;
 use molt_gc_api::{Options, choice};
-use molt_gc_kit::{HeapLimits, LineHeap, LineSpace};
+use molt_gc_kit::{HeapLimits, LineHeap, LineSpace, OverheadLimit};
 
 molt_gc_kit::options! {
     /// keep marks between collections, so that most trace only young objects
     STICKY = "sticky": Flag, "true";
     /// which objects a trace copies: auto (young ones, and those in sparse blocks), all or none
     DEFRAG = "defrag": choice!("auto", "all", "none"), "auto";
-    and HeapLimits::SOFT_MAX, HeapLimits::PRE_TOUCH
+    and HeapLimits::SOFT_MAX, HeapLimits::PRE_TOUCH,
+        OverheadLimit::ENABLED, OverheadLimit::TIME, OverheadLimit::FREE
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | Memory | [`HeapLimits`], [`Reservation`], [`Space`], [`Regions`], [`Filling`], [`LineSpace`], [`LargeSpace`], [`LineHeap`], [`gaps`], [`buffer`] |
 //! | Side metadata | [`SideTable`], [`SideBits`], [`RegionTable`], [`Bitmap`], [`CardTable`], [`ObjectStarts`] |
-//! | Running a cycle | [`Cycle`], [`Drain`], [`PinGate`], [`lock_safely`] |
+//! | Running a cycle | [`Cycle`], [`Drain`], [`PinGate`], [`lock_safely`], [`OverheadLimit`] |
 //! | Generations | [`generational`], [`age`], [`tenuring_threshold`], [`copy_object`], [`Tenurer`] |
 //! | Logging barriers, and counting | [`ThreadLog`], [`FieldLog`], [`ChangedRoots`] |
 //! | Evacuating some regions | [`remembered`], [`Costs`], [`Average`] |
@@ -41,6 +41,7 @@ mod machine;
 mod marker;
 mod memory;
 mod options;
+mod overhead;
 mod queue;
 mod regions;
 pub mod remembered;
@@ -73,6 +74,7 @@ pub use lines::{Allowance, Block, CopyBuffer, Line, LineHeap, LineSpace, Role};
 pub use machine::{HUGE_PAGE, count_ones, prefetch, thread_cpu_time};
 pub use marker::{MarkContext, Marker, Marks, ScanTask};
 pub use memory::{RegionTable, Reservation, SideTable, poison, populate};
+pub use overhead::OverheadLimit;
 pub use queue::WorkQueue;
 pub use regions::{Filling, Region, Regions};
 pub use side_bits::SideBits;

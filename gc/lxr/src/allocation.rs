@@ -41,7 +41,24 @@ impl Lxr {
 
     /// Tries ever costlier ways to make room, and allocates.
     pub fn make_room(&self, mutator: &Mutator, request: Allocation) -> Option<Object> {
-        let _turn = lock_safely(&self.turn, &*self.delegate, mutator);
+        let overhead = &mut *lock_safely(&self.turn, &*self.delegate, mutator);
+        overhead.begin_wait(self.delegate.now());
+        let object = self.reclaim_for(mutator, request).or_else(|| {
+            [Cause::AllocationFailure, Cause::LastResort].into_iter().find_map(|cause| {
+                self.compact(mutator, cause, request.size, |cycle| {
+                    let free = self.max.saturating_sub(self.heap.room().used());
+                    overhead
+                        .admits(cycle, free)
+                        .then(|| self.try_allocate(mutator, request, Limit::Capacity))?
+                })
+            })
+        });
+        overhead.end_wait(self.delegate.now());
+        object
+    }
+
+    /// The ways short of compacting.
+    fn reclaim_for(&self, mutator: &Mutator, request: Allocation) -> Option<Object> {
         let attempt = || self.try_allocate(mutator, request, Limit::Budget);
         let collect = |purpose| {
             self.pause(Some(mutator), &mut self.lock_state(mutator), purpose, Cause::AllocationFailure)
@@ -75,7 +92,5 @@ impl Lxr {
             .or_else(|| stall(&trace))
             .or_else(|| is_worth_evacuating().then(|| pause(Purpose::Evacuate))?)
             .or_else(|| grow(true))
-            .or_else(|| self.compact(mutator, Cause::AllocationFailure, Some(request)))
-            .or_else(|| self.compact(mutator, Cause::LastResort, Some(request)))
     }
 }

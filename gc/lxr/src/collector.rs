@@ -10,7 +10,7 @@ use molt_gc_api::{
     PlainSlot, SpaceUsage, Text, Usage,
 };
 use molt_gc_kit::gaps::retire;
-use molt_gc_kit::{Bitmap, Daemon, Gang, Gate, HeapLimits, lock_safely, populate};
+use molt_gc_kit::{Bitmap, Daemon, Gang, Gate, HeapLimits, OverheadLimit, lock_safely, populate};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::allocation::Limit;
@@ -61,12 +61,12 @@ pub struct Shared {
     pub stick_at: u64,
     pub copies_young: bool,
     /// Held by the thread that is making room.
-    pub turn: Mutex<()>,
+    pub turn: Mutex<OverheadLimit>,
     /// Held for the length of a pause.
     pub state: Mutex<State>,
     pub trace_ended: Condvar,
     unhurried_workers: usize,
-    max: usize,
+    pub max: usize,
 }
 
 pub struct State {
@@ -123,7 +123,7 @@ pub fn create(
         has_traced: false.into(),
         stick_at: options.get(&STICK_AT),
         copies_young: options.get(&COPY_YOUNG) == 1,
-        turn: Mutex::default(),
+        turn: Mutex::new(OverheadLimit::new(options, limits.max)),
         state: Mutex::new(state),
         trace_ended: Condvar::new(),
         unhurried_workers,
@@ -200,13 +200,13 @@ impl Collector for Lxr {
 
     fn collect(&self, mutator: &Mutator, cause: Cause) {
         match cause {
-            Cause::LastResort => _ = self.compact(mutator, cause, None),
+            Cause::LastResort => self.compact(mutator, cause, 0, |_| ()),
             Cause::Explicit => self.await_trace(mutator, cause),
             Cause::Stress | Cause::AllocationFailure => {
                 let mut state = self.lock_state(mutator);
                 state.stresses += 1;
                 match state.stresses % 32 {
-                    0 => _ = (drop(state), self.compact(mutator, cause, None)),
+                    0 => _ = (drop(state), self.compact(mutator, cause, 0, |_| ())),
                     4 | 12 | 20 => self.request_trace(&mut state, cause),
                     _ => self.pause(Some(mutator), &mut state, Purpose::Count, cause),
                 }

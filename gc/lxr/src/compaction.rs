@@ -3,16 +3,21 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use molt_gc_api::{Allocation, Cause, Header, Mutator, Object, RootKind, RootMode};
+use molt_gc_api::{Cause, Header, Mutator, Object, RootKind, RootMode};
 use molt_gc_kit::{Claimable, Cycle, Slots, reading, with_slots};
 
-use crate::allocation::Limit;
 use crate::collector::{Lxr, State};
 use crate::counts;
 
 impl Lxr {
-    /// Waits out any trace, and compacts. Then, still in the pause, it allocates `request`.
-    pub fn compact(&self, mutator: &Mutator, cause: Cause, request: Option<Allocation>) -> Option<Object> {
+    /// Waits out any trace, and compacts to make room for `wanted` bytes. Then, still in the pause, it runs `after`.
+    pub fn compact<R>(
+        &self,
+        mutator: &Mutator,
+        cause: Cause,
+        wanted: usize,
+        after: impl FnOnce(&Cycle<'_>) -> R,
+    ) -> R {
         let mut state = self.lock_state(mutator);
         state.waiting_to_compact += 1;
         while state.trace.is_some() {
@@ -30,10 +35,10 @@ impl Lxr {
                 let survivors = self.heap.compact::<S>(cycle, &self.gang, state.policy.free_after_trace);
                 cycle.phase("Recount", || self.recount::<S>(cycle, &mut state, survivors));
             });
-            state.policy.note_compaction(self, request.map_or(0, |request| request.size));
+            state.policy.note_compaction(self, wanted);
             self.heap.shrink();
             self.verify_counts("After Compact", &state);
-            self.try_allocate(mutator, request?, Limit::Capacity)
+            after(cycle)
         })
     }
 

@@ -2,8 +2,8 @@
 
 use molt_gc_api::OptionKind::{Duration, Flag, Integer, Size};
 use molt_gc_api::{OptionSpec, choice};
-use molt_gc_kit::HeapLimits;
 use molt_gc_kit::concurrent::Settings;
+use molt_gc_kit::{HeapLimits, OverheadLimit};
 
 use crate::counts::STUCK;
 
@@ -25,5 +25,6 @@ molt_gc_kit::options! {
     STICK_AT = "stick-at": Integer(2, STUCK), "127";
     /// start a trace after this many pauses, whether or not memory is short; 0 is never
     TRACE_EVERY = "trace-every": Integer(0, 1 << 32), "0";
-    and CONCURRENT_WORKERS, HeapLimits::SOFT_MAX, HeapLimits::PRE_TOUCH
+    and CONCURRENT_WORKERS, HeapLimits::SOFT_MAX, HeapLimits::PRE_TOUCH,
+        OverheadLimit::ENABLED, OverheadLimit::TIME, OverheadLimit::FREE
 }

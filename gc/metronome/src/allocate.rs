@@ -80,14 +80,18 @@ fn collect_until<R>(shared: &Shared, mutator: &Mutator, mut attempt: impl FnMut(
         (Control::run_cycle, Cause::AllocationFailure),
         (Control::run_cycle, Cause::LastResort),
     ];
-    let start = shared.delegate.now();
-    let _turn = lock_safely(&shared.exhaustion, &*shared.delegate, mutator);
+    let Shared { delegate, heap, control, exhaustion, .. } = shared;
+    let start = delegate.now();
+    let overhead = &mut *lock_safely(exhaustion, &**delegate, mutator);
+    overhead.begin_wait(delegate.now());
     let found = attempt().or_else(|| {
         remedies.into_iter().find_map(|(remedy, cause)| {
-            shared.delegate.block(mutator, &mut || remedy(&shared.control, cause));
-            attempt()
+            delegate.block(mutator, &mut || remedy(control, cause));
+            overhead.judge(delegate.now(), cause, heap.limits.max - heap.usage().used);
+            (!overhead.is_exceeded()).then(&mut attempt)?
         })
     });
-    shared.delegate.report_stall(Stall::Allocation, start);
+    overhead.end_wait(delegate.now());
+    delegate.report_stall(Stall::Allocation, start);
     found
 }

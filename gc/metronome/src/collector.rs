@@ -8,7 +8,7 @@ use molt_gc_api::{
     FastPaths, GlobalSlot, HeapConfig, HeapDescription, HeapSlot, Mutator, Object, Options, PlainSlot,
     SpaceUsage,
 };
-use molt_gc_kit::{HeapLimits, spawn};
+use molt_gc_kit::{HeapLimits, OverheadLimit, spawn};
 use parking_lot::Mutex;
 
 use crate::alarm::{self, Crew};
@@ -30,7 +30,7 @@ pub struct Shared {
     pub control: Control,
     pub trigger: Trigger,
     /// Held by a thread that found the heap full, until it has its room or has given up.
-    pub exhaustion: Mutex<()>,
+    pub exhaustion: Mutex<OverheadLimit>,
     verifies: bool,
 }
 
@@ -51,10 +51,10 @@ pub fn create(
         delegate,
         classes,
         trigger: Trigger::new(options, &heap),
+        exhaustion: Mutex::new(OverheadLimit::new(options, heap.limits.max)),
         heap,
         barrier: Barrier::new(),
         control: Control::default(),
-        exhaustion: Mutex::new(()),
         verifies: config.verify,
     });
     let workers = Some(options.get(&WORKERS) as u32).filter(|&count| count > 0).or(config.workers);

@@ -1,7 +1,7 @@
 //! The options that Metronome declares.
 
 use molt_gc_api::OptionKind::{Duration, Integer, Size};
-use molt_gc_kit::HeapLimits;
+use molt_gc_kit::{HeapLimits, OverheadLimit};
 
 molt_gc_kit::options! {
     /// the length of a quantum
@@ -16,5 +16,6 @@ molt_gc_kit::options! {
     HEADROOM = "headroom": Size, "1m", "-XXgc:headroom";
     /// threads that share a quantum; 0 is -XX:ParallelGCThreads, or else half the processors and at need all
     WORKERS = "workers": Integer(0, 256), "0", "-Xgc:threads", "-Xgc:threadCount";
-    and HeapLimits::SOFT_MAX, HeapLimits::PRE_TOUCH
+    and HeapLimits::SOFT_MAX, HeapLimits::PRE_TOUCH,
+        OverheadLimit::ENABLED, OverheadLimit::TIME, OverheadLimit::FREE
 }

@@ -3,12 +3,11 @@
 //! The heap and its barrier are the kit's [`generational`](molt_gc_kit::generational) ones. Workers
 //! steal from one another, copy into buffers of their own, and race to forward each object. The
 //! generations size themselves towards a pause goal, a throughput goal and a small footprint, in that
-//! order, and a program that does little but collect gets an `OutOfMemoryError`.
+//! order.
 
 mod adaptive;
 mod copier;
 mod options;
-mod overhead;
 mod policy;
 
 use std::sync::Arc;

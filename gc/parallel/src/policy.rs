@@ -1,4 +1,4 @@
-//! Runs the young collection, and feeds the length of each pause to the policies.
+//! Runs the young collection, and feeds the length of each pause to the sizing policy.
 
 use molt_gc_api::{BeanName, BeanRole, Cause, HotSpotNames, Nanos, Options, PoolName, PoolRole};
 use molt_gc_kit::generational::{Policy, Scavenge, Sizes, Sizing};
@@ -7,7 +7,6 @@ use molt_gc_kit::{Cycle, Slots};
 use crate::adaptive::Adaptive;
 use crate::copier::{BufferedCopier, Destinations, Tally};
 use crate::options::ADAPTIVE;
-use crate::overhead::OverheadLimit;
 
 /// Without adaptive sizing, the heap grows to keep this percentage of the old generation free.
 const FIXED_FREE: usize = 50;
@@ -16,7 +15,6 @@ pub struct Parallel {
     sizing: Sizing,
     is_adaptive: bool,
     adaptive: Adaptive,
-    overhead: OverheadLimit,
     full_started: Nanos,
 }
 
@@ -26,7 +24,6 @@ impl Parallel {
             sizing,
             is_adaptive: options.get(&ADAPTIVE) != 0,
             adaptive: Adaptive::new(sizing, options),
-            overhead: OverheadLimit::new(options, sizing.max_heap()),
             full_started: 0,
         }
     }
@@ -60,7 +57,6 @@ impl Policy for Parallel {
         cycle.count("tenuring_threshold", threshold as u64);
         cycle.count("survivor_overflow_bytes", tally.overflow.iter().sum::<usize>() as u64);
         let pause = started..cycle.delegate().now();
-        self.overhead.note_young(&pause);
         // A collection that did not wait for eden to fill says nothing about its size.
         if !self.is_adaptive || cycle.cause() != Cause::AllocationFailure {
             return heap.sizes();
@@ -74,8 +70,6 @@ impl Policy for Parallel {
 
     fn after_full(&mut self, cycle: &Cycle<'_>, current: Sizes, needed: usize) -> Sizes {
         let pause = self.full_started..cycle.delegate().now();
-        self.overhead.note_full(&pause, cycle.cause(), needed);
-        cycle.count("overhead_limit_exceeded", self.overhead.is_exceeded().into());
         if !self.is_adaptive {
             return self
                 .sizing
@@ -88,9 +82,5 @@ impl Policy for Parallel {
             needed,
             (cycle.cause() == Cause::AllocationFailure).then_some(&pause),
         )
-    }
-
-    fn gives_up(&self) -> bool {
-        self.overhead.is_exceeded()
     }
 }

@@ -10,7 +10,10 @@ use molt_gc_api::{
 use parking_lot::Mutex;
 
 use super::{Heap, Policy, Scavenge, Sizing};
-use crate::{Area, Compaction, Cycle, Gang, MarkCompact, PinGate, Space, buffer, lock_safely, with_slots};
+use crate::{
+    Area, Compaction, Cycle, Gang, MarkCompact, OverheadLimit, PinGate, Space, buffer, lock_safely,
+    with_slots,
+};
 
 /// Under `--gc-stress`, one cycle in this many is full.
 const STRESS_FULL_INTERVAL: u64 = 16;
@@ -42,6 +45,7 @@ struct State<P> {
     /// How much of the maximum heap the last collection left free.
     free_bytes: usize,
     compactor: MarkCompact,
+    overhead: OverheadLimit,
 }
 
 impl<P: Policy> Generational<P> {
@@ -59,7 +63,9 @@ impl<P: Policy> Generational<P> {
     ) -> Result<Self, ConfigError> {
         let heap = Heap::new(&sizing, gang.size(), config, classes)?;
         let (compactor, free_bytes) = (MarkCompact::new(&heap.reserved())?, sizing.max_heap());
-        let state = Mutex::new(State { cycles: 0, policy, expected_promotion: 0, free_bytes, compactor });
+        let overhead = sizing.overhead;
+        let state =
+            Mutex::new(State { cycles: 0, policy, expected_promotion: 0, free_bytes, compactor, overhead });
         let pins = PinGate::new(buffer::FIRST_FREE_WORD);
         Ok(Self { gang, heap, sizing, pins, verify: config.verify, delegate, state })
     }
@@ -74,6 +80,7 @@ impl<P: Policy> Generational<P> {
         // Each attempt after a collection is made inside its pause, before others can take the room.
         let attempt = || self.heap.allocate(mutator, request).or_else(|| self.heap.allocate_old(request));
         let mut object = self.heap.allocate(mutator, request);
+        state.overhead.begin_wait(self.delegate.now());
         if object.is_none() && !self.heap.is_large(request.size) && self.promotion_should_fit(state) {
             object = self.pause(mutator, state, Extent::Young, Cause::AllocationFailure, attempt);
         }
@@ -81,6 +88,7 @@ impl<P: Policy> Generational<P> {
             object =
                 object.or_else(|| self.pause(mutator, state, Extent::Full(request.size), cause, attempt));
         }
+        state.overhead.end_wait(self.delegate.now());
         object
     }
 
@@ -126,7 +134,7 @@ impl<P: Policy> Generational<P> {
     }
 
     /// Runs one cycle, with the world stopped, nothing pinned and the heap walkable. Then, still in the
-    /// pause, runs `after`, unless the policy gives up or the old generation is beyond its capacity.
+    /// pause, runs `after`, unless it is time to give up or the old generation is beyond its capacity.
     fn pause<R>(
         &self,
         mutator: &Mutator,
@@ -149,7 +157,13 @@ impl<P: Policy> Generational<P> {
                 }
                 self.verify("After", name);
                 state.free_bytes = self.sizing.max_heap().saturating_sub(self.usage().used);
-                if is_full && state.policy.gives_up() || self.heap.overflow() != 0 { None } else { after() }
+                let is_for_room = matches!(extent, Extent::Full(1..));
+                let is_futile = is_for_room && !state.overhead.admits(cycle, state.free_bytes);
+                if is_futile || is_full && state.policy.gives_up() || self.heap.overflow() != 0 {
+                    None
+                } else {
+                    after()
+                }
             })
         })
     }

@@ -44,7 +44,8 @@ pub trait Policy: Send + 'static {
     /// The sizes after a full collection, when the old generation must hold `needed` bytes.
     fn after_full(&mut self, cycle: &Cycle<'_>, current: Sizes, needed: usize) -> Sizes;
 
-    /// Whether the allocation that caused the last full collection should fail even if there is room.
+    /// Whether the allocation that caused the last full collection should fail even if there is room, for a
+    /// reason beyond the [`OverheadLimit`](crate::OverheadLimit).
     fn gives_up(&self) -> bool {
         false
     }

@@ -2,7 +2,7 @@
 
 use molt_gc_api::OptionKind::Integer;
 
-use crate::{HeapLimits, MAX_AGE};
+use crate::{HeapLimits, MAX_AGE, OverheadLimit};
 
 crate::options! {
     /// size of the old generation over that of the young, unless -Xmn is given
@@ -19,5 +19,6 @@ crate::options! {
     MAX_FREE = "max-free": Integer(0, 100), "75", "-XX:MaxHeapFreeRatio";
     /// dead bytes that compaction may leave to avoid moving objects, in percent of live bytes
     DEAD_RATIO = "dead-ratio": Integer(0, 100), "5", "-XX:MarkSweepDeadRatio";
-    and HeapLimits::SOFT_MAX, HeapLimits::PRE_TOUCH
+    and HeapLimits::SOFT_MAX, HeapLimits::PRE_TOUCH,
+        OverheadLimit::ENABLED, OverheadLimit::TIME, OverheadLimit::FREE
 }

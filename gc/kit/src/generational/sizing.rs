@@ -3,7 +3,7 @@
 use molt_gc_api::{Cause, ConfigError, HeapConfig, Options};
 
 use super::options::{DEAD_RATIO, NEW_RATIO, SURVIVOR_RATIO};
-use crate::HeapLimits;
+use crate::{HeapLimits, OverheadLimit};
 
 /// Live data take the heap past its soft maximum only to keep this percentage of the old generation free.
 const FREE_PAST_SOFT_MAX: usize = 30;
@@ -41,6 +41,7 @@ pub struct Sizing {
     soft_max: usize,
     /// How much of each space to make resident at the start.
     pub(super) to_pre_touch: usize,
+    pub(super) overhead: OverheadLimit,
     fixed_young: Option<usize>,
     new_ratio: usize,
     survivor_ratio: usize,
@@ -68,6 +69,7 @@ impl Sizing {
             limits,
             soft_max,
             to_pre_touch,
+            overhead: OverheadLimit::new(options, limits.max),
             fixed_young: config.young_bytes,
             new_ratio,
             survivor_ratio,
