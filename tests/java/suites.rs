@@ -28,6 +28,9 @@ const MODES: &[(&str, &[&str])] = &[
 /// Programs that are left out of the rotation, as only some collectors can show the fault that they look for.
 const ON_EVERY_COLLECTOR: &[&str] = &["refs/PendingList", "manage/Allocation", "heap/GivesMemoryBack"];
 
+/// `heap/DeepStacks` also runs in these modes, on the collectors that move objects behind stack watermarks.
+const WATERMARK_MODES: [&str; 4] = ["", "-Xint", "--gc-verify", "-Xbatch --deopt-stress=300"];
+
 /// Real programs hold code that no test's author thought of, so `apps` also run with these.
 const COMPILER_MODES: [&str; 3] = ["-XX:CompileThreshold=64", "-Xcomp", "-Xbatch --deopt-stress=1000"];
 
@@ -54,6 +57,12 @@ pub fn programs(plan: &Plan) -> Vec<Trial> {
     for group in entries(&project_path("tests/programs")) {
         for case in cases(Source::all_in(&group), [], beside_source) {
             let name = case.name();
+            for mode in WATERMARK_MODES.iter().filter(|_| name == "heap/DeepStacks") {
+                let mode = format!("--gc-opt=aggressive=true -Dcollections=10 {mode}");
+                trials.extend(
+                    ["z", "shenandoah"].map(|collector| case.trial("programs/", collector, Some(&mode))),
+                );
+            }
             let modes = MODES.iter().filter(|(_, programs)| programs.iter().any(|p| name.starts_with(p)));
             for mode in [None].into_iter().chain(modes.map(|&(flag, _)| Some(flag))) {
                 let collectors = if ON_EVERY_COLLECTOR.contains(&&*name) {

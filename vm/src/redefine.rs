@@ -4,14 +4,13 @@
 //! forwarded to that edition, and the compiled code that has inlined the one before is retired. Frames go on
 //! in the edition that they began in, which a collection frees once none is left.
 
-use std::ops::ControlFlow::Continue;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use molt_gc_api::Object;
 
 use crate::continuation::{self, Parked};
 use crate::engine::code::{self, CompiledFrame};
-use crate::engine::{PhysicalFrame, StackVisitor, walk_physical};
+use crate::engine::{PhysicalFrame, StackVisitor, physical_frames};
 use crate::heap::Mirrored;
 use crate::model::{Body, ClassRef};
 use crate::runtime::known::KnownField;
@@ -113,12 +112,11 @@ impl UncheckedFrames<'_> {
     }
 
     fn walk(&mut self, context: &Thread) {
-        let _never_breaks = walk_physical(context, &mut |frame| {
+        for frame in physical_frames(context) {
             if let PhysicalFrame::Compiled(frame) = frame {
                 self.compiled(&frame);
             }
-            Continue(())
-        });
+        }
     }
 }
 

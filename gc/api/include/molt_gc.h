@@ -956,6 +956,32 @@ typedef struct MoltList_HeaderField {
   size_t count;
 } MoltList_HeaderField;
 
+// A `&[T]` laid out as a pointer and a count.
+typedef struct MoltList_GlobalSlot {
+  const MoltGlobalSlot *items;
+  size_t count;
+} MoltList_GlobalSlot;
+
+// Receives roots. Only `is_tenured` may be null.
+typedef struct MoltVisitorTable {
+  // The size of this struct.
+  size_t size;
+  void *state;
+  void (*visit_plain)(void *state, struct MoltList_PlainSlot slots);
+  void (*visit_global)(void *state, struct MoltList_GlobalSlot slots);
+  bool (*is_tenured)(void *state, MoltObject object);
+  // If null, constants go to `visit_plain`.
+  void (*visit_constants)(void *state, struct MoltList_PlainSlot slots);
+} MoltVisitorTable;
+
+// A closure that the callee may run until it returns.
+typedef struct MoltCallback_VisitorTable {
+  // The first argument of `call`.
+  void *state;
+  // Runs the closure.
+  void (*call)(void *state, const struct MoltVisitorTable *argument);
+} MoltCallback_VisitorTable;
+
 // A collector. It must have `allocate`, `collect`, `each_space` and `describe_heap`. Any other entry may
 // be null, which suits a collector without barriers.
 typedef struct MoltCollectorTable {
@@ -1045,6 +1071,7 @@ typedef struct MoltCollectorTable {
   void (*describe_moves)(void *state, struct MoltCallback_Moves visit);
   // It may be empty, and lasts as long as the collector.
   struct MoltList_HeaderField header_fields;
+  void (*repair_frames)(void *state, const struct MoltMutator *mutator, struct MoltCallback_VisitorTable scan);
 } MoltCollectorTable;
 
 // A `&[T]` laid out as a pointer and a count.
@@ -1092,24 +1119,6 @@ typedef struct MoltCallback_Mutator {
 
 // The delegate's handle to one pass over one kind of roots.
 typedef uint64_t MoltRootWalk;
-
-// A `&[T]` laid out as a pointer and a count.
-typedef struct MoltList_GlobalSlot {
-  const MoltGlobalSlot *items;
-  size_t count;
-} MoltList_GlobalSlot;
-
-// Receives roots. Only `is_tenured` may be null.
-typedef struct MoltVisitorTable {
-  // The size of this struct.
-  size_t size;
-  void *state;
-  void (*visit_plain)(void *state, struct MoltList_PlainSlot slots);
-  void (*visit_global)(void *state, struct MoltList_GlobalSlot slots);
-  bool (*is_tenured)(void *state, MoltObject object);
-  // If null, constants go to `visit_plain`.
-  void (*visit_constants)(void *state, struct MoltList_PlainSlot slots);
-} MoltVisitorTable;
 
 // How much work a resumable call may do. A unit is roughly one slot or table entry.
 typedef uint64_t MoltBudget;
@@ -1297,6 +1306,11 @@ typedef struct MoltDelegateTable {
   bool (*wants_breakpoint)(void *state, MoltText name);
   MoltNanos (*try_stop_world)(void *state, MoltNanos patience);
   void (*report_stall)(void *state, MoltStall stall, MoltNanos start);
+  void (*scan_newest_frames)(void *state,
+                             const struct MoltMutator *mutator,
+                             MoltRootMode mode,
+                             const struct MoltVisitorTable *visitor);
+  MoltProgress (*scan_older_frames)(void *state, const struct MoltVisitorTable *visitor, MoltBudget *budget);
 } MoltDelegateTable;
 
 // A closure that the callee may run until it returns.

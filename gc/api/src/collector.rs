@@ -5,7 +5,7 @@ use bitflags::bitflags;
 use crate::fast_path::Program;
 use crate::{
     Cause, Encoding, FastPaths, GlobalSlot, HEADER_BYTES, Header, HeaderField, HeapDescription, HeapSlot,
-    HotSpotNames, Layout, Moves, Mutator, Object, PlainSlot, SpaceUsage, Usage,
+    HotSpotNames, Layout, Moves, Mutator, Object, PlainSlot, RootVisitor, SpaceUsage, Usage,
 };
 
 bitflags! {
@@ -288,6 +288,10 @@ pub trait Collector: Send + Sync {
     /// [`Delegate::arm_thread_repair`](crate::Delegate::arm_thread_repair). The caller is that thread, or
     /// another that has stopped it to read its frames.
     fn repair_thread(&self, mutator: &Mutator) {}
+
+    /// The thread needs frames that lie behind its [watermark](crate::Delegate::scan_newest_frames), as it is about
+    /// to return to them or to park them. A collector that sets watermarks calls `scan` with a visitor for the next few.
+    fn repair_frames(&self, mutator: &Mutator, scan: &mut dyn FnMut(&mut dyn RootVisitor)) {}
 
     /// Compiled code with these constants, which may be none, is about to become callable. It passes no
     /// entry barrier until those are next armed.

@@ -71,6 +71,22 @@ pub trait Delegate: Send + Sync {
     /// Visits one thread's share of [`RootKind::Threads`]. That thread is stopped, or is the caller.
     fn scan_mutator(&self, mutator: &Mutator, mode: RootMode, visitor: &mut dyn RootVisitor);
 
+    /// As [`scan_mutator`](Self::scan_mutator), but only the handles, the lock stack and the newest few frames.
+    /// The rest lie behind a *watermark*, and do not change until they too have been visited, once and in this
+    /// mode: by [`scan_older_frames`](Self::scan_older_frames), or by
+    /// [`Collector::repair_frames`](crate::Collector::repair_frames) if the thread needs them first. Any other
+    /// walk meanwhile finds them as they were left. The thread's previous scan must be finished.
+    fn scan_newest_frames(&self, mutator: &Mutator, mode: RootMode, visitor: &mut dyn RootVisitor) {
+        self.scan_mutator(mutator, mode, visitor);
+    }
+
+    /// Visits more of the frames behind all threads' watermarks, whether or not the world is stopped. It stops no
+    /// thread. After `Done`, every scan begun so far is finished, and each `repair_frames` for it has returned.
+    fn scan_older_frames(&self, visitor: &mut dyn RootVisitor, budget: &mut Budget) -> Progress {
+        let _ = (visitor, budget);
+        Progress::Done
+    }
+
     /// Visits the stack that `owner` holds, if it is parked. It cannot mount during the call.
     ///
     /// # Safety

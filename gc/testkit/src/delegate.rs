@@ -13,7 +13,7 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard, RwLock};
 
 use crate::breakpoints::Breakpoints;
 use crate::classes::{Classes, PAYLOAD};
-use crate::realm::{self, LOCALS, REALM_SHIFT, Realm};
+use crate::realm::{self, FRAME_SLOTS, LOCALS, REALM_SHIFT, Realm};
 use crate::steps::OpenTrace;
 use crate::world::World;
 use crate::{Bare, CycleRecord, verify};
@@ -192,6 +192,30 @@ impl Delegate for MockDelegate {
 
     fn scan_mutator(&self, mutator: &Mutator, mode: RootMode, visitor: &mut dyn RootVisitor) {
         self.realm_with(mutator).visit(RootKind::Threads, mode, self.classes.encoding(), visitor);
+    }
+
+    fn scan_newest_frames(&self, mutator: &Mutator, mode: RootMode, visitor: &mut dyn RootVisitor) {
+        let realm = self.realm_with(mutator);
+        let mut unscanned = realm.unscanned.lock();
+        assert!(*unscanned == 0, "the collector began to scan a stack before its last scan was finished");
+        realm.visit_thread(FRAME_SLOTS, mode, visitor);
+        *unscanned = LOCALS - FRAME_SLOTS;
+    }
+
+    fn scan_older_frames(&self, visitor: &mut dyn RootVisitor, budget: &mut Budget) -> Progress {
+        for realm in &self.realms {
+            while let mut unscanned = realm.unscanned.lock()
+                && *unscanned > 0
+            {
+                if budget.is_spent() {
+                    return Progress::More;
+                }
+                realm.visit_older_frame(&mut unscanned, visitor);
+                // A frame stands for many, so that most budgets run out.
+                budget.spend(1000);
+            }
+        }
+        Progress::Done
     }
 
     unsafe fn scan_continuation(&self, owner: Object, _mode: RootMode, visitor: &mut dyn RootVisitor) {

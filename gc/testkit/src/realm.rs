@@ -11,6 +11,8 @@ use parking_lot::Mutex;
 use crate::writers::Writers;
 
 pub const LOCALS: usize = 20;
+/// The locals are frames of this many, newest first.
+pub const FRAME_SLOTS: usize = 2;
 pub const HANDLES: usize = 8;
 pub const UNLOADABLE_CLASSES: usize = 4;
 pub const STACKS: usize = 8;
@@ -26,6 +28,8 @@ pub struct Realm {
     pub attached: AtomicBool,
     pub needs_repair: AtomicBool,
     pub locals: [AtomicU64; LOCALS],
+    /// How many of them, from the last, lie behind the watermark.
+    pub unscanned: Mutex<usize>,
     pub handles: [AtomicU64; HANDLES],
     /// Whether the collector has called all their objects tenured, since one was last written.
     pub handles_are_old: AtomicBool,
@@ -103,18 +107,42 @@ impl Realm {
         self.weak_handles.iter().chain(&self.stack_owners)
     }
 
+    /// Visits the thread's roots, but only so many of its locals.
+    pub fn visit_thread(&self, locals: usize, mode: RootMode, visitor: &mut dyn RootVisitor) {
+        visit_plain(&self.locals[..locals], visitor);
+        if let Some(stack) = self.mounted_stack() {
+            visit_plain(&self.stacks[stack], visitor);
+        }
+        if let (RootMode::Unloading, Some(class)) = (mode, *self.running_class.lock()) {
+            // Each of two frames reports it.
+            visit_global([&self.keepers[class]; 2], visitor);
+        }
+    }
+
+    /// Visits the next frame behind the watermark, given the lock on [`Realm::unscanned`].
+    pub fn visit_older_frame(&self, unscanned: &mut usize, visitor: &mut dyn RootVisitor) {
+        visit_plain(&self.locals[LOCALS - *unscanned..][..FRAME_SLOTS.min(*unscanned)], visitor);
+        *unscanned = unscanned.saturating_sub(FRAME_SLOTS);
+    }
+
+    /// A local, for its own thread to use, once the watermark has passed it.
+    pub fn local(&self, local: usize, collector: &dyn Collector) -> &AtomicU64 {
+        let unscanned = &mut *self.unscanned.lock();
+        while local >= LOCALS - *unscanned {
+            let before = *unscanned;
+            collector
+                .repair_frames(self.mutator(), &mut |visitor| self.visit_older_frame(unscanned, visitor));
+            assert!(
+                *unscanned < before,
+                "the collector set a watermark, and its `repair_frames` visits nothing"
+            );
+        }
+        &self.locals[local]
+    }
+
     pub fn visit(&self, kind: RootKind, mode: RootMode, encoding: Encoding, visitor: &mut dyn RootVisitor) {
         match kind {
-            RootKind::Threads => {
-                visit_plain(&self.locals, visitor);
-                if let Some(stack) = self.mounted_stack() {
-                    visit_plain(&self.stacks[stack], visitor);
-                }
-                if let (RootMode::Unloading, Some(class)) = (mode, *self.running_class.lock()) {
-                    // Each of two frames reports it.
-                    visit_global([&self.keepers[class]; 2], visitor);
-                }
-            }
+            RootKind::Threads => self.visit_thread(LOCALS, mode, visitor),
             RootKind::VmHandles => visit_global(self.unfinalized.iter().chain([&self.pending]), visitor),
             RootKind::JniHandles if mode == RootMode::Young => {
                 if !self.handles_are_old.load(Relaxed) {

@@ -46,7 +46,7 @@ impl<'a> MockThread<'a> {
 
     /// The address in a local.
     pub fn local(&self, local: usize) -> Object {
-        realm::read(&self.realm.locals[local])
+        realm::read(self.realm.local(local, self.vm.collector()))
     }
 
     /// Nulls a local.
@@ -110,7 +110,7 @@ impl<'a> MockThread<'a> {
     }
 
     pub(crate) fn set_local(&self, local: usize, object: Object) {
-        realm::write(&self.realm.locals[local], object);
+        realm::write(self.realm.local(local, self.vm.collector()), object);
     }
 
     fn route(&self) -> Route {
@@ -326,8 +326,8 @@ impl Drop for MockThread<'_> {
             std::process::abort();
         }
         if !std::thread::panicking() {
-            self.gc().detach(self.mutator());
             (0..realm::LOCALS).for_each(|local| self.clear(local));
+            self.gc().detach(self.mutator());
             self.realm.attached.store(false, Relaxed);
             self.vm.delegate.world.leave();
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use molt_gc_api::{
     Access, Allocation, Capabilities, Cause, Collector, CollectorFactory, Delegate, Encoding, GlobalSlot,
-    HeapDescription, HeapSlot, Mutator, Object, PlainSlot, SpaceUsage,
+    HeapDescription, HeapSlot, Mutator, Object, PlainSlot, RootMode, RootVisitor, SpaceUsage,
 };
 use molt_gc_testkit::{MockVm, Plan, Setup, check};
 
@@ -31,6 +31,17 @@ const SPY: CollectorFactory = CollectorFactory {
     create: |_, _, _, delegate| Ok(Box::new(Spy(delegate))),
 };
 
+/// Counts the plain slots that it is shown.
+struct Counter(usize);
+
+impl RootVisitor for Counter {
+    unsafe fn visit_plain(&mut self, slots: &[PlainSlot]) {
+        self.0 += slots.len();
+    }
+
+    unsafe fn visit_global(&mut self, _: &[GlobalSlot]) {}
+}
+
 impl Collector for Spy {
     fn encoding(&self) -> Encoding {
         Encoding::WIDE
@@ -54,6 +65,9 @@ impl Collector for Spy {
         if cause == Cause::Heuristic {
             self.0.handshake(Some(mutator), &mut |_| self.0.arm_thread_repair());
         }
+        if cause == Cause::AllocationFailure {
+            return self.0.scan_newest_frames(mutator, RootMode::All, &mut Counter(0));
+        }
         let repairs = mutator.word(REPAIRS_WORD);
         hear(format!("{repairs} repairs"));
         self.0.stop_world(Some(mutator));
@@ -65,6 +79,12 @@ impl Collector for Spy {
 
     fn repair_thread(&self, mutator: &Mutator) {
         mutator.set_word(REPAIRS_WORD, mutator.word(REPAIRS_WORD) + 1);
+    }
+
+    fn repair_frames(&self, _: &Mutator, scan: &mut dyn FnMut(&mut dyn RootVisitor)) {
+        let mut counter = Counter(0);
+        scan(&mut counter);
+        hear(format!("{} slots returned to", counter.0));
     }
 
     unsafe fn load(&self, _: &Mutator, _: Object, slot: HeapSlot, access: Access) -> Object {
@@ -126,4 +146,24 @@ fn a_new_thread_inherits_neither_words_nor_a_repair() {
 #[should_panic(expected = "without stopping the world")]
 fn a_handshake_does_not_stop_the_world() {
     MockVm::new(&Setup::new(&SPY, 0)).unwrap().attach(0).collect(Cause::Heuristic);
+}
+
+#[test]
+fn a_thread_repairs_an_older_frame_only_when_it_needs_it() {
+    let vm = MockVm::new(&Setup::new(&SPY, 0)).unwrap();
+    let (thread, has_repaired) =
+        (vm.attach(0), || HEARD.with_borrow(|heard| heard.contains("2 slots returned to")));
+    thread.collect(Cause::AllocationFailure);
+    thread.clear(1);
+    assert!(!has_repaired());
+    thread.clear(2);
+    assert!(has_repaired());
+}
+
+#[test]
+#[should_panic(expected = "before its last scan was finished")]
+fn a_watermark_cannot_be_forgotten() {
+    let vm = MockVm::new(&Setup::new(&SPY, 0)).unwrap();
+    let thread = vm.attach(0);
+    (0..2).for_each(|_| thread.collect(Cause::AllocationFailure));
 }

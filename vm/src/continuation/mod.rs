@@ -21,7 +21,8 @@ use crate::engine::StackVisitor;
 use crate::heap::{Local, Obj, Root, heap};
 use crate::runtime::known::{KnownClass, KnownField, KnownMethod};
 use crate::runtime::{
-    JavaFrame, Result, Throwable, Thrown, call, catch, new_object, throw, throw_stack_overflow, walk_own,
+    JavaFrame, Result, Throwable, Thrown, call, catch, new_object, suspend, throw, throw_stack_overflow,
+    walk_own,
 };
 use crate::thread::{Pinned, StackOwner, Thread, prepare_stack};
 use stack::{Mounted, Ticket};
@@ -114,7 +115,7 @@ extern "C" fn first_frame(t: &mut Thread) -> ! {
     let continuation = catch(t, Thrown::already_pending(t));
     let _left_pending = ENTER.get(t).and_then(|enter| call(t, enter, &[continuation.into(), false.into()]));
     t.owner.finished.set(true);
-    t.suspend();
+    suspend(t);
     unreachable!("a finished continuation is never run again")
 }
 
@@ -123,7 +124,7 @@ extern "C" fn first_frame(t: &mut Thread) -> ! {
 pub fn try_yield(t: &mut Thread) -> Option<Pinned> {
     let pinned = t.owner.pinned();
     if pinned.is_none() {
-        t.suspend();
+        suspend(t);
     }
     pinned
 }

@@ -24,6 +24,7 @@ use parking_lot::Mutex;
 
 use crate::clock::now;
 use crate::continuation;
+use crate::engine::{Batches, StackVisitor, watermark};
 use crate::model::Class;
 use crate::runtime::load::DeadUnit;
 use crate::runtime::vm;
@@ -33,7 +34,7 @@ use trace::OpenTrace;
 use unloading::UnloadingCounts;
 
 pub(crate) use references::ReferenceCounts;
-pub(crate) use roots::{Batches, Walk};
+pub(crate) use roots::Walk;
 
 fn thread_of(mutator: &Mutator) -> &Thread {
     // SAFETY: every mutator that a collector is given is the first field of a thread.
@@ -142,6 +143,17 @@ impl Delegate for VmDelegate {
 
     fn scan_mutator(&self, mutator: &Mutator, mode: RootMode, visitor: &mut dyn RootVisitor) {
         Batches::run(visitor, mode, |batches| batches.carrier(thread_of(mutator).carrier()));
+    }
+
+    fn scan_newest_frames(&self, mutator: &Mutator, mode: RootMode, visitor: &mut dyn RootVisitor) {
+        let t = thread_of(mutator);
+        Batches::run(visitor, mode, |batches| batches.slot(t.carrier().java_thread.as_ptr()));
+        // SAFETY: the thread is stopped or is the caller, and a mutator is its innermost context's.
+        t.contexts().for_each(|context| unsafe { watermark::begin(context, mode, visitor) });
+    }
+
+    fn scan_older_frames(&self, visitor: &mut dyn RootVisitor, budget: &mut Budget) -> Progress {
+        watermark::advance(visitor, budget)
     }
 
     unsafe fn scan_continuation(&self, owner: Object, mode: RootMode, visitor: &mut dyn RootVisitor) {

@@ -1,8 +1,10 @@
 //! What runs Java: the interpreter, and the code that a [compiler](code::Compiler) installs.
 
+mod batches;
 pub mod code;
 pub mod interp;
 mod walk;
+pub(crate) mod watermark;
 
 use std::ops::ControlFlow;
 use std::sync::OnceLock;
@@ -12,8 +14,10 @@ use crate::runtime::{Engine, JavaFrame, Result};
 use crate::thread::Thread;
 use code::{CodeTable, Compiler};
 use interp::first_free_slot;
+use watermark::Scans;
 
-pub use walk::{PhysicalFrame, StackVisitor, visit_stack, walk_physical};
+pub(crate) use batches::Batches;
+pub use walk::{PhysicalFrame, StackVisitor, physical_frames, visit_stack};
 
 static ENGINES: OnceLock<Engines> = OnceLock::new();
 
@@ -21,6 +25,7 @@ pub(crate) struct Engines {
     /// `None` with `-Xint`.
     compiler: Option<Box<dyn Compiler>>,
     code: CodeTable,
+    scans: Scans,
 }
 
 #[inline]
@@ -30,7 +35,7 @@ fn engines() -> &'static Engines {
 
 impl Engines {
     pub fn install(compiler: Option<Box<dyn Compiler>>) -> &'static Self {
-        ENGINES.get_or_init(|| Self { compiler, code: CodeTable::default() })
+        ENGINES.get_or_init(|| Self { compiler, code: CodeTable::default(), scans: Scans::default() })
     }
 }
 
@@ -45,11 +50,15 @@ impl Engine for Engines {
     }
 
     fn walk(&self, context: &Thread, visit: &mut dyn FnMut(JavaFrame) -> ControlFlow<()>) -> ControlFlow<()> {
-        walk_physical(context, &mut |frame| frame.each_activation(visit))
+        physical_frames(context).try_for_each(|frame| frame.each_activation(visit))
     }
 
     fn frames_end(&self, t: &Thread) -> *mut u64 {
         first_free_slot(t)
+    }
+
+    fn lower_watermark(&self, t: &Thread) {
+        watermark::lower(t);
     }
 
     fn invalidate(&self, t: &mut Thread, subjects: &[usize]) {

@@ -3,18 +3,19 @@
 //! The newest compiled run starts at [`Thread::exit_fp`]. Each call from Rust into Java pushes an
 //! entry frame that saves that word, so the run before it can be found too.
 
-use std::ops::ControlFlow::{self, Continue};
+use std::ops::ControlFlow;
 
 use molt_classfile::monitors_held;
 use molt_gc_api::Object;
 
-use super::code::{self, Activation, CompiledFrame};
+use super::code::{Activation, CompiledFrame};
 use super::interp::{Frame, Role, newest_frame};
 use crate::model::{ClassRef, MethodRef};
 use crate::runtime::JavaFrame;
 use crate::thread::Thread;
 
 /// One frame as it lies on the stack.
+#[derive(Clone, Copy)]
 pub enum PhysicalFrame {
     /// With the address at which the next newer frame's slots begin.
     Interpreted(*mut Frame, *mut u64),
@@ -22,6 +23,13 @@ pub enum PhysicalFrame {
 }
 
 impl PhysicalFrame {
+    pub(super) fn address(&self) -> usize {
+        match *self {
+            Self::Interpreted(frame, _) => frame as usize,
+            Self::Compiled(frame) => frame.link(),
+        }
+    }
+
     /// Visits its activations, newest first.
     #[inline]
     pub fn each_activation(&self, visit: &mut dyn FnMut(JavaFrame) -> ControlFlow<()>) -> ControlFlow<()> {
@@ -85,25 +93,45 @@ pub trait StackVisitor {
     fn flush(&mut self) {}
 }
 
-/// Visits this context's own frames, newest first. The thread is the caller's, stopped, or parked.
-pub fn walk_physical(t: &Thread, visit: &mut dyn FnMut(PhysicalFrame) -> ControlFlow<()>) -> ControlFlow<()> {
-    let mut compiled_run = t.exit_fp.get();
-    let mut frame = newest_frame(t);
-    let mut newer_slots = usize::MAX as *mut u64;
-    loop {
-        if compiled_run != 0 {
-            // SAFETY: the word was recorded by compiled code that has not been returned to.
-            for compiled in unsafe { code::frames_from(std::mem::take(&mut compiled_run)) } {
-                visit(PhysicalFrame::Compiled(compiled))?;
+/// The rest of a walk. It does not look again at a frame that it has given out.
+pub struct PhysicalFrames {
+    compiled: Option<CompiledFrame>,
+    interpreted: *mut Frame,
+    newer_slots: *mut u64,
+    /// Stands in for the address of the watermark's barrier.
+    guarded_return: usize,
+}
+
+/// This context's own frames, newest first. The thread is the caller's, stopped, or parked.
+pub fn physical_frames(t: &Thread) -> PhysicalFrames {
+    let guarded_return = t.watermark.return_address.get();
+    // SAFETY: the word was recorded by compiled code that has not been returned to.
+    let compiled = unsafe { CompiledFrame::waiting_at(t.exit_fp.get(), guarded_return) };
+    PhysicalFrames { compiled, interpreted: newest_frame(t), newer_slots: usize::MAX as _, guarded_return }
+}
+
+impl Iterator for PhysicalFrames {
+    type Item = PhysicalFrame;
+
+    #[inline]
+    fn next(&mut self) -> Option<PhysicalFrame> {
+        // SAFETY: the chain of frames does not change until the thread returns to them.
+        unsafe {
+            loop {
+                if let Some(frame) = self.compiled {
+                    self.compiled = CompiledFrame::waiting_at(frame.link(), self.guarded_return);
+                    return Some(PhysicalFrame::Compiled(frame));
+                }
+                let (frame, end, header) = (self.interpreted, self.newer_slots, self.interpreted.as_ref()?);
+                (self.interpreted, self.newer_slots) = (header.caller, header.locals);
+                match header.role() {
+                    Role::Entry { exit_fp } => {
+                        self.compiled = CompiledFrame::waiting_at(exit_fp, self.guarded_return)
+                    }
+                    _ => return Some(PhysicalFrame::Interpreted(frame, end)),
+                }
             }
         }
-        // SAFETY: the chain of frames does not change while the thread is not running Java.
-        let Some(header) = (unsafe { frame.as_ref() }) else { return Continue(()) };
-        match header.role() {
-            Role::Entry { exit_fp } => compiled_run = exit_fp,
-            _ => visit(PhysicalFrame::Interpreted(frame, newer_slots))?,
-        }
-        (frame, newer_slots) = (header.caller, header.locals);
     }
 }
 
@@ -114,9 +142,6 @@ pub fn walk_physical(t: &Thread, visit: &mut dyn FnMut(PhysicalFrame) -> Control
 pub unsafe fn visit_stack(t: &Thread, visitor: &mut dyn StackVisitor) {
     // SAFETY: the caller vouches for the thread.
     unsafe { t.visit_handles(&mut |slot| visitor.slot(slot)) };
-    let _never_breaks = walk_physical(t, &mut |frame| {
-        // SAFETY: as above.
-        unsafe { frame.visit_roots(visitor) };
-        Continue(())
-    });
+    // SAFETY: as above.
+    physical_frames(t).for_each(|frame| unsafe { frame.visit_roots(visitor) });
 }

@@ -5,7 +5,7 @@ use std::ptr;
 
 use molt_gc_api::Object;
 
-use crate::engine::walk_physical;
+use crate::engine::physical_frames;
 use crate::heap::{Local, Mirrored, Obj};
 use crate::model::{MethodRef, MethodTraits};
 use crate::runtime::backtrace::DEEPEST;
@@ -77,15 +77,14 @@ pub(super) fn lock_depths(innermost: &Thread) -> Vec<(Object, Option<usize>)> {
     let mut visible = 0;
     for context in innermost.contexts_of_java_thread() {
         let mut depths = Vec::new();
-        let _never_breaks = walk_physical(context, &mut |frame| {
+        for frame in physical_frames(context) {
             frame.each_with_lock_count(&mut |frame, count| {
                 let is_visible = !frame.method.traits.contains(MethodTraits::HIDDEN);
                 depths
                     .extend(std::iter::repeat_n((is_visible && visible < DEEPEST).then_some(visible), count));
                 visible += usize::from(is_visible);
             });
-            Continue(())
-        });
+        }
         // They are paired from the oldest, since the newest frame may not have its monitor yet.
         let first = locks.len();
         let records = context.lock_stack.records();

@@ -10,7 +10,8 @@ use molt_gc_api::{
 };
 
 use crate::continuation;
-use crate::delegate::{Batches, Walk};
+use crate::delegate::Walk;
+use crate::engine::Batches;
 use crate::heap::heap;
 use crate::model::{ClassRef, Location};
 

@@ -21,6 +21,8 @@ pub(crate) trait Engine: Sync {
     fn walk(&self, context: &Thread, visit: &mut dyn FnMut(JavaFrame) -> ControlFlow<()>) -> ControlFlow<()>;
     /// The end of the area that interpreter frames use.
     fn frames_end(&self, t: &Thread) -> *mut u64;
+    /// Moves the running context's watermark towards its oldest frame.
+    fn lower_watermark(&self, t: &Thread);
     /// Returns once no thread relies on an assumption about one of these subjects.
     fn invalidate(&self, t: &mut Thread, subjects: &[usize]);
 }
@@ -86,6 +88,17 @@ pub(crate) fn check_headroom(t: &mut Thread, bytes: usize) -> Result<()> {
     let fits = stack_pointer() >= t.stack_limit + bytes
         && vm().engine.frames_end(t).wrapping_byte_add(bytes) <= t.slots_limit;
     if fits { Ok(()) } else { Err(throw_stack_overflow(t)) }
+}
+
+/// Parks the running continuation, which is not pinned, until it is run again. A parked stack has no watermark.
+#[inline]
+pub(crate) fn suspend(t: &mut Thread) {
+    while t.watermark.guard.get() != 0 {
+        std::hint::cold_path();
+        vm().engine.lower_watermark(t);
+        t.safepoint();
+    }
+    t.switch_to_enclosing();
 }
 
 /// Visits a context's own activations, newest first. It is the caller's, stopped, or parked.

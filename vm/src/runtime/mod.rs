@@ -29,6 +29,7 @@ pub use exception::{
     throw_null_pointer, throw_object, throw_out_of_memory, throw_plain, throw_stack_overflow,
 };
 pub(crate) use execution::Engine;
+pub(crate) use execution::suspend;
 pub use execution::{
     JavaFrame, call, call_virtual, check_stack, construct, throw_not_implemented, walk, walk_own,
 };

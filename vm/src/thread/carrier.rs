@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU32};
 use std::time::Duration;
 
 use molt_gc_api::fast_path::AllocationShape;
-use molt_gc_api::{Collector, Delegate, Stall};
+use molt_gc_api::{Collector, Delegate, Mutator, Stall};
 use parking_lot::Mutex;
 
 use super::allocation::AllocationMeter;
@@ -132,13 +132,18 @@ impl Carrier {
                 }
             } else if self.state.compare_exchange(state, 0, SeqCst, Relaxed).is_ok() {
                 if state & NEEDS_REPAIR != 0 {
-                    let start = self.delegate.now();
-                    thread.lend_mutator(|mutator| self.collector.repair_thread(mutator));
-                    self.delegate.report_stall(Stall::Repair, start);
+                    self.repairing(thread, |mutator| self.collector.repair_thread(mutator));
                 }
                 return;
             }
         }
+    }
+
+    /// Logs the time that the calling thread spends on its own roots.
+    pub(crate) fn repairing(&self, thread: &Thread, repair: impl FnOnce(&Mutator)) {
+        let start = self.delegate.now();
+        thread.lend_mutator(repair);
+        self.delegate.report_stall(Stall::Repair, start);
     }
 
     /// Asks the thread to stop. [`Carrier::resume`] must follow, and the carrier must stay attached.

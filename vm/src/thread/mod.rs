@@ -16,9 +16,11 @@ mod signals;
 mod stack;
 mod switch;
 
+use std::any::Any;
 use std::cell::{Cell, UnsafeCell};
 use std::marker::PhantomPinned;
 use std::ptr::{self, NonNull};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use molt_gc_api::{Mutator, Object};
@@ -52,6 +54,16 @@ impl PlainSlot {
     }
 }
 
+/// The frame that a context cannot leave while a collector has older ones to visit. The engines keep it.
+#[derive(Default)]
+pub(crate) struct Watermark {
+    /// The frame's address, or zero.
+    pub guard: Cell<usize>,
+    /// Where a compiled guard really returns to, or zero.
+    pub return_address: Cell<usize>,
+    pub scan: Cell<Option<Arc<dyn Any + Send + Sync>>>,
+}
+
 /// Compiled code holds this in a register and reads the public fields by offset.
 #[repr(C)]
 pub struct Thread {
@@ -81,6 +93,7 @@ pub struct Thread {
 
     /// The interpreter's newest frame.
     pub(crate) frame: Cell<*mut ()>,
+    pub(crate) watermark: Watermark,
     pub(crate) slots_base: *mut u64,
     pub(crate) slots_limit: *mut u64,
     pub(crate) handles: UnsafeCell<Vec<Object>>,
@@ -113,6 +126,7 @@ impl Thread {
             scoped_value_cache: PlainSlot::default(),
             lock_stack: LockStack::default(),
             frame: Cell::new(ptr::null_mut()),
+            watermark: Watermark::default(),
             slots_base: bounds.slots.start,
             slots_limit: bounds.slots.end.wrapping_sub(RESERVED_SLOTS),
             handles: UnsafeCell::default(),

@@ -103,9 +103,9 @@ impl Thread {
         context.owner.enclosing.set(ptr::null());
     }
 
-    /// Parks the running continuation, which is not pinned, until it is run again.
+    /// Leaves the running continuation's stack until it is run again.
     #[inline]
-    pub(crate) fn suspend(&mut self) {
+    pub(crate) fn switch_to_enclosing(&mut self) {
         let enclosing = self.owner.enclosing().expect("only a continuation can be suspended");
         // SAFETY: the enclosing context saved its pointer when it switched to this one.
         unsafe { switch::switch(self.owner.stack_pointer.as_ptr(), enclosing.owner.stack_pointer.get()) };

@@ -64,6 +64,12 @@ macro_rules! crossing {
     (lend $it:ident as CopyingCallback) => { Callback::new(&mut |&item| $it(item)) };
     (receive $it:ident as CopyingCallback) => { &mut |item| $it.run(&item) };
 
+    (type $own:ty as VisitorCallback) => { Callback<VisitorTable> };
+    (lend $it:ident as VisitorCallback) => {
+        Callback::new(&mut |table: &VisitorTable| $it(crossing!(receive table as VisitorTable)))
+    };
+    (receive $it:ident as VisitorCallback) => { &mut |visitor| $it.run(crossing!(lend visitor as VisitorTable)) };
+
     (type $own:ty as $Table:ident) => { *const $Table };
     (lend $it:ident as VisitorTable) => { &VisitorTable::forwarding(&mut (&raw mut *$it as _)) };
     (receive $it:ident as VisitorTable) => { &mut ForeignTracer::of_visitor($it) };

@@ -3,12 +3,13 @@
 use std::ffi::c_void;
 
 use super::bridge::read_sized;
-use super::{Callback, CollectorTable, FastPathLists};
+use super::tracer::ForeignTracer;
+use super::{Callback, CollectorTable, FastPathLists, VisitorTable};
 use crate::fast_path::{Op, Program};
 use crate::{
     Access, Allocation, Capabilities, Cause, Collector, Encoding, FastPaths, GlobalSlot, HeaderField,
-    HeapDescription, HeapSlot, HotSpotNames, Layout, List, Moves, Mutator, Object, PlainSlot, SpaceUsage,
-    Usage,
+    HeapDescription, HeapSlot, HotSpotNames, Layout, List, Moves, Mutator, Object, PlainSlot, RootVisitor,
+    SpaceUsage, Usage,
 };
 
 bridge! {
@@ -53,6 +54,9 @@ bridge! {
         [unsafe] fn unmount_continuation(&self, mutator: &Mutator, owner: Object);
         fn describe_moves(&self, visit: &mut dyn FnMut(&Moves<'_>) as Callback<Moves<'_>>);
         fn repair_thread(&self, mutator: &Mutator);
+        fn repair_frames(
+            &self, mutator: &Mutator, scan: &mut dyn FnMut(&mut dyn RootVisitor) as VisitorCallback
+        );
         [unsafe] fn register_code(&self, mutator: &Mutator, constants: &[PlainSlot] as List<PlainSlot>);
         [unsafe] fn unregister_code(&self, constants: &[PlainSlot] as List<PlainSlot>);
         [unsafe] fn repair_code(&self, mutator: &Mutator, constants: &[PlainSlot] as List<PlainSlot>) -> bool;

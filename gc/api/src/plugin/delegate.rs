@@ -31,6 +31,12 @@ bridge! {
         fn scan_mutator(
             &self, mutator: &Mutator, mode: RootMode, visitor: &mut dyn RootVisitor as VisitorTable
         );
+        fn scan_newest_frames(
+            &self, mutator: &Mutator, mode: RootMode, visitor: &mut dyn RootVisitor as VisitorTable
+        );
+        fn scan_older_frames(
+            &self, visitor: &mut dyn RootVisitor as VisitorTable, budget: &mut Budget
+        ) -> Progress;
         [unsafe] fn scan_continuation(
             &self, owner: Object, mode: RootMode, visitor: &mut dyn RootVisitor as VisitorTable
         );

@@ -224,6 +224,8 @@ pub struct CollectorTable {
     pub describe_moves: Option<unsafe extern "C" fn(state: *mut c_void, visit: Callback<Moves<'_>>)>,
     /// It may be empty, and lasts as long as the collector.
     pub header_fields: List<'static, HeaderField>,
+    pub repair_frames:
+        Option<unsafe extern "C" fn(state: *mut c_void, mutator: &Mutator, scan: Callback<VisitorTable>)>,
 }
 
 /// The VM. No entry within its size is null.
@@ -286,6 +288,21 @@ pub struct DelegateTable {
     pub wants_breakpoint: Option<unsafe extern "C" fn(state: *mut c_void, name: Text<'_>) -> bool>,
     pub try_stop_world: Option<unsafe extern "C" fn(state: *mut c_void, patience: Nanos) -> Nanos>,
     pub report_stall: Option<unsafe extern "C" fn(state: *mut c_void, stall: Stall, start: Nanos)>,
+    pub scan_newest_frames: Option<
+        unsafe extern "C" fn(
+            state: *mut c_void,
+            mutator: &Mutator,
+            mode: RootMode,
+            visitor: *const VisitorTable,
+        ),
+    >,
+    pub scan_older_frames: Option<
+        unsafe extern "C" fn(
+            state: *mut c_void,
+            visitor: *const VisitorTable,
+            budget: &mut Budget,
+        ) -> Progress,
+    >,
 }
 
 /// Receives roots. Only `is_tenured` may be null.

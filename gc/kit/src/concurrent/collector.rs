@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use molt_gc_api::{
     Access, Allocation, Capabilities, Cause, Collector, Encoding, FastPaths, GlobalSlot, HeapDescription,
-    HeapSlot, HotSpotNames, Moves, Mutator, Object, PlainSlot, SpaceUsage, Stall,
+    HeapSlot, HotSpotNames, Moves, Mutator, Object, PlainSlot, RootVisitor, SpaceUsage, Stall,
 };
 
 use super::director::{Duty, Request};
@@ -289,6 +289,10 @@ impl<M: Mover> Collector for Concurrent<M> {
     fn repair_thread(&self, mutator: &Mutator) {
         // SAFETY: the mutator is the calling thread's, or is stopped.
         unsafe { repair::repair_thread(&*self.0, mutator) }
+    }
+
+    fn repair_frames(&self, mutator: &Mutator, scan: &mut dyn FnMut(&mut dyn RootVisitor)) {
+        repair::repair_frames(&*self.0, mutator, scan);
     }
 
     unsafe fn repair_code(&self, mutator: &Mutator, constants: &[PlainSlot]) -> bool {

@@ -3,13 +3,16 @@
 //! A plain address does not say whether it is stale, so each thread and each parked stack records the
 //! flip up to which it is repaired. Constants have no such record. They are all updated before any memory
 //! is reused, and until then forwarding an address twice does no harm.
+//!
+//! A thread repairs only its newest frames at once. The rest wait behind a watermark, and are all repaired
+//! before the next flip, so they are always one flip behind.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use molt_gc_api::{
-    Access, Encoding, GlobalSlot, Header, HeapSlot, Mutator, Object, PlainSlot, RootKind, RootMode,
-    RootVisitor,
+    Access, Budget, Encoding, GlobalSlot, Header, HeapSlot, Mutator, Object, PlainSlot, Progress, RootKind,
+    RootMode, RootVisitor,
 };
 use parking_lot::Mutex;
 
@@ -23,6 +26,8 @@ const STAMPS: u64 = 0xff;
 const RUNNING: u64 = 0;
 /// The one bit of a header that the frame leaves to the collector.
 pub const HEADER_BIT: u64 = (STAMPS + 1) << Header::COLLECTOR_SHIFT;
+/// How much of the older frames is repaired before what they hold is handed to marking.
+const STRIDE: Budget = Budget(4096);
 
 /// What is yet to be done to roots.
 #[derive(Default)]
@@ -47,20 +52,23 @@ struct Repairer<'a, M> {
 }
 
 impl<'a, M: Mover> Repairer<'a, M> {
-    /// For roots that were up to date at `flip`, unless they still are.
-    fn since(mover: &'a M, copier: &'a Mutator, flip: u64) -> Option<Self> {
+    /// For roots that were up to date at `flip`.
+    fn new(mover: &'a M, copier: &'a Mutator, flip: u64) -> Self {
         let core = mover.core();
         let forwards_frames = flip < core.repairs.moved_at.load(Relaxed);
         let forwards_constants = forwards_frames && core.repairs.constants_are_stale.load(Acquire);
         let is_in_snapshot = flip < core.arena.latest_marks().began.load(Relaxed);
         let unmarked = (is_in_snapshot && core.liveness.guards_referents()).then(Vec::new);
-        (forwards_frames || unmarked.is_some()).then_some(Self {
-            mover,
-            copier,
-            forwards_frames,
-            forwards_constants,
-            unmarked,
-        })
+        Self { mover, copier, forwards_frames, forwards_constants, unmarked }
+    }
+
+    /// As [`new`](Self::new), unless they still are.
+    fn since(mover: &'a M, copier: &'a Mutator, flip: u64) -> Option<Self> {
+        Some(Self::new(mover, copier, flip)).filter(|it| it.forwards_frames || it.unmarked.is_some())
+    }
+
+    fn behind_watermarks(mover: &'a M, copier: &'a Mutator) -> Self {
+        Self::new(mover, copier, mover.core().arena.flips().saturating_sub(1))
     }
 
     fn run(mut self, scan: impl FnOnce(RootMode, &mut dyn RootVisitor)) {
@@ -152,18 +160,38 @@ pub(super) unsafe fn retire_buffers(mutator: &Mutator) {
     }
 }
 
-/// Catches up with the flips, for a thread that is the caller or is stopped.
+/// Catches up with the flips, for a thread that is the caller or is stopped. [`repair_older_frames`] must follow.
 pub(super) unsafe fn repair_thread<M: Mover>(mover: &M, mutator: &Mutator) {
     let (core, repaired) = (mover.core(), mutator.word(REPAIRED_WORD) as u64);
     if repaired != core.arena.flips() {
         // SAFETY: the caller's promise.
         unsafe { retire_buffers(mutator) };
         if let Some(repairer) = Repairer::since(mover, mutator, repaired) {
-            repairer.run(|mode, visitor| core.delegate.scan_mutator(mutator, mode, visitor));
+            repairer.run(|mode, visitor| core.delegate.scan_newest_frames(mutator, mode, visitor));
         }
         mutator.set_word(REPAIRED_WORD, core.arena.flips() as usize);
     }
     mover.set_barriers(mutator);
+}
+
+/// Repairs the frames that the calling thread is about to return to.
+pub(super) fn repair_frames<M: Mover>(
+    mover: &M,
+    mutator: &Mutator,
+    scan: &mut dyn FnMut(&mut dyn RootVisitor),
+) {
+    Repairer::behind_watermarks(mover, mutator).run(|_, visitor| scan(visitor));
+}
+
+/// Repairs all that [`repair_thread`] has left behind watermarks. The threads may be running.
+pub(super) fn repair_older_frames<M: Mover>(mover: &M) {
+    let (copier, mut progress) = (Mutator::default(), Progress::More);
+    while progress == Progress::More {
+        Repairer::behind_watermarks(mover, &copier)
+            .run(|_, visitor| progress = mover.core().delegate.scan_older_frames(visitor, &mut { STRIDE }));
+    }
+    // SAFETY: the copier is this function's own.
+    unsafe { Lane::retire_copies(&copier) };
 }
 
 /// The code entry barrier. Returns whether all constants are alive.

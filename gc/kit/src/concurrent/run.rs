@@ -7,7 +7,7 @@ use molt_gc_api::{Mutator, Nanos};
 use parking_lot::MutexGuard;
 
 use super::director::Request;
-use super::repair::{repair_thread, retire_buffers};
+use super::repair::{repair_older_frames, repair_thread, retire_buffers};
 use super::{Core, Lane, Mover, Pressure};
 use crate::{Cycle, OpenPause};
 
@@ -155,10 +155,11 @@ impl<'a, M: Mover> Run<'a, M> {
         }
     }
 
-    /// Repairs the threads that have not done so themselves, and sets the barriers of all.
+    /// Repairs every frame that its thread has not repaired itself, and sets the barriers of all threads.
     pub fn repair_threads(&self) {
         // SAFETY: the thread is stopped.
         self.handshake(|mutator| unsafe { repair_thread(self.mover, mutator) });
+        repair_older_frames(self.mover);
     }
 
     /// How many workers the cycle may use now.
@@ -215,4 +216,5 @@ pub(super) fn make_walkable<M: Mover>(mover: &M) {
         repair_thread(mover, mutator);
         retire_buffers(mutator);
     });
+    repair_older_frames(mover);
 }

@@ -68,6 +68,26 @@ impl CompiledFrame {
         }
     }
 
+    /// As [`behind`](Self::behind), but past the stubs that lie between two compiled frames. The link may be zero.
+    #[inline]
+    pub(in crate::engine) unsafe fn waiting_at(link: usize, guarded_return: usize) -> Option<Self> {
+        // SAFETY: as for `behind`; the stub of a preserving call makes a link too.
+        unsafe {
+            let [fp, pc] = *(link as *const [usize; 2]).as_ref()?;
+            let pc = if pc == x64::return_barrier() { guarded_return } else { pc };
+            if x64::is_in_preserving_call(pc) {
+                Self::behind(fp)
+            } else {
+                cache::owner_of(pc).map(|_| Self { fp, pc })
+            }
+        }
+    }
+
+    /// Where the frame's own link is.
+    pub(in crate::engine) fn link(&self) -> usize {
+        self.fp
+    }
+
     #[inline]
     pub fn code<'a>(&self) -> &'a Code {
         // SAFETY: code is not freed while it has a frame.
@@ -113,17 +133,13 @@ impl CompiledFrame {
     }
 }
 
-/// The run of compiled frames that recorded `exit_fp`, newest first.
+/// Makes a link return to `address`, and gives the one that it had.
 ///
 /// # Safety
-/// Those frames must still be on their stack.
-pub unsafe fn frames_from(exit_fp: usize) -> impl Iterator<Item = CompiledFrame> {
-    // SAFETY: each frame pointer is the address of a link.
-    let older = |link: usize| unsafe {
-        let [fp, pc] = *(link as *const [usize; 2]);
-        CompiledFrame::behind(if x64::is_in_preserving_call(pc) { fp } else { link })
-    };
-    std::iter::successors(older(exit_fp), move |frame| older(frame.fp))
+/// The link must be on a stack that is the caller's or is stopped, and the code there must suit its frame.
+pub(in crate::engine) unsafe fn divert(link: usize, address: usize) -> usize {
+    // SAFETY: as the caller promises.
+    unsafe { (link as *mut usize).add(1).replace(address) }
 }
 
 /// Something that compiled code asks of the runtime. Its result is left in [`Thread::service_result`].
@@ -181,7 +197,7 @@ impl ServiceCall {
             if let Some(call) = frame.call().1.filter(|call| call.handler_offset != 0) {
                 let handler = frame.code().body().block.range().start + call.handler_offset as usize;
                 // SAFETY: the link's own frame has ended, so nothing else returns by it.
-                return unsafe { *(self.link as *mut usize).add(1) = handler };
+                return unsafe { _ = divert(self.link, handler) };
             }
             self.pop(frame);
         }

@@ -31,13 +31,15 @@ use crate::runtime::link::Assumption;
 use crate::thread::Thread;
 
 pub use cache::{Block, cache_usage};
-pub use frame::{Activation, CallSite, CompiledFrame, FrameTables, ServiceCall, ServiceFn, frames_from};
+pub(super) use frame::divert;
+pub use frame::{Activation, CallSite, CompiledFrame, FrameTables, ServiceCall, ServiceFn};
 pub(crate) use history::forward;
 pub use history::{Loss, compilations};
 pub(crate) use table::{CodeTable, outdate};
 pub use table::{
     add_compile_time, assumptions_broken, begin_cycle, capacity, compile_time, sweep, visit, visit_young,
 };
+pub(super) use x64::return_barrier;
 pub use x64::{
     CALLEE_SAVED, STANDARD_MODE, STATUS_FLAGS, c_call, enter, interface_dispatch, interpreter_entry,
     preserving_call, program_counter, service_veneer,

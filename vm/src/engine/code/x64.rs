@@ -11,7 +11,7 @@ use molt_gc_api::Header;
 
 use super::frame::serve;
 use super::{ServiceCall, ServiceFn, compilations};
-use crate::engine::interp;
+use crate::engine::{interp, watermark};
 use crate::heap::Obj;
 use crate::model::{CLASS_TABLE, Class, InterfaceTable, Method, MethodRef};
 use crate::runtime::{self, Result, Thrown, check_stack};
@@ -109,6 +109,27 @@ unsafe extern "C" fn call_interpreter(method: MethodRef, t: &mut Thread, link: *
 
 fn rethrow(t: &mut Thread, _: &mut ServiceCall) -> Result<u64> {
     Err(Thrown::already_pending(t))
+}
+
+/// The stub that a compiled frame returns to in place of its caller, while it guards a watermark. Unwinding stops there too.
+pub(in crate::engine) fn return_barrier() -> usize {
+    barrier_stub as *const () as usize
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn barrier_stub() {
+    fn pass(t: &mut Thread, _: &mut ServiceCall) -> Result<u64> {
+        watermark::lower(t);
+        Thrown::check(t).map(|()| 0)
+    }
+
+    static PASS: ServiceFn = pass;
+    // This makes a link where the frame's was, so that removing the guard fills in its return address.
+    naked_asm!(
+        "push rax; push rbp; mov rbp, rsp; push [rip + {pass}]; jmp {service}",
+        pass = sym PASS,
+        service = sym service_stub,
+    )
 }
 
 /// The stub that goes on to a method's successor.

@@ -5,7 +5,9 @@ use molt_gc_api::Object;
 use smallvec::SmallVec;
 
 use super::decode::{Variant, decode};
-use super::frame::{HEADER_SLOTS, has_room, push_frame, set_newest_frame, top_frame, with_entry_frame};
+use super::frame::{
+    HEADER_SLOTS, has_room, pop_frame, push_frame, set_newest_frame, top_frame, with_entry_frame,
+};
 use super::instr::{Decoded, Exact, Fused, exact, fused};
 use super::profile::bump;
 use super::run::run;
@@ -130,7 +132,7 @@ pub(super) unsafe fn finish_entry(t: &mut Thread, calls: u32) -> Result<Callee> 
             }
             top_frame(t).mark_replaced();
             let result = call_compiled(t, method, locals);
-            set_newest_frame(t, top_frame(t).caller);
+            pop_frame(t);
             return result.map(Callee::Returned);
         }
         if method.is_synchronized() {

@@ -8,7 +8,7 @@ use std::ptr;
 use molt_classfile::{Bci, Kind};
 
 use super::instr::{Decoded, Instr, Op, Position, decodings};
-use crate::engine::StackVisitor;
+use crate::engine::{StackVisitor, watermark};
 use crate::model::MethodRef;
 use crate::runtime::{Result, throw_stack_overflow};
 use crate::thread::Thread;
@@ -133,6 +133,23 @@ pub(crate) fn newest_frame(t: &Thread) -> *mut Frame {
 #[inline(always)]
 pub(super) fn set_newest_frame(t: &Thread, frame: *mut Frame) {
     t.frame.set(frame.cast());
+}
+
+/// Whether the newest frame guards older ones, so that the watermark must be lowered before it is left.
+#[inline(always)]
+pub(super) fn is_at_watermark(t: &Thread) -> bool {
+    newest_frame(t) as usize == t.watermark.guard.get()
+}
+
+/// # Safety
+/// The thread must have a frame.
+#[inline(always)]
+pub(super) unsafe fn pop_frame(t: &Thread) {
+    if is_at_watermark(t) {
+        watermark::lower(t);
+    }
+    // SAFETY: as the caller promises.
+    set_newest_frame(t, unsafe { top_frame(t) }.caller);
 }
 
 /// # Safety

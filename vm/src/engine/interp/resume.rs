@@ -57,6 +57,7 @@ impl Resumption<'_> {
         // SAFETY: as the caller promises.
         unsafe {
             let (locals, lock) = (top_frame(t).locals, Object::from_address(top_frame(t).extra));
+            // A watermark may stay: the outermost activation takes this frame's place.
             set_newest_frame(t, top_frame(t).caller);
             self.push(t, locals, lock)
         }

@@ -11,7 +11,7 @@ use molt_classfile::Kind;
 
 use self::cursor::Cursor;
 use super::call::{self, Callee};
-use super::frame::{has_room, push_frame, set_newest_frame, top_frame};
+use super::frame::{has_room, is_at_watermark, push_frame, set_newest_frame, top_frame};
 use super::instr::{Instr, Op, fused};
 use super::profile::bump;
 use super::{CALLS_PER_REPORT, ITERATIONS_PER_REPORT, quicken, slow, unwind};
@@ -446,9 +446,9 @@ fn invoke(t: &mut Thread, at: &mut Cursor, callee: MethodRef) -> Result<()> {
 fn leave_frame(t: &mut Thread, at: &mut Cursor, mut result: Option<u64>) -> Result<()> {
     // SAFETY: the cursor's frame is the newest, and its caller is a bytecode or an entry frame at a call.
     unsafe {
-        if top_frame(t).extra != 0 {
+        if top_frame(t).extra != 0 || is_at_watermark(t) {
             at.save(t);
-            let kept = slow::unlock_on_return(t, result.unwrap_or(0))?;
+            let kept = slow::prepare_to_return(t, result.unwrap_or(0))?;
             result = result.and(Some(kept));
         }
         set_newest_frame(t, top_frame(t).caller);

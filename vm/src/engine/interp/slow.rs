@@ -2,10 +2,10 @@
 
 use molt_gc_api::Object;
 
-use super::frame::top_frame;
+use super::frame::{is_at_watermark, top_frame};
 use super::instr::{Instr, SHUFFLES};
 use super::{ITERATIONS_PER_REPORT, Role};
-use crate::engine::{code, engines};
+use crate::engine::{code, engines, watermark};
 use crate::heap::{Local, Mirrored, Obj, field_bits, set_field_bits};
 use crate::model::{ClassRef, FieldRef, MethodRef, Unselectable};
 use crate::runtime::{Result, Throwable, Thrown, new_array, resolve, sync, throw, throw_null_pointer};
@@ -137,10 +137,17 @@ pub(super) unsafe fn unlock(t: &Thread) -> bool {
     locked.is_none_or(|object| sync::exit(t, object))
 }
 
+/// Releases the newest frame's monitor, and moves the watermark past it.
 #[inline(never)]
-pub(super) unsafe fn unlock_on_return(t: &mut Thread, value: u64) -> Result<u64> {
+pub(super) unsafe fn prepare_to_return(t: &mut Thread, value: u64) -> Result<u64> {
     // SAFETY: as the caller promises.
-    if unsafe { unlock(t) } { Ok(value) } else { Err(sync::throw_not_owner(t)) }
+    if !unsafe { unlock(t) } {
+        return Err(sync::throw_not_owner(t));
+    }
+    if is_at_watermark(t) {
+        watermark::lower(t);
+    }
+    Ok(value)
 }
 
 /// Runs a synchronized native method.

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use molt_classfile::{Bci, Handler};
 
-use super::frame::{set_newest_frame, top_frame};
+use super::frame::{pop_frame, top_frame};
 use super::{Role, slow};
 use crate::heap::Root;
 use crate::model::MethodRef;
@@ -45,7 +45,7 @@ pub(super) unsafe fn unwind(t: &mut Thread, mut thrown: Thrown) -> Result<()> {
                 t.pending.set(t, None);
                 thrown = sync::throw_not_owner(t);
             }
-            set_newest_frame(t, top_frame(t).caller);
+            pop_frame(t);
         }
     }
 }

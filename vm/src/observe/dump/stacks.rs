@@ -8,7 +8,7 @@ use molt_gc_api::Object;
 use super::classes::{id_of, object_in};
 use crate::continuation::{self, Parked};
 use crate::engine::code::{Code, CompiledFrame};
-use crate::engine::{PhysicalFrame, StackVisitor, walk_physical};
+use crate::engine::{PhysicalFrame, StackVisitor, physical_frames};
 use crate::model::ClassRef;
 use crate::runtime::{JavaFrame, vm};
 use crate::thread::Thread;
@@ -39,9 +39,9 @@ pub(super) fn describe() -> Vec<Stack> {
 fn add_context(stack: &mut Stack, context: &Thread) {
     // SAFETY: the context is stopped or parked.
     unsafe { context.visit_handles(&mut |slot| Gather(&mut stack.rest).slot(slot)) };
-    let _never_breaks = walk_physical(context, &mut |physical| {
+    for physical in physical_frames(context) {
         let (before, is_compiled) = (stack.frames.len(), matches!(physical, PhysicalFrame::Compiled(_)));
-        physical.each_activation(&mut |JavaFrame { method, bci }| {
+        let _never_breaks = physical.each_activation(&mut |JavaFrame { method, bci }| {
             let line = method.code().and_then(|code| code.line_at(bci.into()));
             stack.frames.push(Frame {
                 method: id_of(method),
@@ -51,12 +51,11 @@ fn add_context(stack: &mut Stack, context: &Thread) {
                 holds: Holdings::default(),
             });
             Continue(())
-        })?;
+        });
         let holdings = stack.frames[before..].last_mut().map_or(&mut stack.rest, |frame| &mut frame.holds);
         // SAFETY: as above.
         unsafe { physical.visit_roots(&mut Gather(holdings)) };
-        Continue(())
-    });
+    }
 }
 
 pub(super) fn constants_of(code: &Code) -> impl Iterator<Item = u64> {

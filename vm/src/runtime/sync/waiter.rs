@@ -8,6 +8,7 @@ use super::park::is_interrupted;
 use super::{Status, thread_with, virtual_thread};
 use crate::heap::{Local, current_thread, heap};
 use crate::model::Global;
+use crate::runtime::suspend;
 use crate::thread::{Signals, Thread, has_passed};
 
 /// Changed only with the monitor's part of the table locked.
@@ -68,7 +69,7 @@ impl Waiter {
                 }
                 Sleeper::Virtual(thread) => {
                     virtual_thread::announce_block(t, thread);
-                    t.suspend();
+                    suspend(t);
                 }
             }
         }
@@ -94,7 +95,7 @@ impl Waiter {
                 }
             }
             // The class library watches for the interrupt and the time.
-            Sleeper::Virtual(_) => t.suspend(),
+            Sleeper::Virtual(_) => suspend(t),
         }
     }
 
