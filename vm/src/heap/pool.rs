@@ -1,7 +1,7 @@
 //! The slots of references that outlive any one thread. They lie outside the heap, and the collector encodes them.
 
 use std::sync::atomic::Ordering::*;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize};
 
 use molt_gc_api::{Access, GlobalSlot, RootMode, RootVisitor};
 use parking_lot::Mutex;
@@ -13,8 +13,8 @@ use crate::thread::Thread;
 #[repr(C, align(2048))]
 pub struct Chunk {
     pub cells: [AtomicU64; Self::SLOTS],
-    /// False while every object here is tenured, so that young collections can pass the chunk by.
-    may_be_young: AtomicBool,
+    /// How many more young collections must find every object here tenured before they pass the chunk by.
+    visits_due: AtomicU8,
     /// Whether its pool's list of young chunks has it. The pool's lock guards this.
     is_listed: AtomicBool,
     pool: PoolName,
@@ -32,9 +32,9 @@ pub(crate) enum PoolName {
 pub(crate) fn slot_to_write(global: Global) -> GlobalSlot {
     // SAFETY: chunks are aligned to their size, and never freed.
     let chunk = unsafe { &*((global.address() & !(align_of::<Chunk>() - 1)) as *const Chunk) };
-    if !chunk.may_be_young.load(Relaxed) {
+    if chunk.visits_due.load(Relaxed) != Chunk::VISITS {
         let young = &mut *heap().globals.pool(chunk.pool).young.lock();
-        chunk.may_be_young.store(true, Relaxed);
+        chunk.visits_due.store(Chunk::VISITS, Relaxed);
         young.extend((!chunk.is_listed.swap(true, Relaxed)).then_some(chunk));
     }
     global.slot()
@@ -49,6 +49,8 @@ pub(super) fn store(t: &Thread, global: Global, value: Option<Obj<'_>>, access: 
 
 impl Chunk {
     pub const SLOTS: usize = 255;
+    /// A visit beside running threads can miss a write that is under way. The next collection's cannot.
+    const VISITS: u8 = 2;
 
     /// Runs a collector's `work` on the chunk, and returns its cost.
     pub fn process<V: RootVisitor + ?Sized>(
@@ -62,8 +64,10 @@ impl Chunk {
             let encoding = heap().encoding;
             // SAFETY: the cells are global slots.
             let mut objects = self.cells.iter().map(|cell| unsafe { GlobalSlot::new(cell).read(encoding) });
-            self.may_be_young
-                .store(objects.any(|object| !object.is_null() && !visitor.is_tenured(object)), Relaxed);
+            let due = self.visits_due.load(Relaxed);
+            let is_young = objects.any(|object| !object.is_null() && !visitor.is_tenured(object));
+            let next = if is_young { Self::VISITS } else { due.saturating_sub(1) };
+            let _written_meanwhile = self.visits_due.compare_exchange(due, next, Relaxed, Relaxed);
         }
         Self::SLOTS
     }
@@ -97,9 +101,9 @@ impl Pool {
         let mut state = self.state.lock();
         state.free.pop().unwrap_or_else(|| {
             let cells = [const { AtomicU64::new(0) }; Chunk::SLOTS];
-            let (may_be_young, is_listed) = Default::default();
+            let (visits_due, is_listed) = Default::default();
             let chunk: &'static _ =
-                Box::leak(Box::new(Chunk { cells, may_be_young, is_listed, pool: self.name }));
+                Box::leak(Box::new(Chunk { cells, visits_due, is_listed, pool: self.name }));
             state.chunks.push(chunk);
             self.directory[0].store(state.chunks.as_ptr() as usize, Relaxed);
             self.directory[1].store(state.chunks.len(), Relaxed);
@@ -135,7 +139,7 @@ impl Pool {
             return self.state.lock().chunks.clone();
         }
         let young = &mut *self.young.lock();
-        young.iter().for_each(|chunk| chunk.is_listed.store(chunk.may_be_young.load(Relaxed), Relaxed));
+        young.iter().for_each(|chunk| chunk.is_listed.store(chunk.visits_due.load(Relaxed) != 0, Relaxed));
         young.retain(|chunk| chunk.is_listed.load(Relaxed));
         young.clone()
     }
