@@ -64,7 +64,20 @@ pub(crate) trait Observer: Send + Sync {
 #[derive(Default)]
 pub(crate) struct Findings {
     pub references: ReferenceCounts,
-    pub unloading: UnloadingCounts,
+    pub unloading: Option<UnloadingCounts>,
+}
+
+impl Findings {
+    /// A cycle may have several traces, of which one is not young.
+    pub fn add(&mut self, later: Self) {
+        let (sum, more) = (&mut self.references, later.references);
+        sum.soft_cleared += more.soft_cleared;
+        sum.weak_cleared += more.weak_cleared;
+        sum.phantom_cleared += more.phantom_cleared;
+        sum.finalizers_queued += more.finalizers_queued;
+        sum.soft_age_ms = more.soft_age_ms;
+        self.unloading = later.unloading.or(self.unloading.take());
+    }
 }
 
 pub(crate) struct VmDelegate {

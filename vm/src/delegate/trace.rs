@@ -47,7 +47,8 @@ impl OpenTrace {
     }
 
     pub fn close(self, observer: &dyn Observer) {
-        let findings = Findings { references: self.references.close(), unloading: self.unloading.close() };
+        let unloading = Some(self.unloading.close()).filter(|_| self.spec.mode != RootMode::Young);
+        let findings = Findings { references: self.references.close(), unloading };
         observer.record(self.spec.cycle, findings);
     }
 }

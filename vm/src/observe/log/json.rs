@@ -66,7 +66,7 @@ impl JsonLog {
     }
 
     pub fn record(&mut self, cycle: u64, findings: Findings) {
-        self.cycles.entry(cycle).and_modify(|cycle| cycle.findings = findings);
+        self.cycles.entry(cycle).and_modify(|cycle| cycle.findings.add(findings));
     }
 
     pub fn class_unloaded(&mut self, cycle: u64, class: &Class) -> io::Result<()> {
@@ -130,7 +130,7 @@ impl JsonLog {
             "spaces_before": cycle.before, "spaces_after": spaces.iter().map(space).collect::<Vec<_>>(),
             "free_bytes": heap.committed.saturating_sub(heap.used),
             "phases": cycle.phases, "counters": cycle.counters,
-            "references": cycle.findings.references, "unloading": cycle.findings.unloading,
+            "references": cycle.findings.references, "unloading": cycle.findings.unloading.unwrap_or_default(),
             "classes": classes(), "collector_cpu_ns": vm().threads.cpu.of_collector(),
         }))?;
         self.flush()
