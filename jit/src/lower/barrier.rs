@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{self, AtomicRmwOp, InstBuilder, types};
+use cranelift_codegen::ir::{self, AtomicRmwOp, InstBuilder, InstructionData, Opcode, types};
 use molt_gc_api::fast_path::{AtomicOp, BinaryOp, Condition, Op, Order, Program, Register, Width};
 use molt_vm::Thread;
 use smallvec::SmallVec;
@@ -123,6 +123,20 @@ impl Lowering<'_> {
         ends
     }
 
+    /// Takes a constant out of an address, so that the sum is computed only where the slow path needs it.
+    fn displaced(&self, address: ir::Value) -> (ir::Value, i32) {
+        let dfg = &self.cursor.func.dfg;
+        let definition = |value| dfg.value_def(value).inst().map(|inst| dfg.insts[inst]);
+        if let Some(InstructionData::Binary { opcode: Opcode::Iadd, args: [base, addend] }) =
+            definition(address)
+            && let Some(InstructionData::UnaryImm { opcode: Opcode::Iconst, imm }) = definition(addend)
+            && let Ok(offset) = imm.bits().try_into()
+        {
+            return (base, offset);
+        }
+        (address, 0)
+    }
+
     /// Emits an instruction that falls through to the next.
     fn step(
         &mut self,
@@ -137,12 +151,12 @@ impl Lowering<'_> {
                 return Some(self.read(WORD, thread, thread_word(word)));
             }
             Op::Load { width, address, .. } => {
-                let ins = self.cursor.ins();
+                let ((base, offset), ins) = (self.displaced(get(address)), self.cursor.ins());
                 return Some(match width {
-                    Width::U8 => ins.uload8(WORD, TRUSTED, get(address), 0),
-                    Width::U16 => ins.uload16(WORD, TRUSTED, get(address), 0),
-                    Width::U32 => ins.uload32(TRUSTED, get(address), 0),
-                    Width::U64 => ins.load(WORD, TRUSTED, get(address), 0),
+                    Width::U8 => ins.uload8(WORD, TRUSTED, base, offset),
+                    Width::U16 => ins.uload16(WORD, TRUSTED, base, offset),
+                    Width::U32 => ins.uload32(TRUSTED, base, offset),
+                    Width::U64 => ins.load(WORD, TRUSTED, base, offset),
                 });
             }
             // Cranelift neither reuses a load nor moves an access across a sequence point. The machine orders
@@ -182,7 +196,8 @@ impl Lowering<'_> {
                 return Some(match op {
                     BinaryOp::Add => ins.iadd(x, y),
                     BinaryOp::Subtract => ins.isub(x, y),
-                    BinaryOp::And => ins.band(x, y),
+                    // The machine can take the second operand from memory, if nothing has been loaded since.
+                    BinaryOp::And => ins.band(x.min(y), x.max(y)),
                     BinaryOp::Or => ins.bor(x, y),
                     BinaryOp::Xor => ins.bxor(x, y),
                     BinaryOp::ShiftLeft => ins.ishl(x, y),
