@@ -17,7 +17,7 @@ use crate::support::{JDK, Result, built, run, trials, virtual_machine};
 const FLAGS: &str = "-Xmx48m --add-exports=java.base/jdk.internal.vm=ALL-UNNAMED";
 const MARKERS: u64 = 1234;
 /// For each concurrent collector, flags that dump it in the middle of a cycle.
-const MID_CYCLE: [(&str, &[&str]); 7] = [
+const MID_CYCLE: [(&str, &[&str]); 8] = [
     ("g1", &["--dump-on=at:Remark", "--gc-opt=explicit-concurrent=true"]),
     ("lxr", &["--dump-on=at:Weak References"]),
     ("lxr", &["--dump-on=at:Concurrent Sweep"]),
@@ -25,6 +25,7 @@ const MID_CYCLE: [(&str, &[&str]); 7] = [
     ("shenandoah", &["--dump-on=at:roots moved"]),
     ("z", &["--dump-on=at:roots moved"]),
     ("z", &["--dump-on=at:roots marked"]),
+    ("z", &["--dump-on=at:young roots moved"]),
 ];
 
 pub fn all(collectors: &[String]) -> Vec<Trial> {

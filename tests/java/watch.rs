@@ -134,8 +134,11 @@ fn names_are_hotspots_only_on_request() -> Result {
         assert_eq!(names(&format!("--hotspot-names {flag}"))?, hotspot(&format!("{flag} Names"))?);
     }
     assert_eq!(names("--gc g1")?, "[Eden, Humongous, Old, Survivor]\n[g1]\n[g1]\n");
-    let beans = "[ZGC Major Cycles, ZGC Major Pauses]\n";
-    assert_eq!(names("--hotspot-names --gc z")?, format!("[ZGC Old Generation]\n{beans}{beans}"));
+    let beans = "[ZGC Minor Cycles, ZGC Minor Pauses, ZGC Major Cycles, ZGC Major Pauses]\n";
+    assert_eq!(
+        names("--hotspot-names --gc z")?,
+        format!("[ZGC Young Generation, ZGC Old Generation]\n{beans}{beans}")
+    );
     assert_eq!(names("--hotspot-names --gc metronome")?, "[Heap]\n[metronome]\n[metronome]\n");
     let folder = tempfile::tempdir()?;
     let java = support::virtual_machine(&crate::home::made_in(folder.path())?.join("bin/java"));

@@ -38,7 +38,10 @@ impl Encoding {
     pub const WIDE: Self = Self { slot_shift: 3, address_shift: 0, colour_bits: 0 };
 
     pub(crate) const fn is_valid(self) -> bool {
-        matches!((self.slot_shift, self.address_shift, self.colour_bits), (2, 0 | 3, 0) | (3, 0 | 3, 0..=16))
+        matches!(
+            (self.slot_shift, self.address_shift, self.colour_bits),
+            (2, 0, 0) | (2, 3, 0..=8) | (3, 0 | 3, 0..=16)
+        )
     }
 
     /// The size of a heap slot: 4 or 8.

@@ -66,6 +66,11 @@ impl<'a> Cycle<'a> {
         Self { collector, delegate, id, cause, depth: Cell::new(0), is_paused: Cell::new(false) }
     }
 
+    /// Begins another cycle of the same collector.
+    pub(crate) fn begin_another(&self, (id, name, cause): (u64, &str, Cause)) -> Self {
+        Self::begin(self.collector, self.delegate, (id, name, cause))
+    }
+
     /// Ends a cycle from [`begin`](Self::begin).
     pub fn end(self) {
         self.delegate.report(&Event::CycleEnd { cycle: self.id, spaces: List::new(&self.spaces()) });

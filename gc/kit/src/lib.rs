@@ -83,6 +83,6 @@ pub use snapshot::Snapshot;
 pub use space::{Space, copy_object, fill};
 pub use tenurer::{Supply, Tenurer, Uncopied};
 pub use tenuring::{AgeTable, MAX_AGE, age, older, tenuring_threshold};
-pub use thread_log::ThreadLog;
+pub use thread_log::{PairLog, ThreadLog};
 pub use tracing::{Drain, RootWalks};
 pub use worker_log::{PhaseTimes, WorkerLog};

@@ -81,6 +81,12 @@ pub trait Marks {
         false
     }
 
+    /// Whether references are offered for discovery. If not, they keep their referents alive.
+    #[inline(always)]
+    fn discovers(&self) -> bool {
+        true
+    }
+
     /// Hears the highest address that some scanned slots of `holder` refer to: `usize::MAX` for a
     /// referent or a stack.
     #[inline(always)]
@@ -342,7 +348,7 @@ impl<'a, M: Marks> Marker<'a, M> {
             };
             let referent = self.marks.read(object, slot);
             if self.fate(referent) == Fate::Dead
-                && !delegate.discover(trace, self.queue.number() as u32, object)
+                && !(self.marks.discovers() && delegate.discover(trace, self.queue.number() as u32, object))
             {
                 self.reach(referent);
             }

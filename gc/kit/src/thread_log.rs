@@ -7,8 +7,10 @@ use molt_gc_api::fast_path::{BinaryOp, Builder, Label, Op, Register, Width};
 use parking_lot::Mutex;
 
 const BUFFER_BYTES: usize = 4096;
+/// Where the first entry is. Pairs of entries fill the rest exactly.
+const FIRST: usize = 16;
 
-/// Aligned to its size and filled from its second entry, so that one word is enough: a cursor whose
+/// Aligned to its size and not filled from its start, so that one word is enough: a cursor whose
 /// low bits are zero belongs to a full buffer, or to a thread that has none yet.
 #[repr(align(4096))]
 struct Buffer(#[expect(dead_code, reason = "reached through the cursor")] [usize; BUFFER_BYTES / 8]);
@@ -18,10 +20,15 @@ struct Buffer(#[expect(dead_code, reason = "reached through the cursor")] [usize
 pub(crate) struct Cursor(pub u8);
 
 impl Cursor {
-    pub fn emit_push(self, code: &mut Builder, entry: impl FnOnce(&mut Builder) -> Register) -> Label {
+    /// Gives the cursor, and branches if the buffer is full.
+    fn emit_test(self, code: &mut Builder) -> (Register, Label) {
         let cursor = code.word(self.0);
         let offset = code.binary_constant(BinaryOp::And, cursor, BUFFER_BYTES as u64 - 1);
-        let full = code.if_zero(offset);
+        (cursor, code.if_zero(offset))
+    }
+
+    pub fn emit_push(self, code: &mut Builder, entry: impl FnOnce(&mut Builder) -> Register) -> Label {
+        let (cursor, full) = self.emit_test(code);
         let entry = entry(code);
         code.store(Width::U64, cursor, entry);
         let next = code.binary_constant(BinaryOp::Add, cursor, 8);
@@ -46,7 +53,7 @@ impl Cursor {
     /// Empties the buffer. The entries last until the next push.
     pub unsafe fn drain<'a>(self, mutator: &Mutator) -> &'a [usize] {
         let Some(buffer) = self.buffer(mutator) else { return &[] };
-        let first = buffer as usize + 8;
+        let first = buffer as usize + FIRST;
         let count = (mutator.word(self.0) - first) / 8;
         mutator.set_word(self.0, first);
         // SAFETY: the entries below the cursor have been written.
@@ -57,7 +64,7 @@ impl Cursor {
     #[cold]
     pub unsafe fn make_room<'a>(self, mutator: &Mutator) -> &'a [usize] {
         if self.buffer(mutator).is_none() {
-            mutator.set_word(self.0, Box::into_raw(Box::new(Buffer([0; _]))) as usize + 8);
+            mutator.set_word(self.0, Box::into_raw(Box::new(Buffer([0; _]))) as usize + FIRST);
         }
         // SAFETY: the type's contract.
         unsafe { self.drain(mutator) }
@@ -143,5 +150,49 @@ impl ThreadLog {
             self.published.fetch_add(batch.len(), Relaxed);
             self.batches.lock().push(batch);
         }
+    }
+}
+
+/// Pairs of words that a fast path puts aside, for their own thread to deal with many at a time.
+///
+/// # Safety of the `unsafe` methods
+/// As for [`ThreadLog`].
+#[derive(Clone, Copy, Debug)]
+pub struct PairLog(Cursor);
+
+#[expect(clippy::missing_safety_doc, reason = "one contract, stated on the type, covers them all")]
+impl PairLog {
+    /// A log that uses this thread word.
+    pub const fn new(word: u8) -> Self {
+        Self(Cursor(word))
+    }
+
+    /// Appends a pair in a fast path. If there is no room it does nothing, and branches to the label.
+    pub fn emit_push(self, code: &mut Builder, [first, second]: [Register; 2]) -> Label {
+        let (cursor, full) = self.0.emit_test(code);
+        code.store(Width::U64, cursor, first);
+        let place = code.binary_constant(BinaryOp::Add, cursor, 8);
+        code.store(Width::U64, place, second);
+        let next = code.binary_constant(BinaryOp::Add, cursor, 16);
+        code.emit(Op::WriteWord { word: self.0.0, value: next });
+        full
+    }
+
+    /// Whether the next push would find no room.
+    #[inline]
+    pub fn is_full(self, mutator: &Mutator) -> bool {
+        self.0.is_full(mutator)
+    }
+
+    /// Shows `visit` the thread's pairs, and makes room for more.
+    pub unsafe fn drain(self, mutator: &Mutator, visit: impl FnOnce(&[[usize; 2]])) {
+        // SAFETY: the type's contract.
+        visit(unsafe { self.0.make_room(mutator) }.as_chunks().0);
+    }
+
+    /// Frees the drained buffer of a thread that is leaving.
+    pub unsafe fn detach(self, mutator: &Mutator) {
+        // SAFETY: the type's contract.
+        unsafe { self.0.free(mutator) }
     }
 }

@@ -1,8 +1,8 @@
 //! The options that Shenandoah declares.
 
 use molt_gc_api::OptionKind::{Flag, Integer};
-use molt_gc_kit::HeapLimits;
 use molt_gc_kit::concurrent::Settings;
+use molt_gc_kit::{HeapLimits, OverheadLimit};
 
 molt_gc_kit::options! {
     /// a region may be evacuated if more of it is garbage, in percent
@@ -19,5 +19,6 @@ molt_gc_kit::options! {
     UNCOMMIT_DELAY = "uncommit-delay": Integer(1, 1 << 40), "300000", "-XX:ShenandoahUncommitDelay";
     /// run cycles back to back and evacuate every regular region, to test barriers
     AGGRESSIVE = "aggressive": Flag, "false";
-    and Settings::WORKERS, HeapLimits::SOFT_MAX, HeapLimits::PRE_TOUCH
+    and Settings::WORKERS, HeapLimits::SOFT_MAX, HeapLimits::PRE_TOUCH,
+        OverheadLimit::ENABLED, OverheadLimit::TIME, OverheadLimit::FREE
 }

@@ -106,3 +106,24 @@ fn idle_regions_go_back_to_the_system() {
         assert!(naps.any(|()| vm.collector().usage().committed == 2 * MB));
     }
 }
+
+#[test]
+fn a_slow_leak_fails_at_the_overhead_limit_and_the_thread_recovers() {
+    let leaked = |is_limited| {
+        let options = [("overhead-limit", is_limited), ("time-limit", "0"), ("free-limit", "40")];
+        let vm = start(4 * MB, &options);
+        let thread = vm.attach(0);
+        assert!(thread.allocate(0, Class::References, 4096));
+        let leaks = |&index: &u32| {
+            let fits = (0..30).all(|_| thread.allocate(1, Class::Bytes, 1000));
+            thread.set_element(0, index, 1);
+            fits
+        };
+        let count = (0..4096).take_while(leaks).count();
+        thread.clear(0);
+        assert!(thread.allocate(0, Class::Bytes, 2 * MB as u32));
+        count
+    };
+    let counts = ["true", "false"].map(leaked);
+    assert!((2000..3000).contains(&counts[0]) && counts[1] > 3500, "{counts:?}");
+}

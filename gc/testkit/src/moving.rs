@@ -66,8 +66,11 @@ pub fn race_to_copy(setup: &Setup<'_>, breakpoint: &str) -> Vec<CycleRecord> {
 /// A thread expects an object's new address in slots that hold its old one, by each route that a VM has.
 pub fn exchange_stale_slots(setup: &Setup<'_>, breakpoint: &str) -> Vec<CycleRecord> {
     stage(setup, |thread| {
-        fill_array(thread, 3);
+        fill_array(thread, 4);
+        // A collector may heal the array as it copies it, if the object has moved first.
+        thread.clear(OBJECT);
         thread.run_to(breakpoint);
+        thread.get_element(OBJECT, ARRAY, 3);
         assert!((0..3).all(|index| is_stale(thread, index, OBJECT)), "the slots are not stale");
         (0..3).for_each(|index| thread.exchange_element(ARRAY, index, OBJECT, ARRAY));
         thread.finish_cycles();

@@ -1,47 +1,64 @@
-//! Z's side of the contract: its barriers, and the order of a cycle.
+//! Z's side of the contract.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use molt_gc_api::fast_path::{Guard, LoadShape, Shapes, StoreShape};
+use molt_gc_api::fast_path::Program;
 use molt_gc_api::{
     Allocation, BeanName, BeanRole, ClassTable, Collector, ConfigError, Delegate, Encoding, FastPaths,
     HeapConfig, HeapDescription, HeapSlot, HotSpotNames, Kind, List, Move, Moves, Mutator, Object, Options,
     PoolName, PoolRole,
 };
+use molt_gc_kit::HeapLimits;
 use molt_gc_kit::concurrent::{
-    Arena, Concurrent, Core, FIRST_FREE_WORD, Healer, Lane, Mover, Repairs, Run, Settings,
+    Arena, Concurrent, Core, Flush, Generational, Healer, Lane, Mover, Repairs, Run, Scope, Settings,
 };
-use molt_gc_kit::{HeapLimits, buffer};
 use parking_lot::Mutex;
 
-use crate::colour::{ENCODING, Palette, SharedPalette};
-use crate::forwarding::Forwarding;
-use crate::options::{AGGRESSIVE, FRAGMENTATION_LIMIT, SPIKE_TOLERANCE, UNCOMMIT_DELAY};
-use crate::page::{Granule, GranuleRecord, Lanes, granule_size};
-use crate::relocation::side;
+use crate::ageing::{Ageing, OLD};
+use crate::barrier::Remapper;
+use crate::colour::{NARROW, NARROW_REACH, SharedPalette, WIDE, YOUNG};
+use crate::forwarding::{Forwarding, Lag};
+use crate::options::{
+    AGGRESSIVE, FRAGMENTATION_LIMIT, GENERATIONAL, SPIKE_TOLERANCE, TENURING_THRESHOLD, UNCOMMIT_DELAY,
+};
+use crate::page::{Granule, GranuleRecord, Lanes, Page, granule_size};
+use crate::remembered::Remembered;
 
-/// The thread word with the colour that stores write.
-const COLOUR: u8 = FIRST_FREE_WORD;
-/// The thread words with the colours that send each sort of access to the collector.
-const LOAD_MASK: u8 = COLOUR + 1;
-const WEAK_LOAD_MASK: u8 = COLOUR + 2;
-const STORE_MASK: u8 = COLOUR + 3;
-const EXCHANGE_MASK: u8 = COLOUR + 4;
-
-/// How many times more addresses the heap has than it may use.
+/// How many times more addresses the heap has than it may use, if its slots can reach that many.
 const ADDRESS_SLACK: usize = 4;
+/// The addresses that a heap with narrow slots can have, and the largest heap that they leave enough slack for.
+const NARROW_SPAN: usize = NARROW_REACH - (260 << 20);
+const LARGEST_NARROW_HEAP: usize = 3 << 29;
 /// Pages are freed as relocation goes, so it needs only a few to start with.
 const RESERVE_GRANULES: usize = 4;
 
+const GENERATIONAL_NAMES: HotSpotNames = HotSpotNames::new(
+    &[
+        PoolName::new("Young", "ZGC Young Generation", PoolRole::Eden),
+        PoolName::new("Old", "ZGC Old Generation", PoolRole::Old),
+    ],
+    &[
+        BeanName::new("Minor", "ZGC Minor Cycles", BeanRole::ConcurrentCycles),
+        BeanName::new("Minor", "ZGC Minor Pauses", BeanRole::ConcurrentPauses),
+        BeanName::new("Major", "ZGC Major Cycles", BeanRole::ConcurrentCycles),
+        BeanName::new("Major", "ZGC Major Pauses", BeanRole::ConcurrentPauses),
+    ],
+);
+
 pub struct Z {
     pub core: Core<GranuleRecord>,
+    pub encoding: Encoding,
+    pub palette: SharedPalette,
     pub lanes: Lanes,
-    palette: SharedPalette,
-    /// The owners of the tables that granules point to, by side.
+    pub remembered: Remembered,
+    pub ageing: Mutex<Ageing>,
+    /// The owners of the tables that granules point to, for each [`Lag`].
     pub tables: [Mutex<Vec<Arc<Forwarding>>>; 2],
+    /// Whether the latest relocation set has old pages.
+    pub moves_old: AtomicBool,
+    pub is_relocating: AtomicBool,
     pub fragmentation_limit: usize,
-    pub compacted_in_place: AtomicU64,
 }
 
 pub fn create(
@@ -51,55 +68,58 @@ pub fn create(
     delegate: Arc<dyn Delegate>,
 ) -> Result<Box<dyn Collector>, ConfigError> {
     let limits = HeapLimits::new(config)?;
-    let granule = granule_size(limits.max);
-    let arena = Arena::new(limits, granule, ADDRESS_SLACK * limits.max, RESERVE_GRANULES * granule, true)?;
+    let (granule, wants_wide) =
+        (granule_size(limits.max), config.wide_slots || limits.max > LARGEST_NARROW_HEAP);
+    let span = (ADDRESS_SLACK * limits.max).min(if wants_wide { usize::MAX } else { NARROW_SPAN });
+    let arena = Arena::new(limits, granule, span, RESERVE_GRANULES * granule, wants_wide)?;
     let settings = Settings {
         workers: options.get(&Settings::WORKERS) as usize,
         spike_tolerance: options.get(&SPIKE_TOLERANCE) as f64,
         uncommit_delay: 1000 * options.get(&UNCOMMIT_DELAY),
         is_continuous: options.get(&AGGRESSIVE) != 0,
     };
+    let (heap, shift) = (arena.regions.heap(), arena.regions.shift());
+    let core = Core::new(arena, (config, limits), settings, classes, delegate).heeding(limits, options);
     Ok(Concurrent::boxed(Z {
-        core: Core::new(arena, (config, limits), settings, classes, delegate).heeding(limits, options),
-        lanes: Lanes::default(),
+        core: if options.get(&GENERATIONAL) != 0 { core.with_generations() } else { core },
+        encoding: if heap.end <= NARROW_REACH { NARROW } else { WIDE },
         palette: SharedPalette::new(),
+        lanes: Lanes::default(),
+        remembered: Remembered::new(&heap, shift)?,
+        ageing: Ageing::new(options.get(&TENURING_THRESHOLD) as u8).into(),
         tables: Default::default(),
+        moves_old: false.into(),
+        is_relocating: false.into(),
         fragmentation_limit: options.get(&FRAGMENTATION_LIMIT) as usize,
-        compacted_in_place: 0.into(),
     }))
 }
 
-/// The marker's barrier, which finishes the last relocation by remapping what no thread has loaded.
-#[derive(Clone, Copy)]
-struct Remapper<'a> {
-    z: &'a Z,
-    palette: Palette,
-    /// The colours that are stale or expiring.
-    suspect: u64,
-    side: usize,
+impl Z {
+    fn collect(&self, run: &Run<'_, Self>, healer: impl Healer) {
+        if self.core.has_generations() {
+            return run.collect_generations(healer);
+        }
+        self.retire_old_lanes();
+        run.mark(("Mark Start", "Mark End"), || healer);
+        self.relocate(run, Scope::Whole);
+    }
 }
 
-impl Healer for Remapper<'_> {
-    #[inline(always)]
-    fn encoding(self) -> Encoding {
-        ENCODING
+impl Generational for Z {
+    fn scan_remembered(&self, run: &Run<'_, Self>, reach: &(dyn Fn(&[Object]) + Sync)) {
+        self.scan_slots(run, reach);
     }
 
-    #[inline(always)]
-    unsafe fn resolve(self, bits: u64, _: Encoding) -> (Object, u64) {
-        let object = ENCODING.decode(bits);
-        if object.is_null() || bits & self.suspect == 0 {
-            return (object, bits);
-        }
-        // SAFETY: a stale slot of a live object was live when the last relocation began.
-        match unsafe { self.z.table_of(object, self.side) } {
-            Some(table) => {
-                let current = table.entry(object).get().expect("relocation ends before marking begins");
-                (current, self.palette.healed(current))
-            }
-            None if bits & self.palette.expiring() != 0 => (object, self.palette.healed(object)),
-            None => (object, bits),
-        }
+    fn heal_remembered_stacks(&self, copier: &Mutator) {
+        self.heal_stacks(copier);
+    }
+
+    fn reclaim(&self, run: &Run<'_, Self>, scope: Scope) {
+        self.relocate(run, scope);
+    }
+
+    fn retire_old_lanes(&self) {
+        self.lanes.retire(OLD..OLD + 1);
     }
 }
 
@@ -116,6 +136,10 @@ impl Mover for Z {
     );
     const DEGENERATES: bool = false;
 
+    fn hotspot_names(&self) -> HotSpotNames {
+        if self.core.has_generations() { GENERATIONAL_NAMES } else { Self::HOTSPOT_NAMES }
+    }
+
     #[inline(always)]
     fn core(&self) -> &Core<GranuleRecord> {
         &self.core
@@ -123,37 +147,24 @@ impl Mover for Z {
 
     #[inline(always)]
     fn encoding(&self) -> Encoding {
-        ENCODING
+        self.encoding
     }
 
     fn fast_paths(&self) -> FastPaths {
-        let shapes = Shapes {
-            allocate: buffer::SHAPE,
-            load: LoadShape::Guarded(Guard::Mask(LOAD_MASK)),
-            load_weak: LoadShape::Guarded(Guard::Mask(WEAK_LOAD_MASK)),
-            store: StoreShape::Coloured(Guard::Mask(STORE_MASK), COLOUR),
-            compare_exchange: StoreShape::Coloured(Guard::Mask(EXCHANGE_MASK), COLOUR),
-        };
-        FastPaths::from_shapes(shapes, ENCODING)
+        self.programs()
+    }
+
+    fn initialising_path(&self) -> Option<Program> {
+        Some(self.initialising_program())
     }
 
     fn set_barriers(&self, mutator: &Mutator) {
-        let (palette, liveness) = (self.palette.get(), &self.core.liveness);
-        let stores = if liveness.is_marking() { palette.unrecorded() } else { 0 };
-        let weak_loads = if liveness.guards_referents() { u64::MAX } else { palette.stale() };
-        let words = [
-            (COLOUR, palette.current()),
-            (LOAD_MASK, palette.stale()),
-            (WEAK_LOAD_MASK, weak_loads),
-            (STORE_MASK, stores),
-            (EXCHANGE_MASK, palette.stale() | stores),
-        ];
-        words.into_iter().for_each(|(word, value)| mutator.set_word(word, value as usize));
+        self.set_words(mutator);
     }
 
-    fn flipped(&self, flips: u64) {
-        [&self.lanes.new, &self.lanes.survivors, &self.lanes.medium].into_iter().for_each(Lane::retire);
-        self.palette.set(Palette::at(flips, !self.tables[side(flips)].lock().is_empty()));
+    fn flipped(&self, _flips: u64) {
+        self.lanes.retire(0..OLD);
+        self.palette.set(self.palette.get().flipped(self.moves_old.load(Relaxed)));
     }
 
     fn try_allocate(&self, mutator: &Mutator, request: Allocation) -> Option<Object> {
@@ -161,65 +172,70 @@ impl Mover for Z {
     }
 
     fn run_cycle(&self, run: &Run<'_, Self>) {
-        let (cycle, flips) = (&run.cycle, || self.core.arena.flips());
-        run.mark(("Mark Start", "Mark End"), || {
-            let palette = self.palette.get();
-            Remapper { z: self, palette, suspect: palette.stale() | palette.expiring(), side: side(flips()) }
-        });
-        cycle.phase("Select Relocation Set", || self.select(run));
-        run.breakpoint("set selected");
-        run.pause("Relocate Start", || run.begin_moving());
-        run.breakpoint("moving started");
-        cycle.phase("Relocate Roots", || run.move_roots());
-        run.breakpoint("roots moved");
-        cycle.phase("Relocate", || {
-            self.install(1 - side(flips()), Vec::new());
-            // SAFETY: roots have been moved, and each table goes to one worker.
-            run.for_each("Relocate", &self.current_tables(), |copier, table| unsafe {
-                self.relocate_page(copier, table)
-            });
-        });
-        cycle.count("pages_compacted_in_place", self.compacted_in_place.swap(0, Relaxed));
-        run.breakpoint("objects moved");
+        match self.encoding.is_narrow() {
+            true => self.collect(run, Remapper::<true>(self)),
+            false => self.collect(run, Remapper::<false>(self)),
+        }
     }
 
     #[inline(always)]
     unsafe fn forward(&self, copier: &Mutator, object: Object) -> Object {
         // SAFETY: the trait's contract.
-        unsafe {
-            let Some(table) = self.table_of(object, side(self.core.arena.flips())) else { return object };
-            table.entry(object).get().unwrap_or_else(|| self.relocate_for_thread(copier, table, object))
-        }
+        unsafe { self.follow(copier, object, Lag::Last) }
     }
 
-    #[inline(always)]
-    unsafe fn resolve(&self, copier: &Mutator, bits: u64, _: Encoding) -> Object {
-        let object = ENCODING.decode(bits);
-        if object.is_null() || bits & self.palette.get().stale() == 0 {
-            return object;
-        }
+    unsafe fn forward_old(&self, copier: &Mutator, object: Object) -> Object {
         // SAFETY: the trait's contract.
-        unsafe { self.forward(copier, object) }
+        unsafe { self.follow(copier, object, Lag::LastOld) }
     }
 
     #[inline(always)]
-    unsafe fn heal(&self, slot: HeapSlot, _: Encoding, bits: u64, object: Object) {
-        if bits & self.palette.get().stale() != 0 {
+    unsafe fn resolve(&self, copier: &Mutator, bits: u64, encoding: Encoding) -> Object {
+        let object = encoding.decode(bits);
+        match self.lag_of(bits) {
             // SAFETY: the trait's contract.
-            unsafe { slot.exchange_bits(ENCODING, bits, self.palette.get().healed(object)) };
+            Some(lag) if !object.is_null() => unsafe { self.follow(copier, object, lag) },
+            _ => object,
         }
     }
 
     #[inline(always)]
-    fn bits_of(&self, object: Object, _: Encoding) -> u64 {
-        self.palette.get().stored(object)
+    unsafe fn heal(&self, slot: HeapSlot, encoding: Encoding, bits: u64, object: Object) {
+        if self.lag_of(bits).is_some() {
+            // SAFETY: the trait's contract.
+            unsafe { slot.exchange_bits(encoding, bits, self.healed(object, encoding)) };
+        }
     }
 
-    unsafe fn copy_plainly(&self, from: HeapSlot, to: HeapSlot, count: usize) -> bool {
-        // A stale slot may be copied with its colour, unless a marking has healed some and not yet others.
-        let is_plain = !self.core.liveness.guards_referents();
+    #[inline(always)]
+    fn bits_of(&self, object: Object, encoding: Encoding) -> u64 {
+        if object.is_null() { 0 } else { encoding.encode(object) | self.palette.get().stored() }
+    }
+
+    unsafe fn copy_plainly(&self, _: HeapSlot, _: HeapSlot, _: usize) -> bool {
+        false
+    }
+
+    unsafe fn copy_in_bulk(&self, mutator: &Mutator, from: HeapSlot, to: HeapSlot, count: usize) -> bool {
         // SAFETY: the trait's contract.
-        is_plain.then(|| unsafe { from.copy_to(to, count, ENCODING) }).is_some()
+        unsafe { self.copy_coloured(mutator, from, to, count) }
+    }
+
+    #[inline(always)]
+    unsafe fn remember(&self, slot: HeapSlot) {
+        // SAFETY: the trait's contract.
+        unsafe { self.remember_slot(slot) }
+    }
+
+    #[inline(always)]
+    unsafe fn flush(&self, mutator: &Mutator, occasion: Flush) {
+        // SAFETY: the trait's contract.
+        unsafe { self.flush_stores(mutator, occasion) }
+    }
+
+    unsafe fn remember_stack(&self, owner: Object) {
+        // SAFETY: the trait's contract.
+        unsafe { self.remember_owner(owner) }
     }
 
     unsafe fn pin(&self, object: Object) {
@@ -234,37 +250,50 @@ impl Mover for Z {
 
     fn describe(&self, visit: &mut dyn FnMut(&HeapDescription<'_>)) {
         let arena = &self.core.arena;
-        let pages =
-            self.pages(Granule::is_in_use).map(|page| arena.describe(page.kind().name(), page.granules));
-        let pages: Vec<_> = pages.collect();
-        visit(&HeapDescription { marks: arena.describe_marks(), ..HeapDescription::new(ENCODING, &pages) });
+        let describe = |page: Page<'_>| arena.describe(page.name(), page.granules);
+        let pages: Vec<_> = self.pages(Granule::is_in_use).map(describe).collect();
+        visit(&HeapDescription {
+            marks: arena.describe_marks(),
+            ..HeapDescription::new(self.encoding, &pages)
+        });
     }
 
+    /// A description has no slot that lags behind in its young colour.
     fn describe_moves(&self, visit: &mut dyn FnMut(&Moves<'_>)) {
-        let (tables, stale_colours) = (self.current_tables(), self.palette.get().stale());
+        let tables = self.tables[Lag::LastOld as usize].lock();
         let entries = tables.iter().flat_map(|table| table.objects());
         let mut moves: Vec<_> =
             entries.filter_map(|(from, entry)| Some(Move { from, to: entry.get()? })).collect();
         moves.sort_unstable_by_key(|it| it.from);
-        if stale_colours != 0 {
-            visit(&Moves { stale_colours, moves: List::new(&moves) });
-        }
+        visit(&Moves { stale_colours: self.palette.get().stale() & !YOUNG, moves: List::new(&moves) });
     }
 
-    /// Finishes the relocation, and heals the slots that have no colour to show that they are stale.
+    /// Finishes the relocation, and heals what the described moves cannot account for.
     fn settle(&self) {
         let copier = &Mutator::default();
         Repairs::heal_constants(self, copier);
         // SAFETY: the world is stopped, all roots are moved, and no worker runs.
         unsafe {
-            self.current_tables().iter().for_each(|table| self.relocate_page(copier, table));
+            if self.is_relocating.load(Relaxed) {
+                self.tables[Lag::Last as usize]
+                    .lock()
+                    .iter()
+                    .for_each(|table| self.relocate_page(None, table));
+            }
             Lane::retire_copies(copier);
             Repairs::heal_globals(self, copier);
+            let heal = |slot: HeapSlot| {
+                let bits = slot.bits(self.encoding);
+                if let Some(Lag::Last) = self.lag_of(bits) {
+                    self.heal(slot, self.encoding, bits, self.resolve(copier, bits, self.encoding));
+                }
+            };
             self.describe(&mut |heap| {
                 let walk = heap.each_object(self.core.classes, |object| {
-                    if self.core.classes.layout_of(object).kind == Kind::Continuation {
-                        Repairs::heal_stack(self, copier, object);
-                    }
+                    let layout = self.core.classes.layout_of(object);
+                    layout.each_slot(object, heal);
+                    layout.referent(object).map(heal);
+                    (layout.kind == Kind::Continuation).then(|| Repairs::forward_stack(self, copier, object));
                 });
                 walk.expect("the heap is walkable");
             });

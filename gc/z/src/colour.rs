@@ -1,101 +1,88 @@
-//! The colour of a slot says when it was last written or healed.
+//! The colour of a slot says which relocations it has seen, and whether its object may be young.
 //!
 //! ```text
-//!  63                          16 15            0
-//! +------------------------------+---------------+
-//! |           address            | one bit is set|
-//! +------------------------------+---------------+
+//!                       3   2   1   0
+//! +-------------------+---+---+---+---+
+//! |      address      | old   | young |
+//! +-------------------+---+---+---+---+
 //! ```
 //!
-//! The bit moves up by one, in a ring, at Mark Start and again at Relocate Start. A load is right without
-//! help if the colour dates from the last Relocate Start or later. A store during marking needs no help if
-//! the colour dates from Mark Start: the value that marking must see has been recorded by an earlier store.
-//! A slot of all zeroes is a null that is always good.
+//! One bit of each pair is good. The young pair swaps at every Relocate Start, and the old pair only if old
+//! objects move. A load needs help if the slot has a bad bit.
 //!
-//! Sixteen colours last eight cycles. So the marker rewrites a slot only if its object has moved or its
-//! colour is about to come round again, and leaves most of a quiet heap unwritten.
+//! | Good bits | Written by | Meaning |
+//! |---|---|---|
+//! | young | a store; healing, if the object is young | In an old page, the slot is remembered |
+//! | both | a store during young marking | Also, the value that marking must see is recorded |
+//! | old | healing, if the object is old | Young collections leave it good |
+//!
+//! So a store needs no help if the slot has the very colour that it writes. All zeroes is a null that is
+//! always good.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use molt_gc_api::{Encoding, Object};
+use molt_gc_api::Encoding;
 
-pub const ENCODING: Encoding = Encoding { colour_bits: 16, ..Encoding::WIDE };
+pub const COLOURS: u64 = YOUNG | OLD;
+pub const YOUNG: u64 = 0b0011;
+const OLD: u64 = 0b1100;
 
-/// The colours between two flips. Even flips start relocation, and odd ones marking.
+pub const WIDE: Encoding = Encoding { colour_bits: COLOURS.count_ones() as u8, ..Encoding::WIDE };
+pub const NARROW: Encoding = Encoding { colour_bits: WIDE.colour_bits, ..Encoding::SHIFTED };
+/// Narrow slots reach the addresses below this.
+pub const NARROW_REACH: usize = NARROW.decode(1 << 32).address();
+
+/// The colours between two flips.
 #[derive(Clone, Copy, Debug)]
-pub struct Palette {
-    current: u16,
-    remapped: u16,
-    stale: u16,
-}
+pub struct Palette(u8);
 
 impl Palette {
-    /// Unless the last relocation `has_moved` anything, no slot is stale.
-    pub fn at(flips: u64, has_moved: bool) -> Self {
-        let (current, remapped) = (1 << (flips % 16), 1 << (flips / 2 % 8 * 2));
-        Self { current, remapped, stale: if has_moved { !(current | remapped) } else { 0 } }
+    /// Set from Mark Start to Relocate Start.
+    const HAS_MARKED: u8 = 1 << 4;
+
+    /// The colours that are bad.
+    #[inline(always)]
+    pub fn stale(self) -> u64 {
+        u64::from(!self.0) & COLOURS
     }
 
     /// What a store writes.
     #[inline(always)]
-    pub fn current(self) -> u64 {
-        self.current.into()
+    pub fn stored(self) -> u64 {
+        u64::from(self.0) & if self.0 & Self::HAS_MARKED == 0 { YOUNG } else { COLOURS }
     }
 
-    /// The colours of slots that may hold an address from before the last relocation.
+    /// What healing writes.
     #[inline(always)]
-    pub fn stale(self) -> u64 {
-        self.stale.into()
+    pub fn healed(self, is_young: bool) -> u64 {
+        u64::from(self.0) & if is_young { YOUNG } else { OLD }
     }
 
-    /// During marking, the colours of slots that have not been stored into since it began.
-    pub fn unrecorded(self) -> u64 {
-        (!self.current).into()
-    }
-
-    /// During marking, the colours that will be good again before the next marking reaches a slot.
-    #[inline(always)]
-    pub fn expiring(self) -> u64 {
-        (self.current.rotate_left(1) | self.current.rotate_left(2)).into()
-    }
-
-    /// The bits of a slot into which `object` has just been stored.
-    #[inline(always)]
-    pub fn stored(self, object: Object) -> u64 {
-        paint(object, self.current)
-    }
-
-    /// The bits of a slot that has been found to refer to `object`.
-    #[inline(always)]
-    pub fn healed(self, object: Object) -> u64 {
-        paint(object, self.remapped)
+    /// The palette after the next flip. Those of Mark Start and of Relocate Start alternate.
+    pub fn flipped(self, moves_old: bool) -> Self {
+        match self.0 & Self::HAS_MARKED {
+            0 => Self(self.0 | Self::HAS_MARKED),
+            _ => Self(self.0 ^ Self::HAS_MARKED ^ if moves_old { COLOURS } else { YOUNG } as u8),
+        }
     }
 }
 
-/// A palette that any thread can read in one load. It changes only in a pause.
-pub struct SharedPalette(AtomicU64);
+/// A palette that any thread can read. It changes only in a pause.
+pub struct SharedPalette(AtomicU8);
 
 impl SharedPalette {
     pub fn new() -> Self {
-        let shared = Self(0.into());
-        shared.set(Palette::at(0, false));
-        shared
+        Self(0b0101.into())
     }
 
     #[inline(always)]
     pub fn get(&self) -> Palette {
-        let bits = self.0.load(Relaxed);
-        Palette { current: bits as u16, remapped: (bits >> 16) as u16, stale: (bits >> 32) as u16 }
+        Palette(self.0.load(Relaxed))
     }
 
-    pub fn set(&self, Palette { current, remapped, stale }: Palette) {
-        self.0.store(u64::from(current) | u64::from(remapped) << 16 | u64::from(stale) << 32, Relaxed);
+    pub fn set(&self, palette: Palette) {
+        self.0.store(palette.0, Relaxed);
     }
-}
-
-#[inline(always)]
-fn paint(object: Object, colour: u16) -> u64 {
-    if object.is_null() { 0 } else { ENCODING.encode(object) | u64::from(colour) }
 }
 
 #[cfg(test)]
@@ -103,22 +90,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_slot_that_only_the_marker_touches_is_stale_after_every_relocation() {
-        let object = Object::from_address(0x1000);
-        for written_at in 0..32 {
-            let (mut bits, mut rewrites) = (Palette::at(written_at, true).stored(object), 0);
-            for flips in written_at + 1..written_at + 161 {
-                let palette = Palette::at(flips, true);
-                if flips.is_multiple_of(2) {
-                    assert_ne!(bits & palette.stale(), 0, "written at {written_at}, good at {flips}");
-                    continue;
-                }
-                assert_ne!(bits & palette.unrecorded(), 0, "written at {written_at}, recorded at {flips}");
-                if bits & palette.expiring() != 0 {
-                    (bits, rewrites) = (palette.healed(object), rewrites + 1);
-                }
+    fn a_colour_goes_stale_exactly_when_its_objects_may_have_moved() {
+        let mut idle = SharedPalette::new().get();
+        for moves_old in [false, true, true, false, false, true] {
+            let marking = idle.flipped(moves_old);
+            let next = marking.flipped(moves_old);
+            assert_eq!(marking.stale(), idle.stale());
+            for young in [idle.stored(), marking.stored(), marking.healed(true)] {
+                assert_eq!(young & marking.stale(), 0);
+                assert_ne!(young & next.stale() & YOUNG, 0);
             }
-            assert!(rewrites <= 12, "{rewrites} rewrites in 80 cycles");
+            assert_eq!(idle.healed(false) & next.stale() != 0, moves_old);
+            assert!(
+                ![idle.stored(), marking.healed(true), marking.healed(false)].contains(&marking.stored())
+            );
+            idle = next;
         }
     }
 }

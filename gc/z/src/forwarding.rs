@@ -10,6 +10,14 @@ use parking_lot::RwLock;
 
 use crate::page::{Page, PageKind};
 
+/// Which relocation an address dates from before.
+#[derive(Clone, Copy, Debug)]
+pub enum Lag {
+    Last,
+    /// The last that moved old objects. Slots that were healed to old ones miss no other.
+    LastOld,
+}
+
 /// One block of the page's marks.
 struct Block {
     marks: u64,
@@ -22,12 +30,16 @@ struct Block {
 pub struct Forwarding {
     pub memory: Range<usize>,
     pub kind: PageKind,
+    /// The page's age, and that of the pages that its objects go to.
+    pub age: u8,
+    pub next_age: u8,
     blocks: Box<[Block]>,
     entries: Box<[Entry]>,
     /// Whether the page has been freed or compacted. Threads share the lock while they copy out of it.
     pub is_finished: RwLock<bool>,
     /// Whether an object's new address is its old one.
     pub has_stayers: AtomicBool,
+    pub is_compacted: AtomicBool,
 }
 
 /// The new address of one object. It is set once.
@@ -51,7 +63,7 @@ impl Entry {
 
 impl Forwarding {
     /// An empty table for the objects of `page` that `marks` has.
-    pub fn new(page: Page<'_>, marks: &Bitmap) -> Self {
+    pub fn new(page: Page<'_>, next_age: u8, marks: &Bitmap) -> Self {
         let mut count = 0;
         let block = |address| {
             // SAFETY: the page is in the heap.
@@ -62,10 +74,13 @@ impl Forwarding {
         Self {
             memory: page.memory(),
             kind: page.kind(),
+            age: page.age(),
+            next_age,
             blocks: page.memory().step_by(Bitmap::BLOCK).map(block).collect(),
             entries: (0..count).map(|_| Entry::default()).collect(),
             is_finished: RwLock::new(false),
             has_stayers: false.into(),
+            is_compacted: false.into(),
         }
     }
 

@@ -1,4 +1,4 @@
-//! Choosing sparse pages, and moving their objects out.
+//! Moving the objects of sparse pages, and ageing dense young pages where they are.
 //!
 //! Whoever needs an object first copies it, and the first to set its entry wins. A thread that finds no room
 //! for a copy, or finds the object pinned, makes the object *stay*: its entry is its own address. So a
@@ -8,87 +8,145 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use molt_gc_api::{Mutator, Object};
-use molt_gc_kit::concurrent::{Lane, Purpose, Run};
-use molt_gc_kit::fill;
+use molt_gc_api::{Kind, Layout, Mutator, Object};
+use molt_gc_kit::concurrent::{Run, Scope};
+use molt_gc_kit::{fill, prefetch};
 
+use crate::ageing::OLD;
 use crate::collector::Z;
-use crate::forwarding::{Entry, Forwarding};
+use crate::colour::YOUNG;
+use crate::forwarding::{Entry, Forwarding, Lag};
 use crate::page::{Page, PageKind};
+use crate::selection::Plan;
 
-/// The fragmentation limit once an ordinary cycle has failed to make room, in percent.
-const THOROUGH_LIMIT: usize = 2;
-/// Relocating anything makes every slot stale, so it must free one part in this many of what empty pages do.
-const WORTHWHILE_SHARE: usize = 8;
+/// How many objects are on their way into the cache while one is copied.
+const LOOKAHEAD: usize = 16;
+/// How far beyond a copy memory is fetched for the next ones.
+const COPY_LOOKAHEAD: usize = 512;
 /// Where a test can hold a worker between copying an object and proposing the copy.
 const COPIED: &str = "object copied";
 
-/// Which of a granule's two tables the barriers use after this many flips.
-#[inline(always)]
-pub fn side(flips: u64) -> usize {
-    (flips / 2 % 2) as usize
-}
-
 impl Z {
-    /// Frees the pages that marking found empty, and makes tables for the sparse ones, sparsest first. The
-    /// barriers see them from the next flip on.
-    pub fn select(&self, run: &Run<'_, Self>) {
-        let arena = &self.core.arena;
-        let limit = if run.is_thorough() {
-            THOROUGH_LIMIT.min(self.fragmentation_limit)
-        } else {
-            self.fragmentation_limit
-        };
-        let (empty, mut sparse): (Vec<_>, Vec<_>) =
-            self.pages(|first| arena.is_marked_over(first)).partition(|page| page.live() == 0);
-        run.cycle.count("empty_pages", empty.len() as u64);
-        let freed: usize = empty.iter().map(|page| page.memory().len()).sum();
-        // SAFETY: marking covered these pages, and found nothing in them.
-        empty.into_iter().for_each(|page| unsafe { self.free_page(page) });
-        self.core.director.announce_room();
-
-        let garbage_permille = |page: &Page<'_>| 1000 - page.live() * 1000 / page.memory().len();
-        sparse.retain(|page| {
-            page.kind() != PageKind::Large
-                && (garbage_permille(page) > 10 * limit || self.core.settings.is_continuous)
+    /// The part of a collection that follows marking.
+    pub fn relocate(&self, run: &Run<'_, Self>, scope: Scope) {
+        let cycle = &run.cycle;
+        let Plan { tables, dense } = cycle.phase("Select Relocation Set", || {
+            let plan = self.select(run, scope);
+            let old: Vec<_> = plan.tables.iter().filter(|table| table.age == OLD).cloned().collect();
+            self.moves_old.store(!old.is_empty(), Relaxed);
+            self.install(Lag::Last, plan.tables.clone());
+            (scope == Scope::Whole).then(|| self.install(Lag::LastOld, old));
+            plan
         });
-        let scattered: usize = sparse.iter().map(|page| page.memory().len() - page.live()).sum();
-        if scattered < freed / WORTHWHILE_SHARE && !run.is_thorough() && !self.core.settings.is_continuous {
-            sparse.clear();
+        run.breakpoint("set selected");
+        run.pause("Relocate Start", || {
+            run.begin_moving();
+            self.is_relocating.store(true, Relaxed);
+        });
+        run.breakpoint("moving started");
+        cycle.phase("Relocate Roots", || run.move_roots());
+        run.breakpoint("roots moved");
+        // This comes first so that slots are healed to the colour that they will keep.
+        dense.iter().for_each(|&(page, age)| self.set_age(page.granules, age));
+        cycle.phase("Relocate", || {
+            // A worker's buffer takes copies of one age.
+            let mut ages: Vec<_> = tables.iter().map(|table| table.next_age).collect();
+            ages.sort_unstable();
+            ages.dedup();
+            for age in ages {
+                let tables: Vec<_> = tables.iter().filter(|table| table.next_age == age).collect();
+                // SAFETY: roots have been moved, and each table goes to one worker.
+                run.for_each("Relocate", &tables, |copier, table| unsafe {
+                    self.relocate_page(Some(copier), table)
+                });
+            }
+        });
+        self.is_relocating.store(false, Relaxed);
+        cycle.count(
+            "pages_compacted_in_place",
+            tables.iter().filter(|table| table.is_compacted.load(Relaxed)).count() as u64,
+        );
+        if self.core.has_generations() {
+            cycle.phase("Remember Promoted Objects", || self.remember_promoted(run, &tables, &dense));
         }
-        sparse.sort_by_cached_key(|page| std::cmp::Reverse(garbage_permille(page)));
-        run.cycle.count("relocated_pages", sparse.len() as u64);
-        run.cycle.count("relocated_bytes", sparse.iter().map(|page| page.live() as u64).sum());
-        let tables = sparse.into_iter().map(|page| Arc::new(Forwarding::new(page, arena.marks())));
-        self.install(side(arena.flips() + 1), tables.collect());
+        run.breakpoint("objects moved");
     }
 
-    /// Replaces the tables of one side, which no barrier is using.
-    pub fn install(&self, side: usize, tables: Vec<Arc<Forwarding>>) {
+    /// Every object has moved.
+    fn remember_promoted(&self, run: &Run<'_, Self>, tables: &[Arc<Forwarding>], dense: &[(Page<'_>, u8)]) {
+        // Small objects were dealt with as they were copied.
+        let is_left = |table: &Forwarding| table.kind != PageKind::Small || table.is_compacted.load(Relaxed);
+        let promoted: Vec<_> =
+            tables.iter().filter(|table| table.next_age == OLD && is_left(table)).collect();
+        run.for_each("Remember", &promoted, |_, table| {
+            let copies = table.objects().filter_map(|(_, entry)| entry.get());
+            // SAFETY: each is a live object in an old page.
+            copies.for_each(|copy| _ = unsafe { self.remember_object(copy, true) });
+        });
+        // SAFETY: each page goes to one worker.
+        run.for_each("Remember", dense, |_, &(page, age)| unsafe { self.sweep(page, age) });
+    }
+
+    /// Fills the gaps between the marked objects of a page that stays, so that it needs its marks no more.
+    unsafe fn sweep(&self, page: Page<'_>, age: u8) {
+        let (marks, used) = (self.core.arena.marks(), page.used());
+        // SAFETY: the marks are the page's, and nothing refers to an object without one.
+        unsafe {
+            if age == OLD || page.live() < used.len() {
+                let mut end = used.start;
+                for object in marks.set_addresses(used.clone()).map(Object::from_address) {
+                    fill(end..object.address());
+                    let size = if age == OLD {
+                        self.remember_object(object, true)
+                    } else {
+                        self.core.classes.size_of(object)
+                    };
+                    end = object.address() + size;
+                }
+                fill(end..used.end);
+            }
+            marks.clear_blocks(used);
+        }
+    }
+
+    /// Replaces the tables for one lag. Marking has just healed every slot that needed the present ones.
+    fn install(&self, lag: Lag, tables: Vec<Arc<Forwarding>>) {
         let point = |table: &Forwarding, to: *const Forwarding| {
             let granules = self.core.arena.covering(table.memory.clone());
-            granules.iter().for_each(|granule| granule.forwardings[side].store(to.cast_mut(), Release));
+            granules
+                .iter()
+                .for_each(|granule| granule.forwardings[lag as usize].store(to.cast_mut(), Release));
         };
-        let mut installed = self.tables[side].lock();
+        let mut installed = self.tables[lag as usize].lock();
         installed.iter().for_each(|table| point(table, std::ptr::null()));
         tables.iter().for_each(|table| point(table, &**table));
         *installed = tables;
     }
 
-    /// The tables of the last relocation.
-    pub fn current_tables(&self) -> Vec<Arc<Forwarding>> {
-        self.tables[side(self.core.arena.flips())].lock().clone()
-    }
-
-    /// The table of the page that held `object` when the last relocation began, if that was relocated.
+    /// The table of the page that held `object` before the relocation that it has missed, if that was relocated.
     ///
     /// # Safety
-    /// The object was in the heap then, and the result is not used after the next Relocate Start.
+    /// The object was in the heap then, and the result is not used after the next marking.
     #[inline(always)]
-    pub unsafe fn table_of(&self, object: Object, side: usize) -> Option<&Forwarding> {
-        // SAFETY: the caller's promise; a side's tables are replaced only while it is not in use.
+    pub unsafe fn table_of(&self, object: Object, lag: Lag) -> Option<&Forwarding> {
+        // SAFETY: the caller's promise; tables are replaced only while they are not in use.
         unsafe {
-            self.core.arena.regions.containing(object.address()).forwardings[side].load(Acquire).as_ref()
+            self.core.arena.regions.containing(object.address()).forwardings[lag as usize]
+                .load(Acquire)
+                .as_ref()
+        }
+    }
+
+    /// The current address of an object that has missed a relocation. It moves the object if that is due.
+    ///
+    /// # Safety
+    /// As for [`table_of`](Self::table_of), and no other thread is using `copier`.
+    #[inline(always)]
+    pub unsafe fn follow(&self, copier: &Mutator, object: Object, lag: Lag) -> Object {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let Some(table) = self.table_of(object, lag) else { return object };
+            table.entry(object).get().unwrap_or_else(|| self.relocate_for_thread(copier, table, object))
         }
     }
 
@@ -97,8 +155,10 @@ impl Z {
     /// # Safety
     /// The entry is the object's, and no other thread is using `copier`.
     #[cold]
-    pub unsafe fn relocate_for_thread(&self, copier: &Mutator, table: &Forwarding, object: Object) -> Object {
+    unsafe fn relocate_for_thread(&self, copier: &Mutator, table: &Forwarding, object: Object) -> Object {
         let (_page_is_intact, entry) = (table.is_finished.read(), table.entry(object));
+        // A thread's buffer takes copies of one age: that of the commonest.
+        let copier = Some(copier).filter(|_| table.age == 0 || !self.core.has_generations());
         // SAFETY: the caller's promise, and the page cannot be finished meanwhile.
         let moved = entry.get().or_else(|| unsafe { self.copy(copier, table, (object, entry), || {}) });
         moved.unwrap_or_else(|| stay(table, object, entry))
@@ -108,14 +168,18 @@ impl Z {
     ///
     /// # Safety
     /// Roots have been moved, no other worker has this page, and no other thread is using `copier`.
-    pub unsafe fn relocate_page(&self, copier: &Mutator, table: &Forwarding) {
+    pub unsafe fn relocate_page(&self, copier: Option<&Mutator>, table: &Forwarding) {
         let (delegate, page) =
             (&self.core.delegate, Page { granules: self.core.arena.covering(table.memory.clone()) });
         let is_watched = delegate.wants_breakpoint(COPIED);
         let copied = || _ = is_watched.then(|| delegate.breakpoint(COPIED));
         // SAFETY: only this worker finishes the page, after which nothing refers to what has left it.
         unsafe {
-            let mut unmoved = table.objects().filter(|(_, entry)| entry.get().is_none());
+            let mut ahead = table.objects().skip(LOOKAHEAD);
+            let objects = table
+                .objects()
+                .inspect(|_| _ = ahead.next().inspect(|(object, _)| prefetch(object.address())));
+            let mut unmoved = objects.filter(|(_, entry)| entry.get().is_none());
             let had_room = unmoved.all(|object| self.copy(copier, table, object, copied).is_some());
             let mut is_finished = table.is_finished.write();
             if std::mem::replace(&mut *is_finished, true) {
@@ -134,7 +198,7 @@ impl Z {
     #[inline(always)]
     unsafe fn copy(
         &self,
-        copier: &Mutator,
+        copier: Option<&Mutator>,
         table: &Forwarding,
         (object, entry): (Object, &Entry),
         copied: impl FnOnce(),
@@ -145,26 +209,62 @@ impl Z {
             if arena.regions.containing(object.address()).pins.load(Relaxed) != 0 {
                 return Some(stay(table, object, entry));
             }
-            let copier = Some(copier).filter(|_| table.kind == PageKind::Small);
-            self.lane_for(table.kind).copy(
-                (arena, copier),
-                (object, self.core.classes.size_of(object)),
-                || self.claim_page(table.kind, Purpose::Moving),
-                |copy| {
-                    copied();
-                    entry.propose(copy)
-                },
+            let (layout, is_small) = (self.core.classes.layout_of(object), table.kind == PageKind::Small);
+            let publish = |copy: Object| {
+                prefetch(copy.address() + COPY_LOOKAHEAD);
+                let may_be_young = is_small && self.heal_copy((object, copy), layout, table);
+                copied();
+                let winner = entry.propose(copy);
+                if may_be_young && winner == copy && table.next_age == OLD && self.core.has_generations() {
+                    self.remember_object(copy, false);
+                }
+                winner
+            };
+            self.lanes.of(table.kind, table.next_age).copy(
+                (arena, copier.filter(|_| is_small)),
+                (object, layout.size_of(object)),
+                || self.claim_page(table.kind, table.next_age),
+                publish,
             )
         }
     }
 
-    fn lane_for(&self, kind: PageKind) -> &Lane {
-        if kind == PageKind::Small { &self.lanes.survivors } else { &self.lanes.medium }
+    /// Heals those slots of a copy whose objects are not waiting to move. That needs no atomic update while no other
+    /// thread can see it. Returns whether it may still refer to a young object.
+    #[inline(always)]
+    unsafe fn heal_copy(&self, (object, copy): (Object, Object), layout: &Layout, home: &Forwarding) -> bool {
+        let (encoding, mut colours) = (self.encoding, 0);
+        // SAFETY: the caller owns the copy, which is of a live object.
+        unsafe {
+            layout.each_slot(
+                object,
+                #[inline(always)]
+                |slot| {
+                    let bits = slot.bits(encoding);
+                    let target = encoding.decode(bits);
+                    let healed = match self.lag_of(bits) {
+                        None => Some(bits),
+                        Some(_) if target.is_null() => Some(0),
+                        Some(Lag::Last) if home.memory.contains(&target.address()) => {
+                            self.moved_bits(Some(home), target, encoding)
+                        }
+                        Some(lag) => self.moved_bits(self.table_of(target, lag), target, encoding),
+                    };
+                    let bits = healed.unwrap_or(bits);
+                    copy.slot(slot.address() - object.address()).set_bits(encoding, bits);
+                    colours |= bits;
+                },
+            );
+        }
+        colours & YOUNG != 0
+            || !matches!(layout.kind, Kind::Instance | Kind::ReferenceArray | Kind::PrimitiveArray)
     }
 
     /// No thread is copying out of the page, and those that need an object of it wait.
     unsafe fn compact_in_place(&self, table: &Forwarding, page: Page<'_>) {
         let (arena, mut top) = (&self.core.arena, table.memory.start);
+        // SAFETY: no marking is in progress.
+        unsafe { self.clear_page(page) };
         for (object, entry) in
             table.objects().filter(|&(object, entry)| entry.get().is_none_or(|to| to == object))
         {
@@ -182,9 +282,9 @@ impl Z {
             }
         }
         arena.set_tops(page.memory(), top);
-        page.granules.iter().for_each(|granule| arena.renew(granule));
-        self.lane_for(table.kind).offer(top..table.memory.end);
-        self.compacted_in_place.fetch_add(1, Relaxed);
+        self.set_age(page.granules, table.next_age);
+        self.lanes.of(table.kind, table.next_age).offer(top..table.memory.end);
+        table.is_compacted.store(true, Relaxed);
     }
 }
 

@@ -24,7 +24,8 @@ fn a_full_heap_stalls_and_then_fails_without_a_long_pause() {
     assert!(total(&cycles, "allocation_stalls") > 0);
     assert!(cycles.iter().any(|cycle| cycle.cause == Cause::LastResort));
     let mut pauses = cycles.iter().flat_map(|cycle| &cycle.pauses);
-    assert!(pauses.all(|pause| ["Mark Start", "Mark End", "Relocate Start"].contains(&pause.as_str())));
+    let short = ["Mark Start", "Mark End", "Old Mark End", "Relocate Start"];
+    assert!(pauses.all(|pause| short.contains(&pause.as_str())));
 
     thread.clear(0);
     assert!(thread.allocate(0, Class::Bytes, 14 * MB as u32));
@@ -32,7 +33,7 @@ fn a_full_heap_stalls_and_then_fails_without_a_long_pause() {
 
 #[test]
 fn a_page_is_reused_while_slots_still_point_into_it() {
-    let vm = unverified(4 * MB, &[]);
+    let vm = unverified(4 * MB, &[("generational", "false")]);
     let thread = vm.attach(0);
     thread.allocate_tracked(0);
     let old_address = thread.local(0);
@@ -54,8 +55,9 @@ fn small_and_medium_objects_move_and_large_ones_do_not() {
         assert!(thread.allocate(local, Class::Bytes, length));
     }
     let before = [0, 1, 2].map(|local| thread.local(local));
-    thread.collect(Cause::Explicit);
+    thread.run_to("young objects moved");
     assert_eq!([0, 1, 2].map(|local| thread.local(local) != before[local]), [true, true, false]);
+    thread.finish_cycles();
 }
 
 #[test]

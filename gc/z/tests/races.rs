@@ -47,5 +47,6 @@ fn a_barrier_without_room_leaves_objects_for_compaction_in_place() {
 
 #[test]
 fn an_object_pinned_in_a_selected_page_stays() {
-    assert!(total(&moving::pin_during_a_cycle(&setup(), "set selected"), "pages_compacted_in_place") > 0);
+    let setup = Setup { options: &[("fragmentation-limit", "0"), ("generational", "false")], ..setup() };
+    assert!(total(&moving::pin_during_a_cycle(&setup, "set selected"), "pages_compacted_in_place") > 0);
 }

@@ -2,6 +2,9 @@
 //!
 //! Each flip retires every buffer and lane, so a region holds only objects from one side of it. All that
 //! lies in a region claimed since marking began is live without being marked.
+//!
+//! A region is old unless it has been [made young](Arena::make_young). To a marking of one generation, all
+//! of the other is live.
 
 use std::ops::{Deref, Range};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
@@ -11,12 +14,10 @@ use molt_gc_api::{
 };
 use parking_lot::{Mutex, MutexGuard};
 
-use super::{COPY_LIMIT_WORD, COPY_TOP_WORD};
-use crate::{Bitmap, HUGE_PAGE, HeapLimits, Region, Regions, buffer, fill, populate};
+use crate::{Bitmap, HUGE_PAGE, HeapLimits, Region, Regions, populate};
 
-/// The birth of a region that is free, or whose object is still being zeroed.
+/// The birth of a region that is free, is of the other generation, or whose object is still being zeroed.
 const UNBORN: u64 = u64::MAX;
-const COPY_BUFFER_BYTES: usize = 16 << 10;
 
 /// What a collector keeps for each region.
 pub trait Record: Default + Send + Sync {
@@ -28,13 +29,14 @@ pub trait Record: Default + Send + Sync {
 #[derive(Debug)]
 pub struct Dated<R> {
     born: AtomicU64,
+    born_young: AtomicU64,
     live: AtomicUsize,
     record: R,
 }
 
 impl<R: Default> Default for Dated<R> {
     fn default() -> Self {
-        Self { born: UNBORN.into(), live: 0.into(), record: R::default() }
+        Self { born: UNBORN.into(), born_young: UNBORN.into(), live: 0.into(), record: R::default() }
     }
 }
 
@@ -48,13 +50,25 @@ impl<R> Deref for Dated<R> {
 }
 
 impl<R> Dated<R> {
-    /// Whether it was claimed before this flip.
+    /// Whether it is old, and has been since before this flip.
     #[inline(always)]
     pub fn predates(&self, flip: u64) -> bool {
         self.born.load(Relaxed) < flip
     }
 
-    /// The bytes of the marked objects that start in it, if it predates the last complete marking.
+    /// Whether it is young, and has been since before this flip.
+    #[inline(always)]
+    pub(super) fn predates_young(&self, flip: u64) -> bool {
+        self.born_young.load(Relaxed) < flip
+    }
+
+    /// Whether it is young.
+    #[inline(always)]
+    pub fn is_young(&self) -> bool {
+        self.predates_young(UNBORN)
+    }
+
+    /// The bytes of the marked objects that start in it, if it [is marked over](Arena::is_marked_over).
     pub fn live(&self) -> usize {
         self.live.load(Relaxed)
     }
@@ -99,6 +113,11 @@ pub struct Arena<R> {
     marks: [MarkSet; 2],
     latest: AtomicUsize,
     complete: AtomicUsize,
+    /// The flips with which the latest young marking began, and the last complete one. Young regions keep
+    /// their marks in the complete set, which has no other use for those bits.
+    pub(super) young_began: AtomicU64,
+    young_marked: AtomicU64,
+    young_regions: AtomicUsize,
 }
 
 impl<R: Record> Arena<R> {
@@ -131,6 +150,9 @@ impl<R: Record> Arena<R> {
             flips: 0.into(),
             latest: 0.into(),
             complete: 0.into(),
+            young_began: 0.into(),
+            young_marked: 0.into(),
+            young_regions: 0.into(),
         })
     }
 
@@ -166,7 +188,7 @@ impl<R: Record> Arena<R> {
     /// # Safety
     /// Nothing in it is live.
     pub unsafe fn release(&self, region: &Region<Dated<R>>) {
-        region.born.store(UNBORN, Relaxed);
+        self.date(region, UNBORN, UNBORN);
         let _claims = self.peak.lock();
         self.borrowed.update(Relaxed, Relaxed, |borrowed| borrowed.saturating_sub(1));
         // SAFETY: the caller's promise.
@@ -185,7 +207,7 @@ impl<R: Record> Arena<R> {
         (delegate, mutator): (&dyn Delegate, &Mutator),
     ) -> Object {
         let memory = run[0].start()..run[0].start() + request.size;
-        run.iter().for_each(|region| region.born.store(UNBORN, Relaxed));
+        run.iter().for_each(|region| self.date(region, UNBORN, UNBORN));
         // SAFETY: the caller's promise.
         let object = unsafe {
             delegate.block(mutator, &mut || self.zero(memory.clone()));
@@ -196,9 +218,23 @@ impl<R: Record> Arena<R> {
         object
     }
 
-    /// Declares that all objects in the region are sound, as if it had just been claimed.
+    /// Declares that all objects in the region are sound and old, as if it had just been claimed.
     pub fn renew(&self, region: &Region<Dated<R>>) {
-        region.born.store(self.flips(), Relaxed);
+        self.date(region, self.flips(), UNBORN);
+    }
+
+    /// Declares that all objects in the region are sound and young. None of them may have a mark.
+    pub fn make_young(&self, region: &Region<Dated<R>>) {
+        self.date(region, UNBORN, self.flips());
+    }
+
+    fn date(&self, region: &Region<Dated<R>>, born: u64, born_young: u64) {
+        region.born.store(born, Relaxed);
+        match (region.born_young.swap(born_young, Relaxed) != UNBORN, born_young != UNBORN) {
+            (false, true) => _ = self.young_regions.fetch_add(1, Relaxed),
+            (true, false) => _ = self.young_regions.fetch_sub(1, Relaxed),
+            _ => {}
+        }
     }
 
     /// The regions that overlap `memory`, which is claimed and not empty.
@@ -237,6 +273,11 @@ impl<R: Record> Arena<R> {
     /// The bytes of the regions in use.
     pub fn used(&self) -> usize {
         self.regions.in_use() * self.regions.size()
+    }
+
+    /// The bytes of the young ones.
+    pub fn young_bytes(&self) -> usize {
+        self.young_regions.load(Relaxed) * self.regions.size()
     }
 
     /// The bytes that new objects may fill.
@@ -293,9 +334,9 @@ impl<R: Record> Arena<R> {
         self.uncommit_down_to(peak.max(self.initial));
     }
 
-    /// Gives the kernel all but twice the regions in use, which is about what the trigger will let them grow to.
-    pub(super) fn shrink(&self) {
-        self.uncommit_down_to(self.initial.max(2 * self.regions.in_use()));
+    /// Gives the kernel the free regions beyond this many bytes of heap.
+    pub(super) fn shrink_to(&self, bytes: usize) {
+        self.uncommit_down_to(self.initial.max(bytes / self.regions.size()));
     }
 
     fn uncommit_down_to(&self, keep: usize) {
@@ -307,17 +348,38 @@ impl<R: Record> Arena<R> {
         &self.marks[self.latest.load(Relaxed) % 2]
     }
 
-    /// The marks of the last complete marking.
+    /// The marks of each generation's last complete marking.
     pub fn marks(&self) -> &Bitmap {
         &self.marks[self.complete.load(Relaxed)].bits
     }
 
-    /// Whether the last complete marking decided what lives in the region. If not, everything does.
+    /// Whether its generation's last complete marking decided what lives in the region. If not, everything does.
     pub fn is_marked_over(&self, region: &Region<Dated<R>>) -> bool {
         region.predates(self.marks[self.complete.load(Relaxed)].began.load(Relaxed))
+            || region.predates_young(self.young_marked.load(Relaxed))
     }
 
-    /// Whether the latest marking has found `object` live so far.
+    /// Whether `object` is young.
+    ///
+    /// # Safety
+    /// The object is in a claimed region.
+    #[inline(always)]
+    pub unsafe fn is_young(&self, object: Object) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { self.regions.containing(object.address()) }.is_young()
+    }
+
+    /// As [`is_live`](Self::is_live), of the latest young marking.
+    #[inline(always)]
+    pub(super) unsafe fn is_live_young(&self, object: Object) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe {
+            !self.regions.containing(object.address()).predates_young(self.young_began.load(Relaxed))
+                || self.marks().is_set(object.address())
+        }
+    }
+
+    /// Whether the latest marking of old regions has found `object` live so far.
     ///
     /// # Safety
     /// The object is in a claimed region.
@@ -351,6 +413,13 @@ impl<R: Record> Arena<R> {
         older.dirty.lock().drain(..).for_each(|region| unsafe { older.bits.clear_blocks(region) });
     }
 
+    /// Adopts the young marks, with the live bytes of each region.
+    pub(super) fn end_young_marking(&self, live: impl Fn(usize) -> usize) {
+        let young = self.regions.all().iter().filter(|region| region.is_young());
+        young.for_each(|region| region.live.store(live(region.index()), Relaxed));
+        self.young_marked.store(self.young_began.load(Relaxed), Relaxed);
+    }
+
     /// The objects of a region that the last complete marking marked.
     pub fn marked_objects(&self, region: &Region<Dated<R>>) -> impl Iterator<Item = Object> {
         // SAFETY: the region is in the heap.
@@ -370,118 +439,5 @@ impl<R: Record> Arena<R> {
     /// The marks that those entries refer to.
     pub fn describe_marks(&self) -> MarkDescription {
         self.marks().describe(self.regions.heap().start)
-    }
-}
-
-/// A run of regions that threads share, taking memory from the bottom up.
-#[derive(Debug, Default)]
-pub struct Lane {
-    free: Mutex<Range<usize>>,
-}
-
-impl Lane {
-    /// Takes `wanted` bytes, or all that is left if that is at least `needed`, and does not zero them. If
-    /// there is too little, `refill` claims a new run.
-    pub fn take<'a, R: Record>(
-        &self,
-        arena: &'a Arena<R>,
-        (needed, wanted): (usize, usize),
-        refill: impl FnOnce() -> Option<&'a [Region<Dated<R>>]>,
-    ) -> Option<Range<usize>> {
-        let mut free = self.free.lock();
-        let source = match free.len() >= needed {
-            true => std::mem::take(&mut *free),
-            false => refill().map(|run| run[0].start()..run[run.len() - 1].end())?,
-        };
-        let taken = source.start..source.end.min(source.start + wanted);
-        arena.set_tops(taken.clone(), taken.end);
-        if source.end - taken.end > free.len() {
-            *free = taken.end..source.end;
-        }
-        Some(taken)
-    }
-
-    /// Allocates through the thread's buffer, which this lane of single regions refills.
-    ///
-    /// # Safety
-    /// `mutator` is the calling thread's, and the object fits in a region.
-    #[inline]
-    pub unsafe fn allocate<'a, R: Record>(
-        &self,
-        arena: &'a Arena<R>,
-        (mutator, request): (&Mutator, Allocation),
-        refill: impl FnOnce() -> Option<&'a [Region<Dated<R>>]>,
-    ) -> Option<Object> {
-        // SAFETY: the caller's promise, and what is taken is zeroed before it is used.
-        unsafe {
-            buffer::allocate_with(mutator, request, arena.regions.size(), |needed, wanted| {
-                self.take(arena, (needed, wanted), refill).inspect(|memory| arena.zero(memory.clone()))
-            })
-        }
-    }
-
-    /// Copies the `size` bytes of `object`, and lets `publish` decide between that copy and any other, which
-    /// it returns. `None` if there is no room. The copier's buffer must always be refilled from this lane.
-    ///
-    /// # Safety
-    /// The object's memory stays in place during the call, and no other thread is using `copier`.
-    #[inline]
-    pub unsafe fn copy<'a, R: Record>(
-        &self,
-        (arena, copier): (&'a Arena<R>, Option<&Mutator>),
-        (object, size): (Object, usize),
-        refill: impl FnOnce() -> Option<&'a [Region<Dated<R>>]>,
-        publish: impl FnOnce(Object) -> Object,
-    ) -> Option<Object> {
-        let buffer = copier.filter(|_| size <= COPY_BUFFER_BYTES / 8);
-        let address = match buffer {
-            Some(copier) if copier.word(COPY_TOP_WORD) + size <= copier.word(COPY_LIMIT_WORD) => {
-                copier.word(COPY_TOP_WORD)
-            }
-            Some(copier) => {
-                let fresh = self.take(arena, (size, COPY_BUFFER_BYTES), refill)?;
-                // SAFETY: the caller's promise.
-                unsafe { Self::retire_copies(copier) };
-                copier.set_word(COPY_TOP_WORD, fresh.start);
-                copier.set_word(COPY_LIMIT_WORD, fresh.end);
-                fresh.start
-            }
-            None => self.take(arena, (size, size), refill)?.start,
-        };
-        // SAFETY: the memory at `address` is this thread's until it is published.
-        unsafe {
-            (object.address() as *const u64).copy_to_nonoverlapping(address as *mut u64, size / 8);
-            let winner = publish(Object::from_address(address));
-            match (buffer, winner.address() == address) {
-                (Some(copier), true) => copier.set_word(COPY_TOP_WORD, address + size),
-                (None, false) => fill(address..address + size),
-                _ => {}
-            }
-            Some(winner)
-        }
-    }
-
-    /// Gives up a buffer for copies, and leaves its region walkable.
-    ///
-    /// # Safety
-    /// No other thread is using `copier`.
-    pub unsafe fn retire_copies(copier: &Mutator) {
-        // SAFETY: the rest of the buffer holds no object.
-        unsafe { fill(copier.word(COPY_TOP_WORD)..copier.word(COPY_LIMIT_WORD)) };
-        copier.set_word(COPY_TOP_WORD, 0);
-        copier.set_word(COPY_LIMIT_WORD, 0);
-    }
-
-    /// Continues in `free`, the end of a renewed run, if that is more than the lane has.
-    pub fn offer(&self, free: Range<usize>) {
-        let mut own = self.free.lock();
-        if free.len() > own.len() {
-            *own = free;
-        }
-    }
-
-    /// Leaves the rest of the run unused.
-    pub fn retire(&self) {
-        *self.free.lock() = 0..0;
     }
 }

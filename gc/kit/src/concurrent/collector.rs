@@ -4,15 +4,18 @@ use std::io::Write;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use molt_gc_api::fast_path::Program;
 use molt_gc_api::{
     Access, Allocation, Capabilities, Cause, Collector, Encoding, FastPaths, GlobalSlot, HeapDescription,
-    HeapSlot, HotSpotNames, Moves, Mutator, Object, PlainSlot, RootVisitor, SpaceUsage, Stall,
+    HeapSlot, HotSpotNames, Moves, Mutator, Object, PlainSlot, RootVisitor, SpaceUsage, Stall, Usage,
 };
 
 use super::director::{Duty, Request};
+use super::liveness::Found;
 use super::repair::{self, load};
 use super::run::make_walkable;
-use super::{Mover, Pressure, REPAIRED_WORD, Repairs, Run};
+use super::stacks::{self, Stamp};
+use super::{Flush, Mover, Pressure, REPAIRED_WORD, Repairs, Run};
 use crate::{Cycle, spawn};
 
 /// A [`Mover`] as a whole collector.
@@ -30,20 +33,30 @@ impl<M: Mover> Concurrent<M> {
         let core = self.0.core();
         let (delay, mut last_uncommit) =
             (Duration::from_millis(core.settings.uncommit_delay), Instant::now());
-        loop {
+        // Where cycles never cease, every third is major.
+        for turn in 0u64.. {
             if core.settings.is_continuous {
-                core.director.request(Request::new(Cause::Heuristic));
+                core.director.request(Request { is_major: turn % 3 == 2, ..Request::new(Cause::Heuristic) });
             }
             match core.director.next_duty(delay.saturating_sub(last_uncommit.elapsed())) {
                 Duty::Exit => return,
                 Duty::Idle => {}
-                Duty::Cycle(id, request) => {
-                    let started = core.delegate.now();
-                    let cycle = Cycle::begin(self, &*core.delegate, (id, "Concurrent", request.cause));
-                    let run = Run::new(&*self.0, cycle, request);
-                    self.0.run_cycle(&run);
-                    run.end(started);
-                    (request.cause == Cause::Explicit).then(|| core.arena.shrink());
+                Duty::Cycle(mut request) => {
+                    request.is_major |=
+                        !core.has_generations() || core.trigger.wants_major_cycle(core.delegate.now());
+                    let id = (core.director.next_id(), core.name_of(request), request.cause);
+                    Run::lead(&*self.0, Cycle::begin(self, &*core.delegate, id), request);
+                    if request.is_major {
+                        core.director.overhead.lock().judge(
+                            core.delegate.now(),
+                            request.cause,
+                            core.arena.free(),
+                        );
+                        let is_idle = request.cause == Cause::Explicit;
+                        core.arena.shrink_to(
+                            2 * if is_idle { core.arena.used() } else { core.trigger.comfortable() },
+                        );
+                    }
                     core.director.end_cycle();
                     // A program that needs cycles will fill its initial heap, so its threads are spared the wait.
                     while request.cause == Cause::Heuristic
@@ -88,7 +101,7 @@ impl<M: Mover> Concurrent<M> {
         let (mover, core) = (&*self.0, self.0.core());
         // SAFETY: see the type.
         unsafe {
-            if core.liveness.is_marking() {
+            if core.is_marking() {
                 core.keep_alive(mutator, mover.resolve(mutator, slot.bits(encoding), encoding));
             }
             slot.set_bits(encoding, mover.bits_of(value, encoding));
@@ -108,6 +121,10 @@ impl<M: Mover> Collector for Concurrent<M> {
 
     fn fast_paths(&self) -> FastPaths {
         self.0.fast_paths()
+    }
+
+    fn initialising_path(&self) -> Option<Program> {
+        self.0.initialising_path()
     }
 
     fn start(&self) {
@@ -132,8 +149,10 @@ impl<M: Mover> Collector for Concurrent<M> {
     fn detach(&self, mutator: &Mutator) {
         // SAFETY: the mutator is the calling thread's.
         unsafe {
+            self.0.flush(mutator, Flush::Detach);
             repair::retire_buffers(mutator);
             self.0.core().liveness.snapshot.detach(mutator);
+            self.0.core().has_generations().then(|| self.0.core().young.snapshot.detach(mutator));
         }
     }
 
@@ -147,20 +166,21 @@ impl<M: Mover> Collector for Concurrent<M> {
         let can_fit = request.size <= core.arena.allocatable();
         let object = object.or_else(|| {
             let start = core.delegate.now();
-            let object = core.director.stall((&*core.delegate, mutator), can_fit, attempt);
+            let object =
+                core.director.stall((&*core.delegate, mutator), (can_fit, core.has_generations()), attempt);
             core.delegate.report_stall(Stall::Allocation, start);
             object
         });
-        let threshold = core.trigger.threshold(core.delegate.now(), core.arena.allocated());
-        if core.arena.used() >= threshold && !core.director.is_busy() {
-            core.director.request(Request::new(Cause::Heuristic));
+        if !core.director.is_busy() && core.is_cycle_due() {
+            core.director.request(Request::minor(Cause::Heuristic));
         }
         object.unwrap_or(Object::NULL)
     }
 
     fn collect(&self, mutator: &Mutator, cause: Cause) {
         let core = self.0.core();
-        let cycles = core.director.request(Request::new(cause));
+        let cycles =
+            core.director.request(Request { is_major: cause != Cause::Stress, ..Request::new(cause) });
         if cause.is_awaited() {
             core.director.wait_for(cycles, &*core.delegate, mutator);
         }
@@ -173,12 +193,19 @@ impl<M: Mover> Collector for Concurrent<M> {
 
     unsafe fn store(&self, mutator: &Mutator, _holder: Object, slot: HeapSlot, value: Object) {
         // SAFETY: see the type.
-        unsafe { self.store_strongly(mutator, slot, self.encoding(), value) }
+        unsafe {
+            self.0.flush(mutator, Flush::Store);
+            self.store_strongly(mutator, slot, self.encoding(), value);
+            self.0.remember(slot);
+        }
     }
 
     unsafe fn initialise(&self, _mutator: &Mutator, _holder: Object, slot: HeapSlot, value: Object) {
         // SAFETY: see the type.
-        unsafe { slot.set_bits(self.encoding(), self.0.bits_of(value, self.encoding())) }
+        unsafe {
+            slot.set_bits(self.encoding(), self.0.bits_of(value, self.encoding()));
+            self.0.remember(slot);
+        }
     }
 
     /// An object has many spellings in a slot, so this compares addresses and exchanges the bits it found.
@@ -200,10 +227,11 @@ impl<M: Mover> Collector for Concurrent<M> {
                     mover.heal(slot, encoding, bits, found);
                     return found;
                 }
-                if mover.core().liveness.is_marking() {
+                if mover.core().is_marking() {
                     mover.core().keep_alive(mutator, found);
                 }
                 if slot.exchange_bits(encoding, bits, mover.bits_of(value, encoding)) == bits {
+                    mover.remember(slot);
                     return found;
                 }
             }
@@ -222,13 +250,14 @@ impl<M: Mover> Collector for Concurrent<M> {
         let (mover, encoding) = (&*self.0, self.encoding());
         // SAFETY: see the type.
         unsafe {
-            if mover.copy_plainly(from, to, count) {
+            if mover.copy_in_bulk(mutator, from, to, count) {
                 return;
             }
             // The source is not healed: it is usually about to be dropped or overwritten.
             let copy = |index| {
                 let value = mover.resolve(mutator, from.step(index, encoding).bits(encoding), encoding);
                 self.store_strongly(mutator, to.step(index, encoding), encoding, value);
+                mover.remember(to.step(index, encoding));
             };
             if to <= from { (0..count).for_each(copy) } else { (0..count).rev().for_each(copy) }
         }
@@ -251,12 +280,16 @@ impl<M: Mover> Collector for Concurrent<M> {
     }
 
     unsafe fn release_global(&self, slot: GlobalSlot, access: Access) {
-        let (liveness, encoding) = (&self.0.core().liveness, self.encoding().of_globals());
-        // SAFETY: see the type. Nothing moves during marking, so the copier stays empty.
+        let (core, encoding) = (self.0.core(), self.encoding().of_globals());
+        // SAFETY: see the type. Nothing moves during such a marking, so the copier stays empty.
         unsafe {
-            if access == Access::STRONG && liveness.is_marking() {
-                let old = self.0.resolve(&Mutator::default(), slot.as_heap_slot().bits(encoding), encoding);
-                liveness.snapshot.publish(vec![old]);
+            if access == Access::STRONG && core.newest().is_marking() {
+                let mut found = Found::default();
+                found.add(
+                    core,
+                    self.0.resolve(&Mutator::default(), slot.as_heap_slot().bits(encoding), encoding),
+                );
+                found.publish(core);
             }
             slot.write(encoding, Object::NULL);
         }
@@ -277,13 +310,16 @@ impl<M: Mover> Collector for Concurrent<M> {
         // SAFETY: see the type.
         unsafe {
             Repairs::heal_stack(&*self.0, mutator, owner);
-            repair::stamp(owner, None);
+            stacks::stamp(owner, Stamp::Running);
         }
     }
 
     unsafe fn unmount_continuation(&self, _mutator: &Mutator, owner: Object) {
         // SAFETY: see the type.
-        unsafe { repair::stamp(owner, Some(self.0.core().arena.flips())) }
+        unsafe {
+            stacks::stamp(owner, Stamp::Parked(self.0.core().arena.flips()));
+            self.0.remember_stack(owner);
+        }
     }
 
     fn repair_thread(&self, mutator: &Mutator) {
@@ -301,11 +337,22 @@ impl<M: Mover> Collector for Concurrent<M> {
     }
 
     fn each_space<'a>(&'a self, visit: &mut dyn FnMut(SpaceUsage<'a>)) {
-        visit(SpaceUsage { name: M::NAME.into(), usage: self.0.core().arena.usage() });
+        let (core, all) = (self.0.core(), self.0.core().arena.usage());
+        if !core.has_generations() {
+            return visit(SpaceUsage { name: M::NAME.into(), usage: all });
+        }
+        // Free regions count as old.
+        let young = core.arena.young_bytes().min(all.used);
+        visit(SpaceUsage {
+            name: "Young".into(),
+            usage: Usage { used: young, committed: young, max: young },
+        });
+        let [used, committed, max] = [all.used, all.committed, all.max].map(|bytes| bytes - young);
+        visit(SpaceUsage { name: "Old".into(), usage: Usage { used, committed, max } });
     }
 
     fn hotspot_names(&self) -> HotSpotNames {
-        M::HOTSPOT_NAMES
+        self.0.hotspot_names()
     }
 
     fn describe_heap(&self, visit: &mut dyn FnMut(&HeapDescription<'_>)) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use molt_gc_api::{Cause, Delegate, Mutator, Object};
 use parking_lot::{Condvar, Mutex};
 
-use crate::lock_safely;
+use crate::{OverheadLimit, lock_safely};
 
 /// How badly allocators need the cycle to end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,11 +25,18 @@ pub(super) struct Request {
     pub cause: Cause,
     /// Whether it must leave no gaps, whatever that costs.
     pub is_thorough: bool,
+    /// Whether it must cover the old generation.
+    pub is_major: bool,
 }
 
 impl Request {
     pub fn new(cause: Cause) -> Self {
-        Self { cause, is_thorough: cause == Cause::LastResort }
+        Self { cause, is_thorough: cause == Cause::LastResort, is_major: true }
+    }
+
+    /// A minor cycle will do, if the heap has generations.
+    pub fn minor(cause: Cause) -> Self {
+        Self { is_major: false, ..Self::new(cause) }
     }
 
     /// One cycle that serves both.
@@ -44,7 +51,11 @@ impl Request {
             )
         };
         let cause = std::cmp::max_by_key(other.cause, self.cause, rank);
-        Self { cause, is_thorough: self.is_thorough || other.is_thorough }
+        Self {
+            cause,
+            is_thorough: self.is_thorough || other.is_thorough,
+            is_major: self.is_major || other.is_major,
+        }
     }
 }
 
@@ -60,7 +71,7 @@ struct Agenda {
 
 /// What the collector's thread does next.
 pub(super) enum Duty {
-    Cycle(u64, Request),
+    Cycle(Request),
     Idle,
     Exit,
 }
@@ -78,6 +89,9 @@ pub struct Director {
     /// Held by the first of the threads that have found no room. The others queue for it.
     stall: Mutex<()>,
     stalls: AtomicU64,
+    pub(super) overhead: Mutex<OverheadLimit>,
+    /// Counts the cycles, those that run within another too.
+    ids: AtomicU64,
 }
 
 impl Director {
@@ -126,7 +140,7 @@ impl Director {
     pub(super) fn stall(
         &self,
         (delegate, mutator): (&dyn Delegate, &Mutator),
-        can_fit: bool,
+        (can_fit, has_generations): (bool, bool),
         attempt: impl Fn() -> Option<Object>,
     ) -> Option<Object> {
         let _first = lock_safely(&self.stall, delegate, mutator);
@@ -135,7 +149,8 @@ impl Director {
                 let agenda = self.agenda.lock();
                 (agenda.news, agenda.ended >= cycles || agenda.is_closed)
             };
-            let object = attempt();
+            let is_futile = self.overhead.lock().is_exceeded();
+            let object = if is_futile { None } else { attempt() };
             if object.is_some() || is_last {
                 return object;
             }
@@ -147,15 +162,22 @@ impl Director {
         }
         self.stalls.fetch_add(1, Relaxed);
         self.is_starving.store(true, Relaxed);
+        self.overhead.lock().begin_wait(delegate.now());
         let ordinary = Request::new(Cause::AllocationFailure);
-        let ladder = [ordinary, Request { is_thorough: true, ..ordinary }, Request::new(Cause::LastResort)];
+        let minor = has_generations.then_some(Request::minor(ordinary.cause));
+        let ladder = minor.into_iter().chain([ordinary, Request { is_thorough: true, ..ordinary }]);
         let running = self.agenda.lock().begun;
         let object = attempt_until(running).or_else(|| {
-            let mut rungs = ladder.into_iter().filter(|rung| can_fit || rung.cause == Cause::LastResort);
+            let mut rungs = ladder.filter(|_| can_fit).chain([Request::new(Cause::LastResort)]);
             rungs.find_map(|rung| attempt_until(self.request(rung)))
         });
+        self.overhead.lock().end_wait(delegate.now());
         self.is_starving.store(false, Relaxed);
         object
+    }
+
+    pub(super) fn next_id(&self) -> u64 {
+        self.ids.fetch_add(1, Relaxed)
     }
 
     /// How many allocations have stalled since this was last asked.
@@ -175,7 +197,7 @@ impl Director {
             None => Duty::Idle,
             Some(request) => {
                 agenda.begun += 1;
-                Duty::Cycle(agenda.begun - 1, request)
+                Duty::Cycle(request)
             }
         }
     }

@@ -8,33 +8,44 @@
 //! own roots before it runs again, unless the collector's handshake reaches it first; a continuation is
 //! repaired as it mounts, and compiled code as it is entered. So threads only ever hold an object's
 //! current address.
+//!
+//! A collector that also implements [`Generational`] gets minor and major cycles.
 
 mod arena;
 mod collector;
 mod director;
+mod generations;
+mod lane;
 mod liveness;
 mod marking;
+mod marks;
 mod repair;
 mod run;
+mod stacks;
 mod trigger;
 
 use std::sync::Arc;
 
+use molt_gc_api::fast_path::Program;
 use molt_gc_api::{
     Allocation, Capabilities, ClassTable, Delegate, Encoding, FastPaths, HeapConfig, HeapDescription,
     HeapSlot, HotSpotNames, Moves, Mutator, Object, OptionKind, OptionSpec, Options,
 };
 use parking_lot::Mutex;
 
-pub use arena::{Arena, Dated, Lane, Purpose, Record};
+pub use arena::{Arena, Dated, Purpose, Record};
 pub use collector::Concurrent;
 pub use director::{Director, Pressure};
+pub use generations::{Generational, Scope};
+pub use lane::Lane;
 pub use liveness::Liveness;
-pub use marking::Healer;
-pub use repair::{HEADER_BIT, Repairs};
+pub use marks::Healer;
+pub use repair::Repairs;
 pub use run::Run;
+pub use stacks::HEADER_BIT;
 
-use crate::{Gang, HeapLimits, buffer};
+use crate::{Gang, HeapLimits, OverheadLimit, buffer};
+use director::Request;
 use trigger::Trigger;
 
 /// The flip up to which the thread's roots are repaired.
@@ -46,6 +57,8 @@ const SNAPSHOT_CURSOR_WORD: u8 = REPAIRED_WORD + 3;
 pub const SNAPSHOT_STATE_WORD: u8 = REPAIRED_WORD + 4;
 /// The first thread word that the frame leaves to the collector.
 pub const FIRST_FREE_WORD: u8 = REPAIRED_WORD + 5;
+/// A heap with generations takes the last word too.
+const YOUNG_CURSOR_WORD: u8 = Mutator::WORDS as u8 - 1;
 
 /// What a collector lets its user choose about the frame.
 #[derive(Clone, Copy, Debug)]
@@ -79,8 +92,10 @@ pub struct Core<R> {
     pub classes: ClassTable,
     /// The regions and their marks.
     pub arena: Arena<R>,
-    /// What threads must know about the marking in progress.
+    /// What threads must know about the marking of the old generation, or of the only one.
     pub liveness: Liveness,
+    /// The same for the young generation.
+    pub young: Liveness,
     /// What is yet to be done to roots.
     pub repairs: Repairs,
     /// Requests for cycles, and the threads that wait for them.
@@ -110,6 +125,7 @@ impl<R: Record> Core<R> {
             delegate,
             classes,
             liveness: Liveness::default(),
+            young: Liveness::recording_at(YOUNG_CURSOR_WORD),
             repairs: Repairs::default(),
             director: Director::default(),
             trigger: Trigger::new(limits.initial, arena.allocatable(), settings.spike_tolerance),
@@ -125,13 +141,50 @@ impl<R: Record> Core<R> {
         }
     }
 
-    /// Applies [`HeapLimits::SOFT_MAX`] and [`HeapLimits::PRE_TOUCH`].
+    /// Applies [`HeapLimits::SOFT_MAX`], [`HeapLimits::PRE_TOUCH`] and the options of [`OverheadLimit`].
     #[must_use]
     pub fn heeding(mut self, limits: HeapLimits, options: &Options) -> Self {
         self.trigger.aim_below(limits.soft_max(options));
         self.arena.regions.pre_touch(limits.to_pre_touch(options));
+        *self.director.overhead.get_mut() = OverheadLimit::new(options, limits.max);
         self
     }
+
+    /// For a collector that is [`Generational`].
+    #[must_use]
+    pub fn with_generations(mut self) -> Self {
+        self.trigger.has_generations = true;
+        self
+    }
+
+    /// Whether there is a young generation.
+    #[inline(always)]
+    pub fn has_generations(&self) -> bool {
+        self.trigger.has_generations
+    }
+
+    fn is_cycle_due(&self) -> bool {
+        self.trigger.is_due(self.delegate.now(), self.arena.allocated(), self.arena.used())
+    }
+
+    fn name_of(&self, request: Request) -> &'static str {
+        match (self.has_generations(), request.is_major) {
+            (false, _) => "Concurrent",
+            (true, false) => "Minor",
+            (true, true) => "Major",
+        }
+    }
+}
+
+/// Why a thread's fast paths are [flushed](Mover::flush).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flush {
+    /// A store has come to the collector, perhaps for want of room.
+    Store,
+    /// The thread is catching up with a flip, or a marking is trying to end.
+    Phase,
+    /// The thread is leaving.
+    Detach,
 }
 
 /// What is particular to one collector that moves objects while threads run.
@@ -155,6 +208,12 @@ pub trait Mover: Send + Sync + Sized + 'static {
     /// Whether a cycle finishes in a pause once allocation has failed. If not, only allocators wait.
     const DEGENERATES: bool;
 
+    /// [`HOTSPOT_NAMES`](Self::HOTSPOT_NAMES), unless they depend on options. With generations, the spaces are
+    /// `Young` and `Old`, and the cycles `Minor` and `Major`.
+    fn hotspot_names(&self) -> HotSpotNames {
+        Self::HOTSPOT_NAMES
+    }
+
     /// The frame.
     fn core(&self) -> &Core<Self::Record>;
 
@@ -163,6 +222,11 @@ pub trait Mover: Send + Sync + Sized + 'static {
 
     /// The inline barriers.
     fn fast_paths(&self) -> FastPaths;
+
+    /// Serves [`Collector::initialising_path`](molt_gc_api::Collector::initialising_path).
+    fn initialising_path(&self) -> Option<Program> {
+        None
+    }
 
     /// Sets the thread words that the barriers test, to suit the present phase.
     fn set_barriers(&self, mutator: &Mutator);
@@ -180,6 +244,12 @@ pub trait Mover: Send + Sync + Sized + 'static {
     /// It moves the object if that is due.
     unsafe fn forward(&self, copier: &Mutator, object: Object) -> Object;
 
+    /// As [`forward`](Self::forward), for an address that dates from before old objects last began to move.
+    unsafe fn forward_old(&self, copier: &Mutator, object: Object) -> Object {
+        // SAFETY: the trait's contract, and with one generation all objects are old.
+        unsafe { self.forward(copier, object) }
+    }
+
     /// The current address of the object that a slot with these bits refers to.
     unsafe fn resolve(&self, copier: &Mutator, bits: u64, encoding: Encoding) -> Object;
 
@@ -191,6 +261,31 @@ pub trait Mover: Send + Sync + Sized + 'static {
 
     /// Copies `count` elements at once if no barrier is needed now, and returns whether it did.
     unsafe fn copy_plainly(&self, from: HeapSlot, to: HeapSlot, count: usize) -> bool;
+
+    /// As [`copy_plainly`](Self::copy_plainly), for a collector that can run its barriers over whole ranges.
+    unsafe fn copy_in_bulk(&self, mutator: &Mutator, from: HeapSlot, to: HeapSlot, count: usize) -> bool {
+        let _ = mutator;
+        // SAFETY: the trait's contract.
+        unsafe { self.copy_plainly(from, to, count) }
+    }
+
+    /// A slot in the heap has just been written, other than by a fast path or in bulk.
+    #[inline(always)]
+    unsafe fn remember(&self, slot: HeapSlot) {
+        let _ = slot;
+    }
+
+    /// Finishes what the thread's fast paths have put off, if the `occasion` calls for that. The thread is the
+    /// caller or is stopped.
+    #[inline(always)]
+    unsafe fn flush(&self, mutator: &Mutator, occasion: Flush) {
+        let _ = (mutator, occasion);
+    }
+
+    /// The stack of `owner` has just been parked.
+    unsafe fn remember_stack(&self, owner: Object) {
+        let _ = owner;
+    }
 
     /// Keeps `object` where it is until [`unpin`](Self::unpin).
     unsafe fn pin(&self, object: Object);

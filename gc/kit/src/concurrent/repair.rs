@@ -7,25 +7,19 @@
 //! A thread repairs only its newest frames at once. The rest wait behind a watermark, and are all repaired
 //! before the next flip, so they are always one flip behind.
 
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use molt_gc_api::{
-    Access, Budget, Encoding, GlobalSlot, Header, HeapSlot, Mutator, Object, PlainSlot, Progress, RootKind,
-    RootMode, RootVisitor,
+    Access, Budget, Encoding, GlobalSlot, HeapSlot, Mutator, Object, PlainSlot, Progress, RootKind, RootMode,
+    RootVisitor,
 };
 use parking_lot::Mutex;
 
-use super::{Lane, Mover, REPAIRED_WORD, Run};
+use super::liveness::{Found, Generation};
+use super::{Core, Flush, Lane, Liveness, Mover, REPAIRED_WORD, Run};
 use crate::{RootWalks, WorkerLog, buffer};
 
-/// A continuation's *stamp* is in its header: the flip of its last repair, modulo this, plus one. Each
-/// marking stamps every live one, so none falls far behind.
-const STAMPS: u64 = 0xff;
-/// The stamp of a stack that is new or mounted, and so is its thread's to repair.
-const RUNNING: u64 = 0;
-/// The one bit of a header that the frame leaves to the collector.
-pub const HEADER_BIT: u64 = (STAMPS + 1) << Header::COLLECTOR_SHIFT;
 /// How much of the older frames is repaired before what they hold is handed to marking.
 const STRIDE: Budget = Budget(4096);
 
@@ -34,77 +28,117 @@ const STRIDE: Budget = Budget(4096);
 pub struct Repairs {
     /// The flip at which objects last began to move.
     moved_at: AtomicU64,
+    /// The [old flips](Self::old_flips) at which old objects last began to be marked, and to move.
+    old_marked_at: AtomicU64,
+    pub(super) old_moved_at: AtomicU64,
     constants_are_stale: AtomicBool,
-    /// Whether the latest marking unloads classes.
-    pub(super) is_unloading: AtomicBool,
+    /// Whether the latest old marking unloads classes.
+    is_unloading: AtomicBool,
     /// One of these is held while a parked stack is repaired.
-    stack_locks: [Mutex<()>; 32],
+    pub(super) stack_locks: [Mutex<()>; 32],
+}
+
+/// The addresses that a root may have missed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Lag {
+    None,
+    LastMove,
+    LastOldMove,
 }
 
 /// Repairs the slots that it is shown.
-struct Repairer<'a, M> {
+pub(super) struct Repairer<'a, M> {
     mover: &'a M,
     copier: &'a Mutator,
-    forwards_frames: bool,
-    forwards_constants: bool,
+    frames: Lag,
+    constants: Lag,
     /// The objects that marking has yet to see, if these roots are part of its snapshot.
-    unmarked: Option<Vec<Object>>,
+    unmarked: Option<Found>,
+    has_met_young: bool,
 }
 
 impl<'a, M: Mover> Repairer<'a, M> {
     /// For roots that were up to date at `flip`.
-    fn new(mover: &'a M, copier: &'a Mutator, flip: u64) -> Self {
+    pub fn new(mover: &'a M, copier: &'a Mutator, flip: u64) -> Self {
         let core = mover.core();
-        let forwards_frames = flip < core.repairs.moved_at.load(Relaxed);
-        let forwards_constants = forwards_frames && core.repairs.constants_are_stale.load(Acquire);
-        let is_in_snapshot = flip < core.arena.latest_marks().began.load(Relaxed);
-        let unmarked = (is_in_snapshot && core.liveness.guards_referents()).then(Vec::new);
-        Self { mover, copier, forwards_frames, forwards_constants, unmarked }
+        let has_moved = flip < core.repairs.moved_at.load(Relaxed);
+        let is_in = |liveness: &Liveness, began: &AtomicU64| {
+            flip < began.load(Relaxed) && liveness.guards_referents()
+        };
+        let is_in_snapshot = is_in(&core.liveness, &core.arena.latest_marks().began)
+            || is_in(&core.young, &core.arena.young_began);
+        Self {
+            mover,
+            copier,
+            frames: if has_moved { Lag::LastMove } else { Lag::None },
+            constants: if has_moved { core.repairs.lag_of_constants() } else { Lag::None },
+            unmarked: is_in_snapshot.then(Found::default),
+            has_met_young: false,
+        }
     }
 
-    /// As [`new`](Self::new), unless they still are.
-    fn since(mover: &'a M, copier: &'a Mutator, flip: u64) -> Option<Self> {
-        Some(Self::new(mover, copier, flip)).filter(|it| it.forwards_frames || it.unmarked.is_some())
+    /// For frames that hold only old objects, and were up to date at `old_flip`.
+    pub fn tenured(mover: &'a M, copier: &'a Mutator, old_flip: u64, marks: bool) -> Self {
+        let Core { repairs, liveness, .. } = mover.core();
+        let is_in_snapshot = old_flip < repairs.old_marked_at.load(Relaxed) && liveness.guards_referents();
+        Self {
+            mover,
+            copier,
+            frames: if old_flip < repairs.old_moved_at.load(Relaxed) { Lag::LastOldMove } else { Lag::None },
+            constants: repairs.lag_of_constants(),
+            unmarked: (marks && is_in_snapshot).then(Found::default),
+            has_met_young: false,
+        }
     }
 
     fn behind_watermarks(mover: &'a M, copier: &'a Mutator) -> Self {
         Self::new(mover, copier, mover.core().arena.flips().saturating_sub(1))
     }
 
-    fn run(mut self, scan: impl FnOnce(RootMode, &mut dyn RootVisitor)) {
+    pub fn has_work(&self) -> bool {
+        self.frames != Lag::None || self.constants != Lag::None || self.unmarked.is_some()
+    }
+
+    /// Returns whether a frame holds a young object.
+    pub fn run(mut self, scan: impl FnOnce(RootMode, &mut dyn RootVisitor)) -> bool {
         let core = self.mover.core();
+        let is_unloading = core.liveness.guards_referents() && core.repairs.is_unloading.load(Relaxed);
         // Only this mode reports the constants of the code that frames will return into.
-        let unloading =
-            self.forwards_constants || self.unmarked.is_some() && core.repairs.is_unloading.load(Relaxed);
+        let unloading = self.constants != Lag::None || self.unmarked.is_some() && is_unloading;
         scan(if unloading { RootMode::Unloading } else { RootMode::All }, &mut self);
-        core.liveness.snapshot.publish(self.unmarked.unwrap_or_default());
+        self.unmarked.iter_mut().for_each(|unmarked| unmarked.publish(core));
+        self.has_met_young
     }
 
     unsafe fn keep(&mut self, object: Object) {
         // SAFETY: the caller passes null or a current address.
-        let is_unmarked = || !object.is_null() && !unsafe { self.mover.core().arena.is_live(object) };
-        self.unmarked.iter_mut().filter(|_| is_unmarked()).for_each(|unmarked| unmarked.push(object));
+        self.unmarked.iter_mut().for_each(|unmarked| unsafe { unmarked.add(self.mover.core(), object) });
     }
 
-    unsafe fn visit(&mut self, slots: &[PlainSlot], forwards: bool) {
-        for &slot in slots {
-            // SAFETY: the slot exists, and its address is stale only if it `forwards`.
-            unsafe {
-                self.keep(if forwards { forward_plain(self.mover, self.copier, slot) } else { slot.read() })
-            }
+    unsafe fn visit(&mut self, slot: PlainSlot, lag: Lag) -> Object {
+        // SAFETY: the slot exists, and has missed no more than that.
+        unsafe {
+            let object = forward_plain(self.mover, self.copier, slot, lag);
+            self.keep(object);
+            object
         }
     }
 }
 
 impl<M: Mover> RootVisitor for Repairer<'_, M> {
     unsafe fn visit_plain(&mut self, slots: &[PlainSlot]) {
-        // SAFETY: the trait's contract.
-        unsafe { self.visit(slots, self.forwards_frames) }
+        for &slot in slots {
+            // SAFETY: the trait's contract.
+            unsafe {
+                let object = self.visit(slot, self.frames);
+                self.has_met_young |= self.mover.core().generation_of(object) == Generation::Young;
+            }
+        }
     }
 
     unsafe fn visit_constants(&mut self, slots: &[PlainSlot]) {
         // SAFETY: the trait's contract.
-        unsafe { self.visit(slots, self.forwards_constants) }
+        slots.iter().for_each(|&slot| _ = unsafe { self.visit(slot, self.constants) });
     }
 
     unsafe fn visit_global(&mut self, slots: &[GlobalSlot]) {
@@ -139,11 +173,15 @@ pub(super) unsafe fn load<M: Mover>(
     }
 }
 
-unsafe fn forward_plain<M: Mover>(mover: &M, copier: &Mutator, slot: PlainSlot) -> Object {
-    // SAFETY: the caller passes a slot whose address may be forwarded.
+unsafe fn forward_plain<M: Mover>(mover: &M, copier: &Mutator, slot: PlainSlot, lag: Lag) -> Object {
+    // SAFETY: the caller passes a slot whose address may be forwarded so.
     unsafe {
         let old = slot.read();
-        let new = if old.is_null() { old } else { mover.forward(copier, old) };
+        let new = match lag {
+            Lag::LastMove if !old.is_null() => mover.forward(copier, old),
+            Lag::LastOldMove if !old.is_null() => mover.forward_old(copier, old),
+            _ => old,
+        };
         if new != old {
             HeapSlot::from_address(slot.address()).compare_exchange(Encoding::WIDE, old, new);
         }
@@ -165,8 +203,12 @@ pub(super) unsafe fn repair_thread<M: Mover>(mover: &M, mutator: &Mutator) {
     let (core, repaired) = (mover.core(), mutator.word(REPAIRED_WORD) as u64);
     if repaired != core.arena.flips() {
         // SAFETY: the caller's promise.
-        unsafe { retire_buffers(mutator) };
-        if let Some(repairer) = Repairer::since(mover, mutator, repaired) {
+        unsafe {
+            retire_buffers(mutator);
+            mover.flush(mutator, Flush::Phase);
+        }
+        let repairer = Repairer::new(mover, mutator, repaired);
+        if repairer.has_work() {
             repairer.run(|mode, visitor| core.delegate.scan_newest_frames(mutator, mode, visitor));
         }
         mutator.set_word(REPAIRED_WORD, core.arena.flips() as usize);
@@ -196,47 +238,27 @@ pub(super) fn repair_older_frames<M: Mover>(mover: &M) {
 
 /// The code entry barrier. Returns whether all constants are alive.
 pub(super) unsafe fn repair_code<M: Mover>(mover: &M, mutator: &Mutator, constants: &[PlainSlot]) -> bool {
-    let (core, are_stale) = (mover.core(), mover.core().repairs.constants_are_stale.load(Acquire));
+    let (core, lag) = (mover.core(), mover.core().repairs.lag_of_constants());
     // SAFETY: the slots are the constants of code, and `mutator` is the calling thread's.
     constants.iter().all(|&slot| unsafe {
-        let read = || if are_stale { forward_plain(mover, mutator, slot) } else { slot.read() };
-        core.load_weakly(mutator, Access::PHANTOM, read).is_some()
+        core.load_weakly(mutator, Access::PHANTOM, || forward_plain(mover, mutator, slot, lag)).is_some()
     })
 }
 
-/// Stamps `owner` as parked and up to date, or else as running.
-pub(super) unsafe fn stamp(owner: Object, parked_at: Option<u64>) {
-    let stamp = parked_at.map_or(RUNNING, |flip| flip % STAMPS + 1) << Header::COLLECTOR_SHIFT;
-    // SAFETY: the caller passes a current address.
-    let header = unsafe { owner.header_word() };
-    header.update(AcqRel, Acquire, |bits| bits & !(STAMPS << Header::COLLECTOR_SHIFT) | stamp);
-}
-
 impl Repairs {
-    /// Catches up with the flips, for the stack of a live continuation.
-    ///
-    /// # Safety
-    /// The owner is at its current address, and no other thread is using `copier`.
-    pub unsafe fn heal_stack<M: Mover>(mover: &M, copier: &Mutator, owner: Object) {
-        let (core, now) = (mover.core(), mover.core().arena.flips());
-        let repairer = || {
-            // SAFETY: the caller's promise.
-            let stamp = unsafe { owner.header_word() }.load(Acquire) >> Header::COLLECTOR_SHIFT & STAMPS;
-            let age = (now % STAMPS + 1 + STAMPS - stamp) % STAMPS;
-            Repairer::since(mover, copier, if stamp == RUNNING { now } else { now - age })
-        };
-        if repairer().is_none() {
-            return;
-        }
-        let locks = &core.repairs.stack_locks;
-        let _alone = locks[(owner.address() >> 6) % locks.len()].lock();
-        if let Some(repairer) = repairer() {
-            // SAFETY: the caller's promise.
-            unsafe {
-                repairer.run(|mode, visitor| core.delegate.scan_continuation(owner, mode, visitor));
-                stamp(owner, Some(now));
-            }
-        }
+    /// The world is stopped.
+    pub(super) fn begin_old_marking(&self, mode: RootMode) {
+        self.old_marked_at.store(self.old_flips() + 1, Relaxed);
+        self.is_unloading.store(mode == RootMode::Unloading, Relaxed);
+    }
+
+    /// How many flips have concerned the old generation.
+    pub(super) fn old_flips(&self) -> u64 {
+        self.old_marked_at.load(Relaxed).max(self.old_moved_at.load(Relaxed))
+    }
+
+    fn lag_of_constants(&self) -> Lag {
+        if self.constants_are_stale.load(Acquire) { Lag::LastMove } else { Lag::None }
     }
 
     /// Updates every global slot. None may refer to an object that is known to be dead.
@@ -255,8 +277,7 @@ impl Repairs {
     }
 
     fn walk<M: Mover>(mover: &M, copier: &Mutator, kinds: &[RootKind]) {
-        let mut repairer =
-            Repairer { mover, copier, forwards_frames: false, forwards_constants: true, unmarked: None };
+        let mut repairer = Repairer { constants: Lag::LastMove, ..Repairer::new(mover, copier, u64::MAX) };
         RootWalks::new(&*mover.core().delegate, kinds, RootMode::All)
             .visit(&mut repairer, &mut WorkerLog::default());
     }
@@ -267,6 +288,9 @@ impl<M: Mover> Run<'_, M> {
     pub fn begin_moving(&self) {
         let repairs = &self.core().repairs;
         repairs.moved_at.store(self.flip(), Relaxed);
+        if !self.is_young.get() {
+            repairs.old_moved_at.store(repairs.old_flips() + 1, Relaxed);
+        }
         repairs.constants_are_stale.store(true, Relaxed);
         self.core().delegate.arm_code_barriers();
     }

@@ -21,7 +21,9 @@ pub struct Run<'a, M: Mover> {
     /// The cycle's log.
     pub cycle: Cycle<'a>,
     pub(super) mover: &'a M,
-    request: Request,
+    pub(super) request: Request,
+    /// Whether the cycle is dealing with the young generation alone.
+    pub(super) is_young: Cell<bool>,
     busy: RefCell<MutexGuard<'a, ()>>,
     /// The name and the record of the pause that lasts until the cycle ends.
     degenerated: RefCell<Option<(String, OpenPause)>>,
@@ -32,12 +34,17 @@ pub struct Run<'a, M: Mover> {
 }
 
 impl<'a, M: Mover> Run<'a, M> {
-    pub(super) fn new(mover: &'a M, cycle: Cycle<'a>, request: Request) -> Self {
-        let (busy, answered) = (mover.core().busy.lock().into(), Pressure::None.into());
-        Self { cycle, mover, request, busy, degenerated: None.into(), answered, live_bytes: None.into() }
+    /// Runs a cycle that has just begun to its end.
+    pub(super) fn lead(mover: &'a M, cycle: Cycle<'a>, request: Request) {
+        let (started, busy) = (mover.core().delegate.now(), mover.core().busy.lock().into());
+        let (answered, degenerated, live_bytes) = (Pressure::None.into(), None.into(), None.into());
+        let run =
+            Self { cycle, mover, request, is_young: false.into(), busy, degenerated, answered, live_bytes };
+        mover.run_cycle(&run);
+        run.end(started);
     }
 
-    pub(super) fn end(self, started: Nanos) {
+    fn end(self, started: Nanos) {
         let core = self.core();
         let degenerated = self.degenerated.take().map(|(name, pause)| self.cycle.close_pause(&name, pause));
         self.cycle.count("allocation_stalls", core.director.take_stalls());
@@ -79,7 +86,7 @@ impl<'a, M: Mover> Run<'a, M> {
     }
 
     /// Runs `wait` with the heap at rest.
-    fn at_rest<R>(&self, wait: impl FnOnce() -> R) -> R {
+    pub(super) fn at_rest<R>(&self, wait: impl FnOnce() -> R) -> R {
         MutexGuard::unlocked(&mut self.busy.borrow_mut(), wait)
     }
 
@@ -129,10 +136,12 @@ impl<'a, M: Mover> Run<'a, M> {
         }
     }
 
-    /// Marks a point at which a test may hold the cycle.
+    /// Marks a point at which a test may hold the cycle. In work on the young generation alone, the point's
+    /// name starts with `young `.
     pub fn breakpoint(&self, name: &str) {
         if !self.is_degenerated() {
-            self.at_rest(|| self.core().delegate.breakpoint(name));
+            let name = [if self.is_young.get() { "young " } else { "" }, name].concat();
+            self.at_rest(|| self.core().delegate.breakpoint(&name));
         }
     }
 
@@ -199,6 +208,8 @@ impl<'a, M: Mover> Run<'a, M> {
         if self.core().verifies {
             self.pause("Verify", || {
                 make_walkable(self.mover);
+                // Tenured stacks lag until an old marking has reached them.
+                self.core().has_generations().then(|| self.mover.settle());
                 self.mover.describe(&mut |heap| delegate.verify(phase, heap));
             });
         }
