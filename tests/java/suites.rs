@@ -31,6 +31,20 @@ const ON_EVERY_COLLECTOR: &[&str] = &["refs/PendingList", "manage/Allocation", "
 /// `heap/DeepStacks` also runs in these modes, on the collectors that move objects behind stack watermarks.
 const WATERMARK_MODES: [&str; 4] = ["", "-Xint", "--gc-verify", "-Xbatch --deopt-stress=300"];
 
+/// These also run on Metronome, in tiny quanta and cycle after cycle, each of which moves all that it can.
+const DEFRAGMENTED: &[&str] = &[
+    "heap/AtomicMoves",
+    "heap/BulkCopies",
+    "heap/DeepStacks",
+    "heap/EveryWrite",
+    "heap/JniCritical",
+    "cont/StackRoots",
+    "jit/MovingAllocations",
+    "unload/HotCallSite",
+];
+const DEFRAGMENTING: &str =
+    "--gc-opt=defrag=all --gc-opt=trigger=1 --gc-opt=beat=100us --gc-verify -Dcollections=10";
+
 /// Real programs hold code that no test's author thought of, so `apps` also run with these.
 const COMPILER_MODES: [&str; 3] = ["-XX:CompileThreshold=64", "-Xcomp", "-Xbatch --deopt-stress=1000"];
 
@@ -62,6 +76,9 @@ pub fn programs(plan: &Plan) -> Vec<Trial> {
                 trials.extend(
                     ["z", "shenandoah"].map(|collector| case.trial("programs/", collector, Some(&mode))),
                 );
+            }
+            if DEFRAGMENTED.contains(&&*name) {
+                trials.push(case.trial("programs/", "metronome", Some(DEFRAGMENTING)));
             }
             let modes = MODES.iter().filter(|(_, programs)| programs.iter().any(|p| name.starts_with(p)));
             for mode in [None].into_iter().chain(modes.map(|&(flag, _)| Some(flag))) {

@@ -2,7 +2,7 @@
 //!
 //! | Need | Parts |
 //! |---|---|
-//! | Memory | [`HeapLimits`], [`Reservation`], [`Space`], [`Regions`], [`Filling`], [`LineSpace`], [`LargeSpace`], [`LineHeap`], [`gaps`], [`buffer`] |
+//! | Memory | [`HeapLimits`], [`Reservation`], [`Space`], [`Regions`], [`Filling`], [`LineSpace`], [`LargeSpace`], [`LineHeap`], [`gaps`], [`cells`], [`buffer`] |
 //! | Side metadata | [`SideTable`], [`SideBits`], [`RegionTable`], [`Bitmap`], [`CardTable`], [`ObjectStarts`] |
 //! | Running a cycle | [`Cycle`], [`Drain`], [`PinGate`], [`lock_safely`], [`OverheadLimit`] |
 //! | Generations | [`generational`], [`age`], [`tenuring_threshold`], [`copy_object`], [`Tenurer`] |
@@ -21,6 +21,7 @@ mod average;
 mod bitmap;
 pub mod buffer;
 mod cards;
+pub mod cells;
 mod changed_roots;
 mod compact;
 pub mod concurrent;

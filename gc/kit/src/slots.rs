@@ -130,7 +130,8 @@ pub fn reading(encoding: Encoding, visit: impl FnMut(Object)) -> impl RootVisito
 /// A visitor that passes the object in each root, unless null, through `forward`.
 ///
 /// # Safety
-/// `forward` gives the object's new address, slots have no colour, and the world is stopped.
+/// `forward` gives the object's new address, and slots have no colour. Any other thread that writes one of them
+/// meanwhile writes that address too.
 pub unsafe fn updating(forward: impl FnMut(Object) -> Object) -> impl RootVisitor {
     struct Updating<F>(F);
 

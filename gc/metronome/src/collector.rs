@@ -1,22 +1,23 @@
 //! Metronome's side of the contract.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
-use molt_gc_api::fast_path::{LoadShape, Shapes, StoreShape};
+use molt_gc_api::fast_path::{LoadShape, Program, Shapes, StoreShape};
 use molt_gc_api::{
     Access, Allocation, Capabilities, Cause, ClassTable, Collector, ConfigError, Delegate, Encoding,
     FastPaths, GlobalSlot, HeapConfig, HeapDescription, HeapSlot, Mutator, Object, Options, PlainSlot,
-    SpaceUsage,
+    RootVisitor, SpaceUsage,
 };
-use molt_gc_kit::{HeapLimits, OverheadLimit, spawn};
+use molt_gc_kit::cells::{Cache, Heap};
+use molt_gc_kit::{OverheadLimit, reading, spawn};
 use parking_lot::Mutex;
 
 use crate::alarm::{self, Crew};
 use crate::allocate;
-use crate::barrier::{Barrier, Stage};
-use crate::cache::{self, Cache};
+use crate::barrier::Barrier;
 use crate::control::Control;
-use crate::heap::Heap;
+use crate::defrag::Defrag;
 use crate::options::WORKERS;
 use crate::schedule::Schedule;
 use crate::trigger::Trigger;
@@ -27,10 +28,13 @@ pub struct Shared {
     pub classes: ClassTable,
     pub heap: Heap,
     pub barrier: Barrier,
+    pub defrag: Defrag,
     pub control: Control,
     pub trigger: Trigger,
     /// Held by a thread that found the heap full, until it has its room or has given up.
     pub exhaustion: Mutex<OverheadLimit>,
+    /// What that thread needs.
+    pub awaited_size: Mutex<Option<usize>>,
     verifies: bool,
 }
 
@@ -45,13 +49,14 @@ pub fn create(
     delegate: Arc<dyn Delegate>,
 ) -> Result<Box<dyn Collector>, ConfigError> {
     let schedule = Schedule::new(options)?;
-    let heap = Heap::new(HeapLimits::new(config)?, config)?;
-    heap.pre_touch(options);
+    let heap = Heap::new(config, options)?;
     let shared = Arc::new(Shared {
         delegate,
         classes,
         trigger: Trigger::new(options, &heap),
         exhaustion: Mutex::new(OverheadLimit::new(options, heap.limits.max)),
+        awaited_size: Mutex::default(),
+        defrag: Defrag::new(options, &heap)?,
         heap,
         barrier: Barrier::new(),
         control: Control::default(),
@@ -81,8 +86,9 @@ impl Shared {
 
     fn describe(&self, visit: impl FnOnce(&HeapDescription<'_>)) {
         self.retire_caches();
+        let withheld = self.defrag.withheld.lock().clone();
         // SAFETY: the world is stopped, and every span has just been given back.
-        unsafe { self.heap.describe(visit) }
+        unsafe { self.heap.describe(&withheld, self.defrag.has_moved(), visit) }
     }
 }
 
@@ -93,14 +99,18 @@ impl Collector for Metronome {
     }
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities::COLLECTS | Capabilities::CODE_ENTRY_BARRIER | Capabilities::PLAIN_FRESH_STORES
+        Capabilities::COLLECTS | Capabilities::CODE_ENTRY_BARRIER
     }
 
     fn fast_paths(&self) -> FastPaths {
         let (snapshot, encoding) = (&self.shared.barrier.snapshot, self.encoding());
-        let plain_loads = Shapes::with_plain_loads(cache::SHAPE, StoreShape::Guarded(snapshot.guard()));
+        let plain_loads = Shapes::with_plain_loads(Cache::SHAPE, StoreShape::Guarded(snapshot.guard()));
         let shapes = Shapes { load_weak: LoadShape::Guarded(snapshot.guard()), ..plain_loads };
         FastPaths { store: snapshot.store_program(encoding), ..FastPaths::from_shapes(shapes, encoding) }
+    }
+
+    fn initialising_path(&self) -> Option<Program> {
+        Some(Barrier::initialising_program(self.encoding()))
     }
 
     fn shut_down(&self) {
@@ -143,12 +153,16 @@ impl Collector for Metronome {
         unsafe {
             self.shared.before_store(mutator, || slot.read(self.encoding()), value);
             slot.write(self.encoding(), value);
+            self.shared.after_store(mutator, slot, value);
         }
     }
 
-    unsafe fn initialise(&self, _mutator: &Mutator, _holder: Object, slot: HeapSlot, value: Object) {
+    unsafe fn initialise(&self, mutator: &Mutator, _holder: Object, slot: HeapSlot, value: Object) {
         // SAFETY: the trait's contract.
-        unsafe { slot.write(self.encoding(), value) }
+        unsafe {
+            slot.write(self.encoding(), value);
+            self.shared.after_store(mutator, slot, value);
+        }
     }
 
     unsafe fn compare_exchange(
@@ -162,6 +176,7 @@ impl Collector for Metronome {
         // SAFETY: the trait's contract.
         unsafe {
             self.shared.before_store(mutator, || expected, value);
+            self.shared.after_store(mutator, slot, value);
             slot.compare_exchange(self.encoding(), expected, value)
         }
     }
@@ -177,13 +192,17 @@ impl Collector for Metronome {
     ) {
         // SAFETY: the trait's contract.
         unsafe {
-            if Barrier::is_on(mutator) {
+            if Barrier::is_recording(mutator) {
                 self.shared.record_elements(mutator, to, count);
             }
             if Barrier::is_unscanned(mutator) {
                 self.shared.record_elements(mutator, from, count);
             }
             from.copy_to(to, count, self.encoding());
+            let remembered = if Barrier::is_remembering(mutator) { count } else { 0 };
+            for slot in (0..remembered).map(|index| to.step(index, self.encoding())) {
+                self.shared.after_store(mutator, slot, slot.read(self.encoding()));
+            }
         }
     }
 
@@ -196,7 +215,8 @@ impl Collector for Metronome {
         // SAFETY: the trait's contract. Roots are walked after all stacks, so `value` needs no record.
         unsafe {
             let old = slot.replace(self.encoding(), value);
-            if access == Access::STRONG && Barrier::is_on(mutator) {
+            self.shared.after_global_store(mutator, slot, value);
+            if access == Access::STRONG && Barrier::is_recording(mutator) {
                 self.shared.record(mutator, old);
             }
         }
@@ -206,28 +226,51 @@ impl Collector for Metronome {
         // SAFETY: the trait's contract.
         let old = unsafe { slot.replace(self.encoding(), Object::NULL) };
         let barrier = &self.shared.barrier;
-        if access == Access::STRONG && !old.is_null() && barrier.stage() != Stage::Idle {
+        if access == Access::STRONG && !old.is_null() && barrier.is_tracing() {
             barrier.snapshot.publish(vec![old]);
         }
     }
 
-    unsafe fn pin(&self, _mutator: &Mutator, _object: Object) -> bool {
+    unsafe fn pin(&self, _mutator: &Mutator, object: Object) -> bool {
+        self.shared.heap.region_at(object.address()).inspect(|region| _ = region.pins.fetch_add(1, Relaxed));
         true
+    }
+
+    unsafe fn unpin(&self, _mutator: &Mutator, object: Object) {
+        self.shared.heap.region_at(object.address()).inspect(|region| _ = region.pins.fetch_sub(1, Relaxed));
+    }
+
+    fn repair_thread(&self, mutator: &Mutator) {
+        self.shared.forward_thread(mutator);
+    }
+
+    fn repair_frames(&self, mutator: &Mutator, scan: &mut dyn FnMut(&mut dyn RootVisitor)) {
+        if self.shared.defrag.has_moved() {
+            return scan(&mut self.shared.forwarder());
+        }
+        // SAFETY: the mutator is the calling thread's, and frames refer to the heap.
+        scan(&mut reading(self.encoding(), |root| unsafe { self.shared.record(mutator, root) }));
     }
 
     unsafe fn mount_continuation(&self, mutator: &Mutator, owner: Object) {
         // SAFETY: the trait's contract.
         unsafe {
-            if Barrier::is_on(mutator) && !self.shared.barrier.stamp().is_on(owner) {
+            if Barrier::is_recording(mutator) && !self.shared.barrier.stamp().is_on(owner) {
                 self.shared.record_stack(mutator, owner);
+            } else if self.shared.defrag.has_moved() {
+                self.shared.forward_stack(owner);
             }
         }
     }
 
     unsafe fn unmount_continuation(&self, mutator: &Mutator, owner: Object) {
-        if Barrier::is_unscanned(mutator) {
-            // SAFETY: the trait's contract.
-            unsafe { self.shared.record_stack(mutator, owner) }
+        // SAFETY: the trait's contract.
+        unsafe {
+            if Barrier::is_unscanned(mutator) {
+                self.shared.record_stack(mutator, owner);
+            } else if Barrier::is_remembering(mutator) {
+                self.shared.list_stack(owner);
+            }
         }
     }
 
@@ -237,6 +280,10 @@ impl Collector for Metronome {
     }
 
     unsafe fn repair_code(&self, mutator: &Mutator, constants: &[PlainSlot]) -> bool {
+        if self.shared.defrag.has_moved() {
+            // SAFETY: the trait's contract.
+            unsafe { self.shared.forwarder().visit_constants(constants) };
+        }
         // SAFETY: the trait's contract.
         constants.iter().all(|cell| unsafe {
             self.shared.after_load(mutator, None, cell.read(), Access::PHANTOM) == cell.read()

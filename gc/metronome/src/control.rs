@@ -98,6 +98,10 @@ impl Control {
         Some((state.ended, cause))
     }
 
+    pub fn is_wanted(&self) -> bool {
+        self.state.lock().wanted.is_some()
+    }
+
     pub fn end_cycle(&self) {
         let state = &mut *self.state.lock();
         state.ended += 1;

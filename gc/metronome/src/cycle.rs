@@ -6,21 +6,23 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use molt_gc_api::{Budget, Mutator, Nanos, Progress, RootKind, RootMode, Step, Trace};
-use molt_gc_kit::{MarkContext, Marker, Slots};
+use molt_gc_kit::cells::Cache;
+use molt_gc_kit::{MarkContext, Marker, ScanTask, Slots};
 
 use crate::alarm::Crew;
 use crate::barrier::{Barrier, Stage};
-use crate::cache::Cache;
 use crate::collector::Shared;
-use crate::forecast::Forecast;
+use crate::forecast::{Forecast, Outcome};
 use crate::marks::{Stamp, WorkerMarks};
 use crate::pacer::{Deadline, Pacer};
 use crate::schedule::Schedule;
 
 /// The work between two looks at the clock: some microseconds.
 const PIECE: Budget = Budget(512);
+/// Roots beyond this many wait among the threads' records.
+const LONGEST_BACKLOG: usize = 1 << 14;
 
-type Worker<'a, S> = Marker<'a, WorkerMarks<'a, S>>;
+pub type Worker<'a, S> = Marker<'a, WorkerMarks<'a, S>>;
 
 /// What the workers count, as it is named in a phase and in the cycle's totals.
 const COUNTS: [(&str, &str); 3] = [
@@ -45,10 +47,10 @@ struct PhaseRecord {
     counts: [(&'static str, Vec<u64>); COUNTS.len()],
 }
 
-struct Cycle<'a, S> {
-    shared: &'a Shared,
+pub struct Cycle<'a, S> {
+    pub shared: &'a Shared,
     crew: &'a Crew,
-    pacer: Pacer<'a>,
+    pub pacer: Pacer<'a>,
     forecast: Forecast,
     trace: Trace,
     mode: RootMode,
@@ -56,7 +58,7 @@ struct Cycle<'a, S> {
     phases: Vec<PhaseRecord>,
 }
 
-/// Runs and reports a cycle, and returns how many bytes it found live.
+/// Runs and reports a cycle.
 pub fn run<S: Slots>(
     shared: &Shared,
     crew: &Crew,
@@ -64,7 +66,7 @@ pub fn run<S: Slots>(
     log: &molt_gc_kit::Cycle<'_>,
     context: MarkContext<'_>,
     forecast: Forecast,
-) -> usize {
+) -> Outcome {
     let (Shared { heap, barrier, .. }, MarkContext { trace, mode, .. }) = (shared, context);
     let marks = || WorkerMarks::<S>::new(&heap.marks, Stamp::of_cycle(log.id()));
     let workers = Marker::team(context, crew.gang.size(), marks);
@@ -77,17 +79,25 @@ pub fn run<S: Slots>(
     cycle.mark();
     cycle.clear_weak_paths();
     cycle.sweep();
-    cycle.finish(log)
+    let [moved, freed] = cycle.defragment(log.cause());
+    barrier.set_stage(Stage::Idle);
+    let outcome = cycle.finish(log);
+    log.count("moved_objects", moved);
+    log.count("emptied_regions", freed);
+    outcome
 }
 
 impl<'a, S: Slots> Cycle<'a, S> {
     fn mark(&mut self) {
         let Shared { delegate, barrier, .. } = self.shared;
-        delegate.each_mutator(&mut |mutator| barrier.reset(mutator));
+        self.shared.change_stage(Stage::ScanningThreads);
         delegate.arm_code_barriers();
         // Threads come first: once all are scanned, no barrier is needed for what they put in a root.
         self.phase(RootKind::Threads.name(), Self::scan_threads);
         barrier.set_stage(Stage::Marking);
+        self.phase("Older Frames", |cycle| {
+            cycle.share(|marker, budget| delegate.scan_older_frames(marker, budget))
+        });
         for kind in RootKind::STRONG.into_iter().filter(|&kind| kind != RootKind::Threads) {
             self.phase(kind.name(), |cycle| {
                 let walk = delegate.begin_roots(kind, cycle.mode);
@@ -114,15 +124,16 @@ impl<'a, S: Slots> Cycle<'a, S> {
     }
 
     fn sweep(&mut self) {
-        let Shared { delegate, heap, barrier, .. } = self.shared;
+        let Shared { heap, barrier, .. } = self.shared;
         self.pacer.checkpoint("Before Sweep");
-        barrier.set_stage(Stage::Idle);
-        delegate.each_mutator(&mut |mutator| barrier.reset(mutator));
+        self.note_progress();
+        self.shared.change_stage(Stage::Sweeping);
         // What has been recorded since marking ended is marked already.
         self.shared.flush_records();
         while barrier.snapshot.take().is_some() {}
         self.shared.retire_caches();
-        heap.begin_sweep();
+        // SAFETY: see the module; caches have just been retired.
+        unsafe { heap.begin_sweep() };
         self.shared.verify("After Marking");
         // SAFETY: marking is complete, and no weak path leads to an unmarked object.
         self.phase("Sweep", |cycle| cycle.alone(|budget| unsafe { heap.sweep(budget) }));
@@ -131,23 +142,34 @@ impl<'a, S: Slots> Cycle<'a, S> {
 
     fn scan_threads(&mut self) {
         let (Shared { delegate, heap, .. }, mode) = (self.shared, self.mode);
+        self.each_thread(Barrier::is_unscanned, |worker, mutator| {
+            delegate.scan_newest_frames(mutator, mode, worker);
+            // SAFETY: see the module. Its runs were unmarked, and from now on must be marked.
+            unsafe { Cache::of(mutator) }.retire(heap);
+            Barrier::set_scanned(mutator);
+        });
+    }
+
+    /// Visits threads, in as many quanta as it takes, until none `is_due`.
+    pub fn each_thread(
+        &mut self,
+        is_due: fn(&Mutator) -> bool,
+        visit: impl Fn(&mut Worker<'a, S>, &Mutator),
+    ) {
+        let delegate = &self.shared.delegate;
         loop {
-            let (deadline, worker) = (self.pacer.deadline(), &mut self.workers[0]);
-            let (mut scanned, mut left) = (0, 0);
-            let one_only = delegate.wants_breakpoint("Next Thread");
-            let start = delegate.now();
-            delegate.each_mutator(&mut |mutator: &Mutator| match Barrier::is_unscanned(mutator) {
-                false => {}
-                true if left > 0 || scanned > 0 && (one_only || deadline.has_passed()) => left += 1,
-                true => {
-                    delegate.scan_mutator(mutator, mode, worker);
-                    // SAFETY: see the module. Its runs were unmarked, and from now on must be marked.
-                    unsafe { Cache::of(mutator) }.retire(heap);
-                    Barrier::set_scanned(mutator);
-                    scanned += 1;
-                }
+            let (deadline, one_only) = (self.pacer.deadline(), delegate.wants_breakpoint("Next Thread"));
+            let (mut visited, mut left) = (0, 0);
+            self.timed(|worker| {
+                delegate.each_mutator(&mut |mutator: &Mutator| match is_due(mutator) {
+                    false => {}
+                    true if left > 0 || visited > 0 && (one_only || deadline.has_passed()) => left += 1,
+                    true => {
+                        visit(worker, mutator);
+                        visited += 1;
+                    }
+                })
             });
-            worker.marks.busy += delegate.now() - start;
             if left == 0 {
                 return;
             }
@@ -155,13 +177,21 @@ impl<'a, S: Slots> Cycle<'a, S> {
         }
     }
 
+    /// Has the first worker do `work`.
+    pub fn timed<R>(&mut self, work: impl FnOnce(&mut Worker<'a, S>) -> R) -> R {
+        let (clock, first) = (&self.shared.delegate, &mut self.workers[0]);
+        let (start, result) = (clock.now(), work(first));
+        first.marks.busy += clock.now() - start;
+        result
+    }
+
     /// Marks until, within one quantum, neither the workers nor the threads have anything left.
     fn trace_to_completion(&mut self) {
         let snapshot = &self.shared.barrier.snapshot;
         loop {
-            let is_behind = self.forecast.is_behind(self.shared.heap.usage(), marked_bytes(&self.workers));
+            self.note_progress();
             // SAFETY: threads record objects of the heap, and none ever moves.
-            self.each_worker(is_behind, |marker, deadline| unsafe {
+            self.each_worker(self.forecast.is_behind(), |marker, deadline| unsafe {
                 marker.mark_until(snapshot, PIECE, || deadline.has_passed())
             });
             if !snapshot.is_empty() || self.workers.iter().any(|worker| !worker.queue.is_empty()) {
@@ -175,13 +205,26 @@ impl<'a, S: Slots> Cycle<'a, S> {
         }
     }
 
+    fn note_progress(&mut self) {
+        if !self.pacer.is_synchronous() {
+            self.forecast.note(self.shared.heap.usage(), marked_bytes(&self.workers));
+        }
+    }
+
     /// Has the workers do pieces of `work`, in as many quanta as it takes.
-    fn share(&mut self, work: impl Fn(&mut Worker<'a, S>, &mut Budget) -> Progress + Sync) {
+    pub fn share(&mut self, work: impl Fn(&mut Worker<'a, S>, &mut Budget) -> Progress + Sync) {
+        let snapshot = &self.shared.barrier.snapshot;
+        let work = |worker: &mut Worker<'a, S>, budget: &mut Budget| {
+            let progress = work(worker, budget);
+            // Nothing is scanned meanwhile, so each task is a whole object. A full stack would double in one step.
+            if worker.queue.backlog() > LONGEST_BACKLOG {
+                let tasks = std::iter::from_fn(|| worker.queue.pop()).take(2 * PIECE.0 as usize);
+                snapshot.publish(tasks.map(ScanTask::object).collect());
+            }
+            progress
+        };
         // Most steps have little to do, and are not worth waking the others for.
-        let (clock, first) = (&self.shared.delegate, &mut self.workers[0]);
-        let (start, progress) = (clock.now(), work(first, &mut { PIECE }));
-        first.marks.busy += clock.now() - start;
-        if progress == Progress::Done {
+        if self.timed(|first| work(first, &mut { PIECE })) == Progress::Done {
             return;
         }
         loop {
@@ -193,12 +236,10 @@ impl<'a, S: Slots> Cycle<'a, S> {
     }
 
     /// As [`share`](Self::share), for work that only one can do at a time.
-    fn alone(&mut self, mut work: impl FnMut(&mut Budget) -> Progress) {
+    pub fn alone(&mut self, mut work: impl FnMut(&mut Budget) -> Progress) {
         loop {
-            let start = self.shared.delegate.now();
-            let progress = until(self.pacer.deadline(), &mut work);
-            self.workers[0].marks.busy += self.shared.delegate.now() - start;
-            if progress == Progress::Done {
+            let deadline = self.pacer.deadline();
+            if self.timed(|_| until(deadline, &mut work)) == Progress::Done {
                 return;
             }
             self.pacer.next_quantum();
@@ -225,7 +266,7 @@ impl<'a, S: Slots> Cycle<'a, S> {
         is_done.into_inner()
     }
 
-    fn phase(&mut self, name: &'static str, work: impl FnOnce(&mut Self)) {
+    pub fn phase(&mut self, name: &'static str, work: impl FnOnce(&mut Self)) {
         self.pacer.checkpoint(name);
         let start = self.shared.delegate.now();
         let before: Vec<_> = self.workers.iter().map(counts).collect();
@@ -239,7 +280,7 @@ impl<'a, S: Slots> Cycle<'a, S> {
     }
 
     /// Ends the last quantum, and only then reports and frees metadata.
-    fn finish(mut self, log: &molt_gc_kit::Cycle<'_>) -> usize {
+    fn finish(mut self, log: &molt_gc_kit::Cycle<'_>) -> Outcome {
         self.pacer.finish();
         for phase in self.phases {
             let counted: Vec<_> = phase
@@ -256,7 +297,7 @@ impl<'a, S: Slots> Cycle<'a, S> {
         // Beside the mutators, since one call of `free` can take the C library milliseconds.
         self.shared.delegate.breakpoint(Step::FreeClasses.name());
         log.run_steps(self.trace, &[Step::FreeClasses], &mut self.workers[0]);
-        marked_bytes(&self.workers)
+        self.forecast.outcome(marked_bytes(&self.workers))
     }
 }
 

@@ -1,79 +1,11 @@
 //! What the marker records: a bit for each object, and a stamp on those with hidden edges.
 
 use std::marker::PhantomData;
-use std::ops::Range;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
-use molt_gc_api::{ConfigError, Encoding, Header, Nanos, Object};
-use molt_gc_kit::{Bitmap, Marks, SideTable, Slots};
-
-use crate::size_class::{REGION, REGION_SHIFT};
-
-/// From this initial size, huge pages speed marking by more than they slow the start.
-const LARGE_HEAP: usize = 512 << 20;
-
-/// The mark bits, which are all clear between cycles.
-///
-/// # Safety of the `unsafe` methods
-/// Addresses are in the heap.
-pub struct MarkTable {
-    pub bits: Bitmap,
-    /// Whether a region may have marks. The sweep of one that has none reads no bitmap.
-    touched: SideTable<u8, REGION_SHIFT>,
-}
-
-impl MarkTable {
-    pub fn new(heap: &Range<usize>, initial_bytes: usize) -> Result<Self, ConfigError> {
-        let bits = Bitmap::new(heap)?;
-        if initial_bytes >= LARGE_HEAP {
-            bits.prefer_huge_pages();
-        }
-        Ok(Self { bits, touched: SideTable::new(heap)? })
-    }
-
-    #[inline(always)]
-    pub unsafe fn is_marked(&self, object: Object) -> bool {
-        // SAFETY: the type's contract.
-        unsafe { self.bits.is_set(object.address()) }
-    }
-
-    #[inline(always)]
-    unsafe fn touched(&self, address: usize) -> &AtomicU8 {
-        // SAFETY: the type's contract.
-        unsafe { AtomicU8::from_ptr(self.touched.entry(address)) }
-    }
-
-    /// Marks the cells of `run` ahead of the objects that will fill them.
-    pub unsafe fn mark_cells(&self, run: Range<usize>, cell: usize) {
-        // SAFETY: the type's contract.
-        unsafe {
-            self.touched(run.start).store(1, Relaxed);
-            self.bits.claim_every(run, cell);
-        }
-    }
-
-    /// Moves the marks of the region at `start` to `survivors`, and counts them. If the count is zero,
-    /// `survivors` may be left as it was. The world is stopped.
-    pub unsafe fn move_region(&self, start: usize, survivors: &Bitmap) -> usize {
-        // SAFETY: the type's contract.
-        unsafe {
-            if self.touched(start).swap(0, Relaxed) == 0 {
-                return 0;
-            }
-            self.bits.move_blocks(start..start + REGION, survivors)
-        }
-    }
-
-    /// Clears the mark of the large object at `start`, and returns whether it had one.
-    pub unsafe fn take_large(&self, start: usize) -> bool {
-        // SAFETY: the type's contract.
-        unsafe {
-            let was_marked = self.touched(start).swap(0, Relaxed) != 0;
-            self.bits.clear(start);
-            was_marked
-        }
-    }
-}
+use molt_gc_api::{Encoding, Header, Nanos, Object};
+use molt_gc_kit::cells::MarkTable;
+use molt_gc_kit::{Marks, Slots};
 
 /// Says in a header that this cycle has seen the object's referent or stack. Each cycle stamps every
 /// such object that lives, so two values are enough to tell it from the cycle before.
@@ -81,6 +13,8 @@ impl MarkTable {
 pub struct Stamp(u64);
 
 impl Stamp {
+    const MASK: u64 = 3 << Header::COLLECTOR_SHIFT;
+
     pub fn of_cycle(cycle: u64) -> Self {
         Self((1 + cycle % 2) << Header::COLLECTOR_SHIFT)
     }
@@ -90,7 +24,7 @@ impl Stamp {
     #[inline]
     pub unsafe fn is_on(self, object: Object) -> bool {
         // SAFETY: the caller's promise.
-        unsafe { object.header() }.0 & Header::COLLECTOR_MASK == self.0
+        unsafe { object.header() }.0 & Self::MASK == self.0
     }
 
     /// # Safety
@@ -98,8 +32,7 @@ impl Stamp {
     #[inline]
     pub unsafe fn put_on(self, object: Object) {
         // SAFETY: the caller's promise.
-        unsafe { object.header_word() }
-            .update(Relaxed, Relaxed, |header| header & !Header::COLLECTOR_MASK | self.0);
+        unsafe { object.header_word() }.update(Relaxed, Relaxed, |header| header & !Self::MASK | self.0);
     }
 }
 
@@ -136,21 +69,14 @@ impl<S: Slots> Marks for WorkerMarks<'_, S> {
 
     #[inline(always)]
     fn mark_address(&self, object: Object) -> Option<usize> {
-        Some(self.table.bits.location(object.address()))
+        Some(self.table.location(object))
     }
 
     #[inline(always)]
     unsafe fn mark(&mut self, object: Object, size: usize) -> bool {
-        let (bits, address) = (&self.table.bits, object.address());
         // SAFETY: the trait's contract; mutators are stopped while workers mark.
-        unsafe {
-            if !(if self.is_shared { bits.claim(address) } else { bits.set(address) }) {
-                return false;
-            }
-            let touched = self.table.touched(address);
-            if touched.load(Relaxed) == 0 {
-                touched.store(1, Relaxed);
-            }
+        if !unsafe { self.table.mark(object, self.is_shared) } {
+            return false;
         }
         self.objects += 1;
         self.bytes += size as u64;

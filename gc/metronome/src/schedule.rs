@@ -7,6 +7,8 @@ use molt_gc_api::{ConfigError, Nanos, Options};
 
 use crate::options::{BEAT, UTILISATION, WINDOW};
 
+const USUAL_WINDOW: u64 = 10;
+
 pub struct Schedule {
     beat: Nanos,
     window: Nanos,
@@ -18,8 +20,10 @@ pub struct Schedule {
 
 impl Schedule {
     pub fn new(options: &Options) -> Result<Self, ConfigError> {
-        let (beat, beats, target) = (options.get(&BEAT), options.get(&WINDOW), options.get(&UTILISATION));
+        let (beat, target) = (options.get(&BEAT), options.get(&UTILISATION));
         let fewest_beats = 100u64.div_ceil(100 - target);
+        let beats =
+            Some(options.get(&WINDOW)).filter(|&beats| beats > 0).unwrap_or(fewest_beats.max(USUAL_WINDOW));
         if beats < fewest_beats {
             return Err(ConfigError(format!(
                 "a window of {beats} beats has no room for a quantum at {target}% utilisation: \
@@ -29,9 +33,15 @@ impl Schedule {
         Ok(Self { beat, window: beat * beats, target, pauses: VecDeque::new() })
     }
 
-    /// How long after a quantum's start its work stops. The rest of the beat is for the piece in hand.
+    /// How long after a quantum's start its work stops. The rest of the beat is for the piece in hand, and
+    /// for waking the threads.
     pub fn working_time(&self) -> Nanos {
-        self.beat - self.beat / 16
+        self.beat - self.beat / 6
+    }
+
+    /// What a pause costs threads beyond its length, as they wake.
+    fn waking_time(&self) -> Nanos {
+        self.beat / 10
     }
 
     /// How long the threads that have stopped may be kept waiting for one that has not.
@@ -51,6 +61,7 @@ impl Schedule {
     /// Notes a pause, and returns the mutators' share of the window that ends with it, in thousandths.
     /// No window has a lower share than the lowest of these.
     pub fn record(&mut self, pause: Range<Nanos>) -> u64 {
+        let pause = pause.start..pause.end + self.waking_time();
         let opening = pause.end.saturating_sub(self.window);
         self.pauses.push_back(pause);
         while self.pauses.pop_front_if(|oldest| oldest.end < opening).is_some() {}
@@ -63,7 +74,7 @@ impl Schedule {
     pub fn next_start(&self) -> Nanos {
         let Some(last) = self.pauses.back() else { return 0 };
         let evenly = last.end + (last.end - last.start).min(self.beat) * self.target / (100 - self.target);
-        let mut room = (self.window * (100 - self.target) / 100).saturating_sub(self.tolerated());
+        let mut room = (self.window * (100 - self.target) / 100).saturating_sub(self.beat);
         for pause in self.pauses.iter().rev() {
             match room.checked_sub(pause.end - pause.start) {
                 Some(left) => room = left,
@@ -88,16 +99,16 @@ mod tests {
     #[test]
     fn a_quantum_that_is_on_time_never_breaks_the_target() {
         let mut random = fastrand::Rng::with_seed(1);
-        for (window, target) in [("20", "70"), ("5", "70"), ("100", "95"), ("3", "10"), ("50", "50")] {
+        for (window, target) in
+            [("0", "70"), ("20", "70"), ("5", "70"), ("100", "95"), ("3", "10"), ("50", "50")]
+        {
             let mut schedule = schedule(&[("window", window), ("utilisation", target)]).unwrap();
             for _ in 0..2000 {
-                let longest = if random.u32(..20) == 0 { 10 * schedule.beat } else { schedule.tolerated() };
-                let (start, length) = (schedule.next_start(), random.u64(schedule.beat..longest));
+                let on_time = schedule.beat - schedule.waking_time();
+                let longest = if random.u32(..20) == 0 { 10 * schedule.beat } else { on_time };
+                let (start, length) = (schedule.next_start(), random.u64(schedule.working_time()..longest));
                 let share = schedule.record(start..start + length);
-                assert!(
-                    length > schedule.tolerated() || share >= schedule.target_permille(),
-                    "{window} {target}"
-                );
+                assert!(length > on_time || share >= schedule.target_permille(), "{window} {target}");
             }
         }
     }
@@ -110,11 +121,14 @@ mod tests {
             let start = schedule.next_start();
             schedule.record(start..start + length);
         }
-        assert!((280..=300).contains(&(1000 * length * 1000 / schedule.next_start())));
+        assert!(
+            (275..=300).contains(&(1000 * (length + schedule.waking_time()) * 1000 / schedule.next_start()))
+        );
     }
 
     #[test]
     fn a_window_must_have_room_for_a_quantum() {
-        assert!(schedule(&[("utilisation", "99")]).err().unwrap().0.contains("window=100"));
+        assert!(schedule(&[("utilisation", "99"), ("window", "20")]).err().unwrap().0.contains("window=100"));
+        assert!(schedule(&[("utilisation", "99")]).is_ok());
     }
 }

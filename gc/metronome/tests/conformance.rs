@@ -28,12 +28,21 @@ fn cycles_of_many_quanta() {
 }
 
 #[test]
+fn every_region_with_a_gap_is_emptied() {
+    let options = &[TINY_QUANTA, &[("defrag", "all")]].concat();
+    let mut setup = Setup { options, threads: 2, ..Setup::new(&FACTORY, 10 * MB) };
+    setup.config.workers = Some(2);
+    let cycles = run(&setup);
+    assert!(total(&cycles, "moved_objects") > 0 && total(&cycles, "emptied_regions") > 0);
+}
+
+#[test]
 fn each_encoding() {
     let mut wide = tiny_quanta(8 * MB);
     wide.config.wide_slots = true;
     for (setup, encoding) in [(wide, Encoding::WIDE), (tiny_quanta(5000 * MB), Encoding::SHIFTED)] {
         assert_eq!(MockVm::new(&setup).unwrap().collector().encoding(), encoding);
-        assert!(total(&run(&setup), "marked_objects") > 0);
+        assert!(total(&run(&setup), "moved_objects") > 0);
     }
 }
 

@@ -79,6 +79,15 @@ fn a_large_array_fits_in_a_fragmented_heap() {
 }
 
 #[test]
+fn large_objects_waste_little() {
+    for bytes in [4 * KB, 8 * KB, 16 * KB] {
+        let vm = MockVm::new(&Setup::new(&FACTORY, 8 * MB)).unwrap();
+        let kept = fill(&vm.attach(0), bytes) as usize * bytes as usize;
+        assert!(kept > 7 * MB, "{kept} bytes of {bytes}");
+    }
+}
+
+#[test]
 fn a_pinned_object_does_not_hold_up_a_cycle() {
     let vm = MockVm::new(&Setup { threads: 2, ..Setup::new(&FACTORY, 8 * MB) }).unwrap();
     let thread = vm.attach(0);

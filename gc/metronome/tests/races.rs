@@ -79,6 +79,19 @@ fn an_unscanned_thread_cannot_hide_an_object() {
 }
 
 #[test]
+fn a_thread_cannot_hide_an_object_from_behind_its_watermark() {
+    let vm = MockVm::new(&setup()).unwrap();
+    let thread = vm.attach(0);
+    // Only the first two locals are in the newest frame.
+    thread.allocate_tracked(OTHER);
+    thread.run_to("Older Frames");
+    thread.receive(OBJECT, &thread, OTHER);
+    thread.clear(OTHER);
+    thread.finish_cycles();
+    assert!(thread.holds_tracked(OBJECT));
+}
+
+#[test]
 fn a_thread_that_starts_among_unscanned_ones_is_scanned() {
     let vm = MockVm::new(&Setup { threads: 3, ..setup() }).unwrap();
     let (scanned, parent) = (vm.attach(0), vm.attach(1));
@@ -168,8 +181,16 @@ fn a_new_reference_to_a_revived_object_is_not_taken_for_cleared() {
 
 #[test]
 fn an_object_that_is_born_in_any_phase_survives() {
-    let phases =
-        ["Thread Roots", "Mark", "Weak References", "Weak Tables", "Before Sweep", "Sweep", "Free Classes"];
+    let phases = [
+        "Thread Roots",
+        "Older Frames",
+        "Mark",
+        "Weak References",
+        "Weak Tables",
+        "Before Sweep",
+        "Sweep",
+        "Free Classes",
+    ];
     for phase in phases {
         let vm = MockVm::new(&setup()).unwrap();
         let thread = vm.attach(0);

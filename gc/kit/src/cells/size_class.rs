@@ -3,13 +3,15 @@
 //! Up to [`LARGEST_EXACT`] there is a class for every multiple of 8, so that the allocation fast path
 //! needs no lookup. Beyond that, classes are about an eighth apart.
 
+/// Log2 of a region's size.
 pub const REGION_SHIFT: u32 = 14;
+/// A region's size in bytes.
 pub const REGION: usize = 1 << REGION_SHIFT;
-pub const LARGEST_EXACT: usize = 256;
-/// A larger object takes whole regions.
-const LARGEST_CELL: usize = REGION / 2;
+pub(super) const LARGEST_EXACT: usize = 256;
+/// A larger object would waste too much of its cell.
+const LARGEST_CELL: usize = REGION / 4;
 
-/// An index into tables of [`SizeClass::COUNT`] entries. An exact class's is its size in words.
+/// A size of cell. It is an index into tables, and up to 256 bytes that is the size in words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SizeClass(u8);
 
@@ -39,7 +41,7 @@ const fn cell_for(size: usize) -> usize {
 }
 
 impl SizeClass {
-    pub const COUNT: usize = 64;
+    pub(super) const COUNT: usize = 64;
 
     /// The smallest class that holds `size` bytes, unless the object is large.
     #[inline]
@@ -49,15 +51,21 @@ impl SizeClass {
 
     /// The class with this [`index`](Self::index), if there is one.
     #[inline]
-    pub fn from_index(index: usize) -> Option<Self> {
+    pub(super) fn from_index(index: usize) -> Option<Self> {
         TABLES.0.get(index).is_some_and(|&cell| cell != 0).then_some(Self(index as u8))
     }
 
+    /// Every class, from the smallest.
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..Self::COUNT).filter_map(Self::from_index)
+    }
+
     #[inline]
-    pub fn index(self) -> usize {
+    pub(super) fn index(self) -> usize {
         usize::from(self.0) % Self::COUNT
     }
 
+    /// The size in bytes.
     #[inline]
     pub fn cell(self) -> usize {
         TABLES.0[self.index()].into()
@@ -67,6 +75,11 @@ impl SizeClass {
     #[inline]
     pub fn capacity(self) -> usize {
         REGION - REGION % self.cell()
+    }
+
+    /// The cells of the region at `start`.
+    pub(super) fn cells_from(self, start: usize) -> std::ops::Range<usize> {
+        start..start + self.capacity()
     }
 }
 
