@@ -5,7 +5,6 @@ use molt_gc_kit::cells::{Cache, Colour, SizeClass};
 use molt_gc_kit::lock_safely;
 
 use crate::collector::Shared;
-use crate::control::Control;
 
 /// Zeroing more than this would keep a quantum waiting, so the thread counts as stopped meanwhile.
 const LONGEST_ZEROING: usize = 128 << 10;
@@ -76,22 +75,24 @@ fn collect_until<R>(
     size: usize,
     mut attempt: impl FnMut() -> Option<R>,
 ) -> Option<R> {
-    type Remedy = fn(&Control, Cause);
-    let remedies: [(Remedy, _); _] = [
-        (Control::finish_cycle, Cause::AllocationFailure),
-        (Control::run_cycle, Cause::AllocationFailure),
-        (Control::run_cycle, Cause::LastResort),
-    ];
     let Shared { delegate, heap, control, exhaustion, .. } = shared;
     let start = delegate.now();
     let overhead = &mut *lock_safely(exhaustion, &**delegate, mutator);
     overhead.begin_wait(delegate.now());
     *shared.awaited_size.lock() = Some(size);
     let found = attempt().or_else(|| {
-        remedies.into_iter().find_map(|(remedy, cause)| {
-            delegate.block(mutator, &mut || remedy(control, cause));
+        let mut has_run = false;
+        delegate.block(mutator, &mut || has_run = control.finish_cycle(Cause::AllocationFailure));
+        let mut attempt_after = |cause| {
             overhead.judge(delegate.now(), cause, heap.room());
             (!overhead.is_exceeded()).then(&mut attempt)?
+        };
+        let found = if has_run { attempt_after(Cause::AllocationFailure) } else { None };
+        found.or_else(|| {
+            [Cause::AllocationFailure, Cause::LastResort].into_iter().find_map(|cause| {
+                delegate.block(mutator, &mut || control.run_cycle(cause));
+                attempt_after(cause)
+            })
         })
     });
     *shared.awaited_size.lock() = None;

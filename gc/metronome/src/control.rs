@@ -45,11 +45,12 @@ impl Control {
         self.asked.notify_one();
     }
 
-    /// Has the cycle that is running, if any, finished in one pause.
-    pub fn finish_cycle(&self, cause: Cause) {
+    /// Has the cycle that is running, if any, finished in one pause. Returns whether there was one.
+    pub fn finish_cycle(&self, cause: Cause) -> bool {
         let mut state = self.state.lock();
-        let count = state.begun;
+        let (count, is_running) = (state.begun, state.begun > state.ended);
         self.await_cycles(&mut state, cause, count);
+        is_running
     }
 
     /// Has a new cycle run in one pause.

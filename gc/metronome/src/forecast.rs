@@ -48,7 +48,9 @@ impl Forecast {
     pub fn outcome(&self, live: usize) -> Outcome {
         let (allocated, marked) = self.progress;
         let needed = (marked > 0).then(|| (allocated as f64 * live as f64 / marked as f64) as usize);
-        Outcome { live, needed: needed.or(self.last_needed) }
+        // A part of a cycle is a poor sample, so it lowers the figure only slowly.
+        let least = self.last_needed.filter(|_| marked < live).map(|last| last - last / 16);
+        Outcome { live, needed: needed.max(least).or(self.last_needed) }
     }
 }
 
@@ -72,6 +74,9 @@ mod tests {
 
     #[test]
     fn a_cycle_that_is_cut_short_shows_what_a_whole_one_needs() {
-        assert_eq!([(600, 50), (600, 0)].map(|it| after(7, it).outcome(200).needed), [Some(400), Some(7)]);
+        assert_eq!(
+            [(600, 50), (510, 50), (510, 200)].map(|it| after(160, it).outcome(200).needed),
+            [400, 150, 10].map(Some)
+        );
     }
 }
