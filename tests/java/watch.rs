@@ -134,10 +134,13 @@ fn names_are_hotspots_only_on_request() -> Result {
         assert_eq!(names(&format!("--hotspot-names {flag}"))?, hotspot(&format!("{flag} Names"))?);
     }
     assert_eq!(names("--gc g1")?, "[Eden, Humongous, Old, Survivor]\n[g1]\n[g1]\n");
-    let beans = "[ZGC Minor Cycles, ZGC Minor Pauses, ZGC Major Cycles, ZGC Major Pauses]\n";
+    let beans = "[ZGC Major Cycles, ZGC Major Pauses, ZGC Minor Cycles, ZGC Minor Pauses]\n";
+    let major = "[ZGC Major Cycles, ZGC Major Pauses]\n";
+    let one_generation = names("--hotspot-names --gc z -XX:-ZGenerational")?;
+    assert_eq!(one_generation, format!("[ZGC Old Generation]\n{major}{major}"));
     assert_eq!(
         names("--hotspot-names --gc z")?,
-        format!("[ZGC Young Generation, ZGC Old Generation]\n{beans}{beans}")
+        format!("[ZGC Old Generation, ZGC Young Generation]\n{beans}{major}")
     );
     assert_eq!(names("--hotspot-names --gc metronome")?, "[Heap]\n[metronome]\n[metronome]\n");
     let folder = tempfile::tempdir()?;
