@@ -11,8 +11,13 @@ use super::{Builder, Step, type_of};
 use crate::mir::{Info, ObjectId, Op, RefInfo, Type, Value};
 
 /// Packages of the boot loader whose final fields nothing rewrites.
-const TRUSTED_PACKAGES: [&str; 4] =
-    ["java/lang", "java/lang/invoke", "jdk/internal/foreign", "jdk/internal/reflect"];
+const TRUSTED_PACKAGES: [&str; 5] = [
+    "java/lang",
+    "java/lang/invoke",
+    "jdk/internal/foreign",
+    "jdk/internal/foreign/layout",
+    "jdk/internal/reflect",
+];
 
 pub fn is_field(field: FieldRef, class: &str, name: &str) -> bool {
     field.name() == name && &*field.class.name == class && field.class.loader.is_boot()

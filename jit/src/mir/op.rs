@@ -315,7 +315,7 @@ impl Access {
     }
 }
 
-/// Accesses of different classes never touch the same memory, except that `Any` overlaps them all.
+/// Accesses of different classes never touch the same memory, but for the last two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Alias {
     Field(FieldRef),
@@ -327,6 +327,8 @@ pub enum Alias {
     Immutable,
     /// Reached through `Unsafe`, or written by the VM. A load of it is neither reused nor hoisted.
     Any,
+    /// As `Any`, at an address outside the heap. The only Java variables there are primitive statics.
+    OffHeap,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -124,6 +124,7 @@ impl Writes {
     pub fn reach(self, alias: Alias) -> bool {
         match self {
             Writes::Nothing => false,
+            Writes::One(Alias::OffHeap) => matches!(alias, Alias::Field(field) if field.is_static()),
             Writes::One(written) => written == alias,
             Writes::Elements => matches!(alias, Alias::Element(_)),
             Writes::Everything => !matches!(alias, Alias::TrustedField(_) | Alias::Immutable),
@@ -138,7 +139,7 @@ pub fn may_miss_invalidation(node: &Node) -> bool {
 
 /// Whether a second load finds the same value unless this code writes to the same alias class.
 pub fn is_repeatable(access: Access) -> bool {
-    access.order == Order::Plain && access.alias != Alias::Any && !access.is_weak
+    access.order == Order::Plain && !matches!(access.alias, Alias::Any | Alias::OffHeap) && !access.is_weak
 }
 
 fn are_apart(graph: &Graph, entry: &Entry, access: Access, base: Value, index: Option<Value>) -> bool {

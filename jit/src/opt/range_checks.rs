@@ -66,13 +66,18 @@ impl Remover<'_> {
         let (Op::Compare(Condition::Below), &[index, length]) = (test.op, &test.args[..]) else {
             return false;
         };
-        if !self.is_invariant(length) || self.graph[length].info.range().min < 0 || !self.is_linear(index, 3)
-        {
+        let is_linear = match self.graph[index].ty {
+            Type::I32 => self.is_linear(index, 3),
+            _ => self.is_widened(index),
+        };
+        if !self.is_invariant(length) || !is_linear {
             return false;
         }
         let span = self.span.unwrap_or_else(|| self.find_span());
         self.span = Some(span);
+        // The test is unsigned, so a negative length would pass more than a run of indices.
         let length = self.widen(length);
+        let length = self.with(BinaryOp::Max, length, 0);
         let [first, last] = [span.first, span.last].map(|counter| {
             let index = self.index_for(index, counter);
             self.compare(Condition::Below, index, length)
@@ -108,11 +113,21 @@ impl Remover<'_> {
         }
     }
 
+    /// Whether a `long` is the counter, perhaps scaled by a constant, and so cannot have overflowed.
+    fn is_widened(&self, value: Value) -> bool {
+        let scaled = |op, max| with_constant(self.graph, value, op).filter(|(_, by)| (0..=max).contains(by));
+        let unscaled =
+            scaled(BinaryOp::Mul, MAX_SCALE).or_else(|| scaled(BinaryOp::Shl, MAX_SCALE.ilog2().into()));
+        let node = &self.graph[unscaled.map_or(value, |(unscaled, _)| unscaled)];
+        node.op == Op::Unary(UnaryOp::Convert) && node.args[0] == self.counted.counter
+    }
+
     /// Evaluates a linear index in `long`s. If that is in bounds, the `int` arithmetic agrees with it.
     fn index_for(&mut self, index: Value, counter: Value) -> Value {
         let node = &self.graph[index];
         match (node.op, &node.args[..]) {
             _ if index == self.counted.counter => counter,
+            (Op::Unary(UnaryOp::Convert), &[int]) if int == self.counted.counter => counter,
             (Op::Binary(op), &[x, y]) if !self.is_invariant(index) => {
                 let x = self.index_for(x, counter);
                 let y = if op.is_shift() { y } else { self.index_for(y, counter) };
@@ -143,6 +158,9 @@ impl Remover<'_> {
     }
 
     fn widen(&mut self, value: Value) -> Value {
+        if self.graph[value].ty == Type::I64 {
+            return value;
+        }
         self.counted.preheader.op(self.graph, Op::Unary(UnaryOp::Convert), Type::I64, &[value])
     }
 

@@ -48,7 +48,7 @@ fn find(method: MethodRef) -> Option<Intrinsic> {
             .map(Intrinsic::Operation)
             .or_else(|| bulk::find(&class, &name, &descriptor).map(Intrinsic::Leaf))
             .or_else(|| big_integer::find(&class, &name).map(Intrinsic::Leaf))
-            .or_else(|| object::find(&class, &name, &descriptor).map(Intrinsic::Custom)),
+            .or_else(|| object::find(&class, &name).map(Intrinsic::Custom)),
     }
 }
 

@@ -20,7 +20,7 @@ use crate::mir::{
     RefInfo, Runtime, Type, Value,
 };
 
-pub fn find(class: &str, name: &str, descriptor: &str) -> Option<fn(&mut Expansion) -> Expanded> {
+pub fn find(class: &str, name: &str) -> Option<fn(&mut Expansion) -> Expanded> {
     Some(match (class, name) {
         ("java/lang/Object", "<init>") => construct,
         ("java/lang/Object", "getClass") => get_class,
@@ -40,7 +40,8 @@ pub fn find(class: &str, name: &str, descriptor: &str) -> Option<fn(&mut Expansi
         ("java/lang/StringUTF16", "getChar" | "putChar") => utf16_char,
         ("java/lang/invoke/MethodHandleImpl", "isCompileConstant") => is_compile_constant,
         ("java/lang/invoke/MethodHandleImpl", "profileBoolean") => |call| Ok(Some(call.args[0])),
-        ("jdk/internal/util/Preconditions", "checkIndex") if descriptor.starts_with("(II") => check_index,
+        ("jdk/internal/util/Preconditions", "checkIndex") => check_index,
+        ("jdk/internal/foreign/AbstractMemorySegmentImpl", "sessionImpl") => session_of_segment,
         _ => return None,
     })
 }
@@ -255,4 +256,14 @@ fn check_index(call: &mut Expansion) -> Expanded {
     let is_inside = call.b.asm.compare(Condition::Below, index, length);
     call.require(is_inside)?;
     Ok(Some(index))
+}
+
+/// Every access tests this for null, in code that segments share with buffers that have no session.
+fn session_of_segment(call: &mut Expansion) -> Expanded {
+    let Some(field) = instance_fields(call.method.class).find(|field| field.name() == "scope") else {
+        return Err(call.decline());
+    };
+    let session = call.b.read_field(Some(call.args[0]), field, field_access(field));
+    call.require_not_null(session)?;
+    Ok(Some(session))
 }

@@ -91,10 +91,11 @@ pub fn expand(call: &mut Expansion, Operation { action, kind, order }: Operation
         Some(field) => (Access { order, ..field_access(field) }, vec![base]),
         None => {
             // A null base makes the offset an address, and adding null's bits to it changes nothing.
+            let mut alias = Alias::Any;
             if b.asm.is_null(base) {
-                base = b.asm.long(0);
+                (base, alias) = (b.asm.long(0), Alias::OffHeap);
             }
-            (Access { order, ..Access::new(memory_kind(kind), Alias::Any, 0) }, vec![base, offset])
+            (Access { order, ..Access::new(memory_kind(kind), alias, 0) }, vec![base, offset])
         }
     };
     args.extend(operands);
