@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::leaf::{leaf, part};
+use super::leaf::{leaf, short_part as part};
 use crate::mir::Leaf;
 
 /// The most pairs of digits that are multiplied between two safepoints.
@@ -11,7 +11,7 @@ const MAX_PRODUCTS: usize = 1 << 18;
 /// Least significant first.
 type Limbs = SmallVec<[u64; 64]>;
 
-pub fn find(class: &str, name: &str) -> Option<&'static Leaf> {
+pub fn find(class: &str, name: &str, _: &str) -> Option<&'static Leaf> {
     Some(match (class, name) {
         ("java/math/BigInteger", "implMultiplyToLen") => &MULTIPLY,
         ("java/math/BigInteger", "implSquareToLen") => &SQUARE,

@@ -1,30 +1,38 @@
 //! Rust functions that stand in for Java methods, and that compiled code calls without leaving its frame.
 //!
-//! Each takes the thread and then its Java method's arguments. It declines, having changed nothing, if the
-//! method would throw or the work would hold up a safepoint.
+//! Each takes the thread and then its Java method's arguments. It declines if the method would throw or the work
+//! would hold up a safepoint, having changed nothing that the method will not write again.
+
+use std::ops::Range;
 
 use molt_classfile::Kind;
 use molt_gc_api::ARRAY_BASE;
-use molt_vm::Obj;
 use molt_vm::heap::Primitive;
+use molt_vm::{Obj, Thread};
 
 use super::Expansion;
 use crate::build::{Builder, Step};
 use crate::mir::{Condition, Leaf, LeafEffect, Op, Type, Value};
 
 pub const DECLINED: i64 = i64::MIN;
+/// The most elements in work that cannot be given up half done.
 pub const MAX_ELEMENTS: usize = 1 << 17;
+/// The elements in one slice of work that can.
+const SLICE: usize = 1 << 14;
 
 /// Defines a [`Leaf`] from a body that gives an `Option<i32>`. It declines if a `ref` is null or an `index`
-/// is negative.
+/// is negative. A name before a semicolon is the thread.
 macro_rules! leaf {
     ($(#[$doc:meta])* $visibility:vis $name:ident, $effect:ident, |$($param:ident: $sort:tt),*| $body:expr) => {
+        leaf!($(#[$doc])* $visibility $name, $effect, |t; $($param: $sort),*| $body);
+    };
+    ($(#[$doc:meta])* $visibility:vis $name:ident, $effect:ident, |$t:ident; $($param:ident: $sort:tt),*| $body:expr) => {
         $(#[$doc])*
         $visibility static $name: $crate::mir::Leaf = {
             #[allow(clippy::redundant_closure_call, reason = "the closure is what `?` returns from")]
-            extern "C" fn run(t: &molt_vm::Thread, $($param: leaf!(@type $sort)),*) -> i64 {
+            extern "C" fn run($t: &molt_vm::Thread, $($param: leaf!(@type $sort)),*) -> i64 {
                 let result: Option<i32> = (|| {
-                    $(let $param = leaf!(@value t, $param, $sort);)*
+                    $(let $param = leaf!(@value $t, $param, $sort);)*
                     $body
                 })();
                 result.map_or(super::leaf::DECLINED, i64::from)
@@ -79,9 +87,52 @@ pub fn expand(expansion: &mut Expansion, leaf: &'static Leaf) -> Step<Option<Val
 #[inline]
 pub fn part<T: Primitive>(array: Obj<'_>, start: usize, count: usize) -> Option<&mut [T]> {
     let bytes = array.length() << array.class().layout.element_shift;
-    let fits = count <= MAX_ELEMENTS && (start + count) * size_of::<T>() <= bytes;
+    let fits = (start + count) * size_of::<T>() <= bytes;
     // SAFETY: the part lies within the array, whose elements start at an aligned address.
     fits.then(|| unsafe {
         std::slice::from_raw_parts_mut(((array.address() + ARRAY_BASE) as *mut T).add(start), count)
     })
+}
+
+/// As [`part`], for work that is not done in slices.
+#[inline]
+pub fn short_part<T: Primitive>(array: Obj<'_>, start: usize, count: usize) -> Option<&mut [T]> {
+    part(array, start, count).filter(|_| count <= MAX_ELEMENTS)
+}
+
+/// Works through `count` elements a slice at a time, until `step` gets through less than its whole slice. Returns how
+/// far it got, or gives up if a safepoint is waiting.
+#[inline(always)]
+pub fn advance(t: &Thread, count: usize, mut step: impl FnMut(Range<usize>) -> usize) -> Option<usize> {
+    let mut start = 0;
+    loop {
+        let end = count.min(start + SLICE);
+        start += step(start..end);
+        if start < end || end == count {
+            return Some(start);
+        }
+        if t.should_stop() {
+            return None;
+        }
+    }
+}
+
+/// As [`advance`], for work that goes to the end.
+#[inline(always)]
+pub fn in_slices(t: &Thread, count: usize, mut work: impl FnMut(Range<usize>)) -> Option<()> {
+    let step = |slice: Range<usize>| {
+        work(slice.clone());
+        slice.len()
+    };
+    advance(t, count, step).map(drop)
+}
+
+/// How many elements at the start pass a test. Whole chunks are tested without branches.
+#[inline(always)]
+pub fn count_leading<T: Copy>(elements: &[T], passes: impl Fn(T) -> bool) -> usize {
+    const CHUNK: usize = 16;
+    let chunks = elements.as_chunks::<CHUNK>().0.iter();
+    let whole = CHUNK
+        * chunks.take_while(|chunk| chunk.iter().fold(true, |all, &element| all & passes(element))).count();
+    whole + elements[whole..].iter().take_while(|&&element| passes(element)).count()
 }

@@ -6,10 +6,13 @@
 mod big_integer;
 mod bulk;
 mod c_call;
+mod cipher;
 mod copy;
+mod digest;
 mod leaf;
 mod math;
 mod object;
+mod text;
 mod thread;
 mod unsafe_access;
 
@@ -34,6 +37,11 @@ enum Intrinsic {
     Custom(fn(&mut Expansion) -> Expanded),
 }
 
+/// Finds the leaf for a class, a name and a descriptor.
+type FindLeaf = fn(&str, &str, &str) -> Option<&'static Leaf>;
+
+const LEAVES: [FindLeaf; 5] = [bulk::find, text::find, big_integer::find, digest::find, cipher::find];
+
 fn find(method: MethodRef) -> Option<Intrinsic> {
     if !method.class.loader.is_boot() {
         return None;
@@ -46,8 +54,7 @@ fn find(method: MethodRef) -> Option<Intrinsic> {
         "java/lang/Thread" => thread::find(&name).map(Intrinsic::Custom),
         _ => math::find(&class, &name, method)
             .map(Intrinsic::Operation)
-            .or_else(|| bulk::find(&class, &name, &descriptor).map(Intrinsic::Leaf))
-            .or_else(|| big_integer::find(&class, &name).map(Intrinsic::Leaf))
+            .or_else(|| LEAVES.iter().find_map(|find| find(&class, &name, &descriptor)).map(Intrinsic::Leaf))
             .or_else(|| object::find(&class, &name).map(Intrinsic::Custom)),
     }
 }
