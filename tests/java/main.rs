@@ -7,6 +7,7 @@ mod cold;
 mod compiler;
 mod exhaustion;
 mod flags;
+mod footprint;
 mod foreign;
 mod home;
 mod inspect;
@@ -35,6 +36,7 @@ fn main() -> ExitCode {
     let trials = [
         random::trials(&plan, &totals),
         exhaustion::all(),
+        footprint::all(),
         lxr::all(),
         metronome::trials(),
         unloading::trials(&plan.collectors),

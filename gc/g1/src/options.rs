@@ -19,7 +19,7 @@ pub const MIN_FREE: OptionSpec = OptionSpec {
 
 pub const MAX_FREE: OptionSpec = OptionSpec {
     default: "70",
-    help: "the heap shrinks if a full collection leaves more of it free, in percent",
+    help: "the heap shrinks if marking or a full collection leaves more of it free, in percent",
     ..options::MAX_FREE
 };
 

@@ -113,7 +113,7 @@ impl G1 {
     /// The pause that a full eden calls for.
     fn usual_pause(&self, state: &State) -> PauseKind {
         match state.stage {
-            Stage::Idle => state.policy.choose_pause(&self.heap, &state.candidates),
+            Stage::Idle => state.policy.choose_pause(&self.heap, &state.candidates, self.delegate.now()),
             _ => PauseKind::Normal,
         }
     }

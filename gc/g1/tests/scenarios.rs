@@ -47,8 +47,14 @@ fn a_thread_cannot_hide_an_object_from_the_marker() {
 #[test]
 fn young_and_full_pauses_can_interrupt_every_phase() {
     let rebuild = "Concurrent Rebuild Remembered Sets and Scrub Regions";
-    for phase in ["Concurrent Scan Root Regions", "Concurrent Mark From Roots", "Remark", rebuild, "Cleanup"]
-    {
+    for phase in [
+        "Concurrent Scan Root Regions",
+        "Concurrent Mark From Roots",
+        "Remark",
+        "Concurrent Free Classes",
+        rebuild,
+        "Cleanup",
+    ] {
         for cause in [Cause::AllocationFailure, Cause::Explicit] {
             let vm = MockVm::new(&fixed_heap(8 * MB, &[])).unwrap();
             let thread = vm.attach(0);

@@ -9,7 +9,8 @@ use molt_gc_api::{
     HeapConfig, HeapDescription, HeapSlot, Mutator, Object, Options, SpaceUsage, Usage,
 };
 use molt_gc_kit::{
-    Allowance, Cycle, Edge, Gang, HeapLimits, LineHeap, OverheadLimit, buffer, lock_safely, with_slots,
+    Allowance, Cycle, Edge, Gang, HeapLimits, LineHeap, OverheadLimit, Recheck, buffer, lock_safely,
+    with_slots,
 };
 use parking_lot::Mutex;
 
@@ -37,6 +38,7 @@ struct State {
     policy: Policy,
     free_bytes: usize,
     overhead: OverheadLimit,
+    recheck: Recheck,
 }
 
 pub fn create(
@@ -50,8 +52,8 @@ pub fn create(
         (LineHeap::new(limits, config, options.get(&STICKY) == 1, classes)?, Policy::new(limits, options));
     heap.lines.pre_touch(limits.to_pre_touch(options));
     let (capacity, budget) = (policy.capacity.into(), (policy.capacity - policy.headroom).into());
-    let overhead = OverheadLimit::new(options, limits.max);
-    let state = Mutex::new(State { cycles: 0, policy, free_bytes: limits.max, overhead });
+    let (overhead, recheck) = (OverheadLimit::new(options, limits.max), Recheck::new(limits.initial));
+    let state = Mutex::new(State { cycles: 0, policy, free_bytes: limits.max, overhead, recheck });
     let (gang, verify) = (Gang::for_pauses(config), config.verify);
     Ok(Box::new(Immix { heap, gang, max: limits.max, capacity, budget, verify, delegate, state }))
 }
@@ -66,11 +68,12 @@ impl Immix {
         request: Option<Allocation>,
     ) -> Option<Object> {
         let (heap, name, id) = (&self.heap, format!("{extent:?}"), state.cycles);
-        let State { cycles, policy, free_bytes, overhead } = state;
+        let State { cycles, policy, free_bytes, overhead, recheck } = state;
         *cycles += 1;
         // SAFETY: the world is stopped, and then buffers are retired.
         Cycle::in_pause(self, &*self.delegate, Some(mutator), (id, &name, cause), |cycle| unsafe {
             self.retire_and_verify("Before", &name);
+            let start = self.delegate.now();
             let collection = Collection { heap, cycle, gang: &self.gang, free_bytes: *free_bytes };
             let reached = with_slots!(heap.encoding, S => match extent {
                 Extent::Young => collection.trace::<S, false>(policy.choose(heap, extent)),
@@ -78,7 +81,10 @@ impl Immix {
                 Extent::Compact => (heap.compact::<S>(cycle, &self.gang, *free_bytes), 0).1,
             });
             policy.note(heap, extent, reached, request.map_or(0, |request| request.size));
-            (extent != Extent::Young).then(|| heap.shrink_to(policy.capacity));
+            if extent != Extent::Young {
+                heap.shrink_to(policy.capacity);
+                recheck.note(start..self.delegate.now());
+            }
             self.capacity.store(policy.capacity, Relaxed);
             self.budget.store(policy.capacity - policy.headroom, Relaxed);
             *free_bytes = self.max.saturating_sub(heap.used());
@@ -155,7 +161,8 @@ impl Collector for Immix {
         let attempt = || unsafe { self.heap.allocate((mutator, request), allowance(), prepare) };
         let collect = || {
             let state = &mut *lock_safely(&self.state, &*self.delegate, mutator);
-            let young = self.heap.barrier.is_some().then_some(Extent::Young);
+            let is_recheck = state.recheck.is_due(self.delegate.now(), state.policy.capacity);
+            let young = (self.heap.barrier.is_some() && !is_recheck).then_some(Extent::Young);
             let ladder = young
                 .into_iter()
                 .chain([state.policy.whole_heap()])

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | Memory | [`HeapLimits`], [`Reservation`], [`Space`], [`Regions`], [`Filling`], [`LineSpace`], [`LargeSpace`], [`LineHeap`], [`gaps`], [`cells`], [`buffer`] |
 //! | Side metadata | [`SideTable`], [`SideBits`], [`RegionTable`], [`Bitmap`], [`CardTable`], [`ObjectStarts`] |
-//! | Running a cycle | [`Cycle`], [`Drain`], [`PinGate`], [`lock_safely`], [`OverheadLimit`] |
+//! | Running a cycle | [`Cycle`], [`Drain`], [`PinGate`], [`lock_safely`], [`OverheadLimit`], [`Recheck`] |
 //! | Generations | [`generational`], [`age`], [`tenuring_threshold`], [`copy_object`], [`Tenurer`] |
 //! | Logging barriers, and counting | [`ThreadLog`], [`FieldLog`], [`ChangedRoots`] |
 //! | Evacuating some regions | [`remembered`], [`Costs`], [`Average`] |
@@ -44,6 +44,7 @@ mod memory;
 mod options;
 mod overhead;
 mod queue;
+mod recheck;
 mod regions;
 pub mod remembered;
 mod side_bits;
@@ -77,6 +78,7 @@ pub use marker::{MarkContext, Marker, Marks, ScanTask};
 pub use memory::{RegionTable, Reservation, SideTable, poison, populate};
 pub use overhead::OverheadLimit;
 pub use queue::WorkQueue;
+pub use recheck::Recheck;
 pub use regions::{Filling, Region, Regions};
 pub use side_bits::SideBits;
 pub use slots::{Narrow, Shifted, Slots, Wide, reading, update_global, update_plain, updating};

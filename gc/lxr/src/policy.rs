@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use molt_gc_api::{Nanos, Options};
 use molt_gc_kit::gaps::{BLOCK, BlockKind, Room};
-use molt_gc_kit::{Average, HeapLimits};
+use molt_gc_kit::{Average, HeapLimits, Recheck};
 
 use crate::collector::Lxr;
 use crate::heap::Heap;
@@ -117,6 +117,7 @@ pub struct Policy {
     pub free_after_trace: usize,
     headroom_after_trace: usize,
     has_grown: bool,
+    recheck: Recheck,
 }
 
 impl Policy {
@@ -139,6 +140,7 @@ impl Policy {
             free_after_trace: limits.max,
             headroom_after_trace: limits.initial.min(soft_max),
             has_grown: false,
+            recheck: Recheck::new(limits.initial),
         }
     }
 
@@ -188,11 +190,14 @@ impl Policy {
         let during_trace = (self.growth.mean().max(0.0) * 2.0 * self.trace_nanos.padded(1.0)) as usize;
         let least = self.headroom_after_trace / if is_freed { 4 } else { 8 };
         let is_short = headroom(heap) < (least + during_trace).min(self.headroom_after_trace / 3 * 2);
-        is_short || self.has_grown || (1..=self.pauses_since_trace).contains(&self.trace_every)
+        let is_recheck = self.recheck.is_due(now, heap.capacity.load(Relaxed));
+        is_short || is_recheck || self.has_grown || (1..=self.pauses_since_trace).contains(&self.trace_every)
     }
 
     pub fn note_trace(&mut self, lxr: &Lxr, nanos: Nanos) {
         self.trace_nanos.add(nanos as f64);
+        let now = lxr.delegate.now();
+        self.recheck.note(now - nanos..now);
         self.resize(lxr, 0);
     }
 

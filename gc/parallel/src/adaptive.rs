@@ -22,8 +22,6 @@ const SMALLEST_EDEN: usize = 256 << 10;
 const SMALLEST_SURVIVOR: usize = 64 << 10;
 const SHRINK_FOR_PAUSES: f64 = 0.75;
 const SHRINK_FOR_FOOTPRINT: f64 = 0.95;
-/// The percentage of the old generation that is free in a heap that `System.gc()` leaves as it is.
-const ROOMY: usize = 75;
 /// A cost must exceed another by this factor to count as greater.
 const TOLERANCE: f64 = 1.1;
 /// Aging becomes futile when the share of first-time survivors that survives again rises past this
@@ -145,14 +143,14 @@ impl Adaptive {
         self.fit(current.eden, current.survivor, 0)
     }
 
-    /// Halves the room in both generations, but not below their shares of a heap that is `ROOMY` free.
-    pub fn give_back(&mut self, current: Sizes, needed: usize) -> Sizes {
-        let roomy = self.sizing.divide(self.sizing.total_with_free(needed, ROOMY), needed);
-        let halve = |bytes: usize, least: usize| bytes.min(least.max(bytes / 2));
-        self.old_room = halve(self.old_room, roomy.old.saturating_sub(needed));
+    /// Divides the room in both generations, but not below their shares of a [roomy](Sizing::roomy) heap.
+    pub fn give_back(&mut self, current: Sizes, needed: usize, divisor: usize) -> Sizes {
+        let roomy = self.sizing.roomy(needed);
+        let cut = |bytes: usize, least: usize| bytes.min(least.max(bytes / divisor));
+        self.old_room = cut(self.old_room, roomy.old.saturating_sub(needed));
         Sizes {
-            eden: halve(current.eden, roomy.eden),
-            survivor: halve(current.survivor, roomy.survivor),
+            eden: cut(current.eden, roomy.eden),
+            survivor: cut(current.survivor, roomy.survivor),
             ..current
         }
     }

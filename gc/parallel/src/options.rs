@@ -1,7 +1,9 @@
 //! The options that Parallel declares.
 
 use molt_gc_api::OptionKind::{Flag, Integer};
-use molt_gc_kit::generational::options::{DEAD_RATIO, MAX_TENURING, NEW_RATIO, SURVIVOR_RATIO};
+use molt_gc_kit::generational::options::{
+    DEAD_RATIO, MAX_FREE, MAX_TENURING, MIN_FREE, NEW_RATIO, SURVIVOR_RATIO,
+};
 use molt_gc_kit::{HeapLimits, OverheadLimit};
 
 molt_gc_kit::options! {
@@ -11,6 +13,7 @@ molt_gc_kit::options! {
     TIME_RATIO = "time-ratio": Integer(0, u32::MAX as u64), "99", "-XX:GCTimeRatio";
     /// size the spaces and choose the age of promotion by the goals, not by the ratios
     ADAPTIVE = "adaptive": Flag, "true", "-XX:UseAdaptiveSizePolicy";
-    and NEW_RATIO, SURVIVOR_RATIO, MAX_TENURING, DEAD_RATIO, HeapLimits::SOFT_MAX, HeapLimits::PRE_TOUCH,
+    and NEW_RATIO, SURVIVOR_RATIO, MAX_TENURING, MIN_FREE, MAX_FREE, DEAD_RATIO,
+        HeapLimits::SOFT_MAX, HeapLimits::PRE_TOUCH,
         OverheadLimit::ENABLED, OverheadLimit::TIME, OverheadLimit::FREE
 }

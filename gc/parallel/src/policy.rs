@@ -8,9 +8,6 @@ use crate::adaptive::Adaptive;
 use crate::copier::{BufferedCopier, Destinations, Tally};
 use crate::options::ADAPTIVE;
 
-/// Without adaptive sizing, the heap grows to keep this percentage of the old generation free.
-const FIXED_FREE: usize = 50;
-
 pub struct Parallel {
     sizing: Sizing,
     is_adaptive: bool,
@@ -71,12 +68,14 @@ impl Policy for Parallel {
     fn after_full(&mut self, cycle: &Cycle<'_>, current: Sizes, needed: usize) -> Sizes {
         let pause = self.full_started..cycle.delegate().now();
         if !self.is_adaptive {
-            return self
-                .sizing
-                .divide(current.total().max(self.sizing.total_with_free(needed, FIXED_FREE)), needed);
+            return self.sizing.fit(current, needed, cycle.cause());
         }
-        let is_explicit = cycle.cause() == Cause::Explicit;
-        let current = if is_explicit { self.adaptive.give_back(current, needed) } else { current };
+        let current = match cycle.cause() {
+            Cause::Explicit => self.adaptive.give_back(current, needed, 2),
+            // The old generation has not filled for a long time.
+            Cause::Heuristic => self.adaptive.give_back(current, needed, usize::MAX),
+            _ => current,
+        };
         self.adaptive.after_full(
             current,
             needed,

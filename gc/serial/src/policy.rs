@@ -1,7 +1,7 @@
 //! When Serial promotes, and how large it makes the heap.
 
-use molt_gc_api::{BeanName, BeanRole, Cause, HotSpotNames, Options, PoolName, PoolRole};
-use molt_gc_kit::generational::options::{MAX_FREE, MAX_TENURING, MIN_FREE, TARGET_SURVIVOR};
+use molt_gc_api::{BeanName, BeanRole, HotSpotNames, Options, PoolName, PoolRole};
+use molt_gc_kit::generational::options::{MAX_TENURING, TARGET_SURVIVOR};
 use molt_gc_kit::generational::{Policy, Scavenge, Sizes, Sizing};
 use molt_gc_kit::{Cycle, Slots, tenuring_threshold};
 
@@ -13,15 +13,13 @@ pub struct Serial {
     threshold: usize,
     max_threshold: usize,
     target_survivor: usize,
-    min_free: usize,
-    max_free: usize,
 }
 
 impl Serial {
     pub fn new(sizing: Sizing, options: &Options) -> Self {
-        let [max_threshold, target_survivor, min_free, max_free] =
-            [MAX_TENURING, TARGET_SURVIVOR, MIN_FREE, MAX_FREE].map(|spec| options.get(&spec) as usize);
-        Self { sizing, threshold: max_threshold, max_threshold, target_survivor, min_free, max_free }
+        let [max_threshold, target_survivor] =
+            [MAX_TENURING, TARGET_SURVIVOR].map(|spec| options.get(&spec) as usize);
+        Self { sizing, threshold: max_threshold, max_threshold, target_survivor }
     }
 }
 
@@ -54,10 +52,6 @@ impl Policy for Serial {
     }
 
     fn after_full(&mut self, cycle: &Cycle<'_>, current: Sizes, needed: usize) -> Sizes {
-        let with_free = |percent| self.sizing.total_with_free(needed, percent);
-        // Only a program that asks gets memory back at once: a dip in live data is often brief.
-        let floor = if cycle.cause() == Cause::Explicit { 0 } else { current.total() / 4 * 3 };
-        let shrunk = current.total().min(with_free(self.max_free).max(floor));
-        self.sizing.divide(shrunk.max(with_free(self.min_free)), needed)
+        self.sizing.fit(current, needed, cycle.cause())
     }
 }

@@ -6,8 +6,8 @@
 //! listed like finished code, and is cancelled by being condemned.
 
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use molt_gc_api::{Budget, Cause, Progress, RootMode, TraceSpec, Tracer};
 use parking_lot::Mutex;
@@ -25,6 +25,11 @@ use crate::runtime::vm;
 
 /// What unlinking or freeing one class is reckoned to cost, in slots.
 const CLASS_COST: usize = 256;
+/// A smaller fall in metadata is the ordinary churn between two collections, and its memory will soon be used again.
+const LEAST_FALL: usize = 48 << 20;
+
+/// The most metadata that a trace has begun with, since memory last went back.
+static PEAK_METADATA: AtomicUsize = AtomicUsize::new(0);
 
 pub(super) fn is_wanted(delegate: &VmDelegate, cause: Cause) -> bool {
     match vm().options.unload_policy {
@@ -82,6 +87,7 @@ impl Unloading {
         if spec.mode == RootMode::Unloading {
             delegate.units_at_last_unloading.store(load::statistics().units_created, Relaxed);
         }
+        PEAK_METADATA.fetch_max(load::statistics().metadata_bytes, Relaxed);
         Self { cycle: spec.cycle, ..Self::default() }
     }
 
@@ -138,7 +144,19 @@ impl Unloading {
     }
 
     pub fn close(self) -> UnloadingCounts {
+        return_memory_after_burst();
         self.counts
+    }
+}
+
+/// The allocator would keep the memory of unloaded classes at its peak.
+fn return_memory_after_burst() {
+    let used = load::statistics().metadata_bytes;
+    let has_fallen = |peak: usize| (used < peak / 3 && peak - used > LEAST_FALL).then_some(used);
+    if PEAK_METADATA.fetch_update(Relaxed, Relaxed, has_fallen).is_ok() {
+        // It takes too long for a pause. Without the thread, the memory waits for `System.gc()`.
+        let _detached =
+            std::thread::Builder::new().name("Metadata Trimmer".into()).spawn(molt_host::return_free_memory);
     }
 }
 

@@ -15,6 +15,8 @@ use crate::region::Use;
 
 /// How much a marker does before a pause gets its chance.
 const MARKING_STEP: Budget = Budget(2048);
+/// How many bytes are given back before a pause gets its chance.
+const UNCOMMIT_STEP: usize = 8 << 20;
 
 type Worker<'a, S> = Marker<'a, RegionMarks<'a, S>>;
 
@@ -28,6 +30,7 @@ impl G1 {
                 // SAFETY: the ranges are in the heap, and nothing reads the marks in this stage.
                 job.snapshot.iter().for_each(|range| unsafe { self.heap.marks.clear_blocks(range.clone()) });
             });
+            self.uncommit(&cycle);
             cycle.count("abandoned", (!is_complete).into());
             let mut state = self.state.lock();
             state.stage = Stage::Idle;
@@ -67,7 +70,7 @@ impl G1 {
         goes_on
     }
 
-    /// Marks, up to the end of Remark, and ends the trace. Returns whether it got that far.
+    /// Marks, up to the end of Remark, frees dead classes, and ends the trace. Returns whether it got that far.
     fn mark<S: Slots>(&self, cycle: &Cycle<'_>, job: &Job) -> bool {
         let (delegate, concurrent) = (&*self.delegate, self.marking.gang.size());
         let context =
@@ -88,10 +91,36 @@ impl G1 {
         let is_marked =
             self.unless_abandoned(cycle, "Remark", |state| self.remark(state, cycle, job, &mut workers));
         Marker::count_overflows(cycle, &workers);
-        if !is_marked {
-            delegate.end_trace(job.trace);
+        if is_marked {
+            // No walk reads an unmarked object any more, so its class can go, even if the cycle is abandoned.
+            self.in_steps(cycle, "Concurrent Free Classes", || {
+                delegate.run_step(job.trace, Step::FreeClasses, &mut workers[0], &mut { MARKING_STEP })
+                    == Progress::More
+            });
         }
+        delegate.end_trace(job.trace);
         is_marked
+    }
+
+    /// Repeats `step` inside the gate on this thread, until it returns `false`.
+    fn in_steps(&self, cycle: &Cycle<'_>, name: &str, mut step: impl FnMut() -> bool) {
+        self.delegate.breakpoint(name);
+        cycle.phase(name, || while Some(self.gate.enter()).is_some_and(|_inside| step()) {});
+    }
+
+    /// Gives the kernel the free regions' pages, if there are far more than the capacity.
+    fn uncommit(&self, cycle: &Cycle<'_>) {
+        let regions = &self.heap.regions;
+        let kept = || self.capacity.load(Relaxed).max(regions.in_use());
+        if regions.committed() > kept() + kept() / 4 {
+            self.in_steps(cycle, "Concurrent Uncommit", || {
+                let before = regions.committed();
+                regions.uncommit_down_to(
+                    kept().max(before.saturating_sub(UNCOMMIT_STEP.div_ceil(regions.size()))),
+                );
+                regions.committed() < before
+            });
+        }
     }
 
     fn remark<S: Slots>(
@@ -113,9 +142,6 @@ impl G1 {
         cycle.phase("Weak Processing", || {
             cycle.share_steps(job.trace, &Step::AFTER_MARKING, &self.gang, sharers)
         });
-        // From here on no walk reads an unmarked object, so its class can go.
-        cycle.share_steps(job.trace, &[Step::FreeClasses], &self.gang, sharers);
-        self.delegate.end_trace(job.trace);
         workers
             .iter_mut()
             .for_each(|worker| self.dirty_cards.publish(std::mem::take(&mut worker.marks.dirtied)));

@@ -92,9 +92,9 @@ impl Policy {
     }
 
     /// Chooses the pause that a full eden calls for, while no concurrent cycle runs.
-    pub fn choose_pause(&self, heap: &Heap, candidates: &Candidates) -> PauseKind {
+    pub fn choose_pause(&self, heap: &Heap, candidates: &Candidates, now: Nanos) -> PauseKind {
         if candidates.movable(heap).next().is_none() {
-            let is_due = self.trigger.is_due(&self.sizing, self.eden.0);
+            let is_due = self.trigger.is_due(&self.sizing, self.eden.0) || self.sizing.is_recheck_due(now);
             return if is_due { PauseKind::ConcurrentStart { thorough: false } } else { PauseKind::Normal };
         }
         let has_time = self.young_time(heap) + self.quota_cost(heap, candidates).0 <= self.goal;
@@ -185,7 +185,7 @@ impl Policy {
 
     /// Follows Cleanup, when the candidates' remembered sets show what each will cost.
     pub fn after_rebuilding(&mut self, heap: &Heap, candidates: &mut Candidates, now: Nanos) {
-        self.trigger.end_cycle(now);
+        self.sizing.recheck.note(self.trigger.end_cycle(now));
         candidates.sort_and_prune(heap, &self.costs, 0);
         candidates.spread_over(self.options.get(&MIXED_COUNT) as usize);
     }

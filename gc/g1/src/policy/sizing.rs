@@ -1,7 +1,7 @@
 //! How many regions the heap and eden may use, as far as throughput and footprint decide it.
 
-use molt_gc_api::{ConfigError, HeapConfig, OptionSpec, Options};
-use molt_gc_kit::{Average, HeapLimits};
+use molt_gc_api::{ConfigError, HeapConfig, Nanos, OptionSpec, Options};
+use molt_gc_kit::{Average, HeapLimits, Recheck};
 
 use crate::heap::Heap;
 use crate::options::{MAX_FREE, MAX_YOUNG, MIN_FREE, MIN_YOUNG, RESERVE, TIME_RATIO};
@@ -26,7 +26,10 @@ pub struct Sizing {
     /// How large throughput asks eden to be. It may grow by fractions.
     eden_wish: f64,
     region_size: usize,
+    pub recheck: Recheck,
     overhead: Average,
+    /// Of the latest pause. The mean is slow to forget a burst.
+    last_overhead: f64,
     overhead_goal: f64,
     options: Options,
 }
@@ -54,7 +57,9 @@ impl Sizing {
             fixed_young,
             eden_wish: initial as f64 / 16.0,
             region_size: heap.regions.size(),
+            recheck: Recheck::new(initial * heap.regions.size()),
             overhead: Average::default(),
+            last_overhead: 0.0,
             overhead_goal: 1.0 / (1 + options.get(&TIME_RATIO)) as f64,
             options: options.clone(),
         })
@@ -62,6 +67,11 @@ impl Sizing {
 
     pub fn capacity(&self) -> usize {
         self.capacity
+    }
+
+    /// Whether marking should run to see if the heap can shrink.
+    pub fn is_recheck_due(&self, now: Nanos) -> bool {
+        self.recheck.is_due(now, self.capacity * self.region_size)
     }
 
     /// The share of the capacity that an option gives.
@@ -90,12 +100,14 @@ impl Sizing {
     /// Follows a young pause that ended `interval` after the one before. `is_cramped` says that it
     /// was the heap's size that last limited eden.
     pub fn after_young(&mut self, pause: f64, interval: f64, is_cramped: bool, in_use: usize) {
-        self.overhead.add(pause / interval);
-        if pause / interval > NEGLIGIBLE_OVERHEAD {
+        self.last_overhead = pause / interval;
+        self.overhead.add(self.last_overhead);
+        let is_noticeable = self.last_overhead > NEGLIGIBLE_OVERHEAD.min(self.overhead_goal);
+        if self.last_overhead > NEGLIGIBLE_OVERHEAD {
             let growth = pause / TOUCH_TIME / self.region_size as f64;
             self.eden_wish = (self.eden_wish + growth).min(self.capacity as f64);
         }
-        if is_cramped && self.overhead.mean() > self.overhead_goal {
+        if is_cramped && is_noticeable && self.overhead.mean() > self.overhead_goal {
             self.grow_to(self.soft_max.min(self.capacity + self.capacity.div_ceil(2)));
         }
         let spare = self.options.get(&RESERVE) + self.options.get(&MIN_YOUNG);
@@ -103,9 +115,13 @@ impl Sizing {
     }
 
     /// Follows marking or a full collection, which found so many regions' worth of live objects.
-    pub fn fit(&mut self, live: usize, may_shrink: bool) {
-        if may_shrink {
-            let most = Self::leaving_free(live, self.options.get(&MAX_FREE));
+    pub fn fit(&mut self, live: usize, is_full: bool) {
+        let most = Self::leaving_free(live, self.options.get(&MAX_FREE));
+        let overhead = self.overhead.mean().min(self.last_overhead);
+        // Pauses come more often in a smaller heap, and must stay well within the goal or it would grow again.
+        let for_throughput = (self.capacity as f64 * overhead * 4.0 / self.overhead_goal) as usize;
+        let most = if is_full { most } else { most.max(for_throughput) };
+        if is_full || most <= self.capacity / 2 {
             self.capacity = self.capacity.min(most).max(self.initial);
         }
         self.grow_to(Self::leaving_free(live + 1, self.options.get(&MIN_FREE)));

@@ -1,5 +1,7 @@
 //! When marking starts.
 
+use std::ops::Range;
+
 use molt_gc_api::{Nanos, Options};
 use molt_gc_kit::Average;
 
@@ -45,8 +47,10 @@ impl Trigger {
         (self.cycle_start, self.floor) = (now, self.occupancy);
     }
 
-    pub fn end_cycle(&mut self, now: Nanos) {
+    /// Returns when the cycle ran.
+    pub fn end_cycle(&mut self, now: Nanos) -> Range<Nanos> {
         self.cycle_time.add((now - self.cycle_start) as f64);
+        self.cycle_start..now
     }
 
     /// Whether the pause that is about to run should start marking, with an eden of this size.

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::{Heap, Policy, Scavenge, Sizing};
 use crate::{
-    Area, Compaction, Cycle, Gang, MarkCompact, OverheadLimit, PinGate, Space, buffer, lock_safely,
+    Area, Compaction, Cycle, Gang, MarkCompact, OverheadLimit, PinGate, Recheck, Space, buffer, lock_safely,
     with_slots,
 };
 
@@ -46,6 +46,7 @@ struct State<P> {
     free_bytes: usize,
     compactor: MarkCompact,
     overhead: OverheadLimit,
+    recheck: Recheck,
 }
 
 impl<P: Policy> Generational<P> {
@@ -63,9 +64,16 @@ impl<P: Policy> Generational<P> {
     ) -> Result<Self, ConfigError> {
         let heap = Heap::new(&sizing, gang.size(), config, classes)?;
         let (compactor, free_bytes) = (MarkCompact::new(&heap.reserved())?, sizing.max_heap());
-        let overhead = sizing.overhead;
-        let state =
-            Mutex::new(State { cycles: 0, policy, expected_promotion: 0, free_bytes, compactor, overhead });
+        let (overhead, recheck) = (sizing.overhead, Recheck::new(sizing.initial().total()));
+        let state = Mutex::new(State {
+            cycles: 0,
+            policy,
+            expected_promotion: 0,
+            free_bytes,
+            compactor,
+            overhead,
+            recheck,
+        });
         let pins = PinGate::new(buffer::FIRST_FREE_WORD);
         Ok(Self { gang, heap, sizing, pins, verify: config.verify, delegate, state })
     }
@@ -81,7 +89,9 @@ impl<P: Policy> Generational<P> {
         let attempt = || self.heap.allocate(mutator, request).or_else(|| self.heap.allocate_old(request));
         let mut object = self.heap.allocate(mutator, request);
         state.overhead.begin_wait(self.delegate.now());
-        if object.is_none() && !self.heap.is_large(request.size) && self.promotion_should_fit(state) {
+        if object.is_none() && state.recheck.is_due(self.delegate.now(), self.heap.old.used().len()) {
+            object = self.pause(mutator, state, Extent::Full(request.size), Cause::Heuristic, attempt);
+        } else if object.is_none() && !self.heap.is_large(request.size) && self.promotion_should_fit(state) {
             object = self.pause(mutator, state, Extent::Young, Cause::AllocationFailure, attempt);
         }
         for cause in [Cause::AllocationFailure, Cause::LastResort] {
@@ -109,6 +119,7 @@ impl<P: Policy> Generational<P> {
         let (heap, sizing, cause) = (&self.heap, &self.sizing, cycle.cause());
         let [old, young @ ..] = heap.spaces();
         let area = |space: &Space| Area { used: space.used(), limit: space.reserved().end, is_fixed: false };
+        let start = self.delegate.now();
         state.policy.before_full(cycle);
         let job = Compaction {
             classes: heap.classes,
@@ -129,6 +140,7 @@ impl<P: Policy> Generational<P> {
             let needed = if live + wanted <= sizing.max_heap() { live + wanted } else { live };
             heap.resize(state.policy.after_full(cycle, heap.sizes(), needed));
         }
+        state.recheck.note(start..self.delegate.now());
         // Only a young collection can measure it again, so the estimate must not rule them out.
         state.expected_promotion = state.expected_promotion.min(old.free().len() / 2);
     }

@@ -2,7 +2,7 @@
 
 use molt_gc_api::{Cause, ConfigError, HeapConfig, Options};
 
-use super::options::{DEAD_RATIO, NEW_RATIO, SURVIVOR_RATIO};
+use super::options::{DEAD_RATIO, MAX_FREE, MIN_FREE, NEW_RATIO, SURVIVOR_RATIO};
 use crate::{HeapLimits, OverheadLimit};
 
 /// Live data take the heap past its soft maximum only to keep this percentage of the old generation free.
@@ -46,6 +46,9 @@ pub struct Sizing {
     new_ratio: usize,
     survivor_ratio: usize,
     dead_ratio: usize,
+    /// The percentages of the old generation that should be free after a full collection.
+    min_free: usize,
+    max_free: usize,
 }
 
 impl Sizing {
@@ -64,6 +67,9 @@ impl Sizing {
         }
         let [new_ratio, survivor_ratio, dead_ratio] =
             [NEW_RATIO, SURVIVOR_RATIO, DEAD_RATIO].map(|spec| options.get(&spec) as usize);
+        let [min_free, max_free] = [MIN_FREE, MAX_FREE].map(|spec| {
+            options.find(&spec).unwrap_or_else(|| Options::new(super::options::ALL).get(&spec)) as usize
+        });
         let (soft_max, to_pre_touch) = (limits.soft_max(options), limits.to_pre_touch(options));
         Ok(Self {
             limits,
@@ -74,6 +80,8 @@ impl Sizing {
             new_ratio,
             survivor_ratio,
             dead_ratio,
+            min_free,
+            max_free,
         })
     }
 
@@ -106,6 +114,20 @@ impl Sizing {
     pub fn total_with_free(&self, needed: usize, percent: usize) -> usize {
         let old = (needed * 100).checked_div(100 - percent).unwrap_or(self.limits.max);
         old + self.fixed_young.unwrap_or(old.div_ceil(self.new_ratio))
+    }
+
+    /// The sizes beyond which a heap that holds `needed` old bytes has more free than `max-free` allows.
+    pub fn roomy(&self, needed: usize) -> Sizes {
+        self.divide(self.total_with_free(needed, self.max_free), needed)
+    }
+
+    /// The sizes after a full collection that keep the ratios, and between `min-free` and `max-free` free.
+    pub fn fit(&self, current: Sizes, needed: usize, cause: Cause) -> Sizes {
+        // A dip in live data is often brief, while the old generation keeps filling.
+        let is_calm = matches!(cause, Cause::Explicit | Cause::Heuristic);
+        let floor = if is_calm { 0 } else { current.total() / 4 * 3 };
+        let shrunk = current.total().min(self.total_with_free(needed, self.max_free).max(floor));
+        self.divide(shrunk.max(self.total_with_free(needed, self.min_free)), needed)
     }
 
     /// Divides `total`, brought within the limits, by the ratios. Once the old generation's share is
