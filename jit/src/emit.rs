@@ -54,6 +54,7 @@ pub fn emit(
         elided_locks: tables.elided_locks.into(),
         roots: tables.roots.into(),
         area_depth: layout.frame_to_fp_offset - layout.stackslots[area].offset,
+        can_move: !x64::may_take_frame_address(compiled.code_buffer()),
         saved_depths: x64::saved_register_depths(compiled.code_buffer()),
     };
     Ok(Body { entry: block.range().start + entry, block, frames, notes: Box::new(exits) })

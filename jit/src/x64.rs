@@ -79,6 +79,11 @@ pub fn saved_register_depths(body: &[u8]) -> [u32; CALLEE_SAVED.len()] {
     depths
 }
 
+/// Whether anything in the code reads as `lea register, [rsp + offset]`. Lowering gives Cranelift no cause for one.
+pub fn may_take_frame_address(body: &[u8]) -> bool {
+    body.windows(4).any(|bytes| matches!(*bytes, [0x48 | 0x4c, 0x8d, operands, 0x24] if operands & 7 == 4))
+}
+
 /// Drops `mov rsp, rbp` from the end of an epilogue. It changes nothing, but stalls the processor's
 /// tracking of the stack pointer.
 pub fn shorten_epilogue(epilogue: &mut [u8]) {
@@ -90,6 +95,13 @@ pub fn shorten_epilogue(epilogue: &mut [u8]) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_lea_takes_an_address() {
+        assert!(!may_take_frame_address(&[0x48, 0x8b, 0x34, 0x24])); // mov rsi, [rsp]
+        assert!(may_take_frame_address(&[0x55, 0x48, 0x8d, 0x34, 0x24])); // lea rsi, [rsp]
+        assert!(may_take_frame_address(&[0x4c, 0x8d, 0x6c, 0x24, 8])); // lea r13, [rsp + 8]
+    }
 
     #[test]
     fn finds_the_saved_registers_and_no_others() {

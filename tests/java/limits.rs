@@ -11,22 +11,23 @@ pub fn all(collectors: &[String]) -> Vec<Trial> {
             Ok(fits_or_explains(&collector)?)
         })
     });
-    each.chain(trials!["limits/": too_many_virtual_threads_are_reported]).collect()
+    each.chain(trials!["limits/": too_many_virtual_threads_are_reported, parked_virtual_threads_share_stacks])
+        .collect()
 }
 
 /// A tight limit may leave no room for the compiler, which then warns.
-fn crowd(limit: &str, megabytes: usize, collector: &str, threads: usize) -> Result<Outcome> {
+fn crowd(limit: &str, megabytes: usize, flags: &[&str], threads: usize) -> Result<Outcome> {
     let starter = ["prlimit".to_owned(), format!("--{limit}={}", megabytes << 20)];
     let mut command = virtual_machine_under(&starter, &built("molt"));
-    command.args(["--gc", collector, "-cp"]).arg(FIXTURES.output()?).args(["Crowd", &threads.to_string()]);
+    command.args(flags).arg("-cp").arg(FIXTURES.output()?).args(["Crowd", &threads.to_string()]);
     run_allowing_compiler_faults(&mut command)
 }
 
 fn fits_or_explains(collector: &str) -> Result {
     for (limit, tight) in [("as", [250, 350, 450]), ("data", [70, 150, 250])] {
-        assert_eq!(crowd(limit, 1500, collector, 10)?.succeeded()?.stdout, "all ran\n");
+        assert_eq!(crowd(limit, 1500, &["--gc", collector], 10)?.succeeded()?.stdout, "all ran\n");
         for megabytes in tight {
-            let outcome = crowd(limit, megabytes, collector, 0)?;
+            let outcome = crowd(limit, megabytes, &["--gc", collector], 0)?;
             if outcome.stdout != "all ran\n" {
                 let errors = outcome.exited_with(1)?.stderr;
                 assert!(errors.contains("memory") || errors.contains("address space"), "{errors}");
@@ -36,8 +37,18 @@ fn fits_or_explains(collector: &str) -> Result {
     Ok(())
 }
 
+/// One that holds a monitor keeps its stack.
 fn too_many_virtual_threads_are_reported() -> Result {
-    let errors = crowd("data", 1500, "serial", 100_000)?.exited_with(1)?.stderr;
+    let errors = crowd("data", 1500, &["--gc", "serial", "-Dlocked=true"], 100_000)?.exited_with(1)?.stderr;
     assert!(errors.contains("no address space for another virtual thread's stack"), "{errors}");
+    Ok(())
+}
+
+/// There is room for a few hundred stacks.
+fn parked_virtual_threads_share_stacks() -> Result {
+    for mode in ["-Xint", "-Xbatch"] {
+        let outcome = crowd("data", 1500, &["--gc", "serial", mode], 100_000)?;
+        assert_eq!(outcome.succeeded()?.stdout, "all ran\n");
+    }
     Ok(())
 }

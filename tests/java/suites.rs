@@ -20,13 +20,18 @@ const MODES: &[(&str, &[&str])] = &[
     ("--gc-verify", &["heap/OldToYoung", "refs/Finalizers", "cont/StackRoots", "unload/HotCallSite"]),
     ("--gc-stress=500", &["core/Reflection", "core/LambdasAndRecords", "core/Jni"]),
     ("-Xbatch", &["jit/Intrinsics", "jit/MovingAllocations"]),
+    ("-Xbatch --gc-verify", &["cont/Crowded"]),
+    ("-Xint -Dbusy=70000", &["cont/Crowded"]),
+    ("-Xbatch -Dbusy=70000", &["cont/Crowded"]),
+    ("-Xbatch -Dbusy=70000 --deopt-stress=300", &["cont/Crowded"]),
     ("-Xint -Drounds=20", &["foreign"]),
     ("--gc-stress=2000 -Drounds=1500", &["foreign"]),
     ("--no-fast-paths", &["heap/OldToYoung", "jit/OsrReferences"]),
 ];
 
 /// Programs that are left out of the rotation, as only some collectors can show the fault that they look for.
-const ON_EVERY_COLLECTOR: &[&str] = &["refs/PendingList", "manage/Allocation", "heap/GivesMemoryBack"];
+const ON_EVERY_COLLECTOR: &[&str] =
+    &["refs/PendingList", "manage/Allocation", "heap/GivesMemoryBack", "cont/Crowded"];
 
 /// `heap/DeepStacks` also runs in these modes, on the collectors that move objects behind stack watermarks.
 const WATERMARK_MODES: [&str; 4] = ["", "-Xint", "--gc-verify", "-Xbatch --deopt-stress=300"];
@@ -82,7 +87,7 @@ pub fn programs(plan: &Plan) -> Vec<Trial> {
             }
             let modes = MODES.iter().filter(|(_, programs)| programs.iter().any(|p| name.starts_with(p)));
             for mode in [None].into_iter().chain(modes.map(|&(flag, _)| Some(flag))) {
-                let collectors = if ON_EVERY_COLLECTOR.contains(&&*name) {
+                let collectors = if mode.is_none() && ON_EVERY_COLLECTOR.contains(&&*name) {
                     &plan.collectors
                 } else {
                     plan.next_collectors()

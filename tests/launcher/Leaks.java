@@ -41,6 +41,11 @@ public class Leaks {
         CACHE.put("key", plugin("by-cache"));
         parked = new Continuation(SCOPE, Leaks::holdAcrossYield);
         parked.run();
+        // A dump is to show this thread at rest, and it has only just been started.
+        while (Thread.getAllStackTraces().values().stream().flatMap(java.util.Arrays::stream)
+                .noneMatch(frame -> frame.getMethodName().equals("takeVirtualThreadListToUnblock"))) {
+            Thread.sleep(1);
+        }
         switch (args[0]) {
             case "oom" -> garbage = new long[1 << 28];
             case "cycle" -> {

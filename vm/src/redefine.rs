@@ -95,8 +95,8 @@ fn has_unchecked_frame(editions: &[usize]) -> bool {
         unsafe { carrier.mounted().as_ref() }.contexts().for_each(|context| search.walk(context));
     }
     continuation::each_parked(0, |_, parked| match parked {
-        Parked::InPlace(context) => search.walk(context),
-        Parked::Packed(visit_roots) => visit_roots(&mut search),
+        Parked::Frames(context) => search.walk(context),
+        Parked::Roots(visit_roots) => visit_roots(&mut search),
     });
     search.found
 }

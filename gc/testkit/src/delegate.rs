@@ -218,11 +218,15 @@ impl Delegate for MockDelegate {
         Progress::Done
     }
 
-    unsafe fn scan_continuation(&self, owner: Object, _mode: RootMode, visitor: &mut dyn RootVisitor) {
+    unsafe fn scan_continuation(&self, owner: Object, mode: RootMode, visitor: &mut dyn RootVisitor) {
         // SAFETY: the trait's contract; an owner's payload is the number of its stack.
         let (realm, stack) = unsafe { (self.realm_of(owner), payload(owner).load(Relaxed) as usize) };
-        if realm.mounted_stack() != Some(stack) {
-            realm::visit_plain(&realm.stacks[stack], visitor);
+        let (cells, is_old, is_young) =
+            (&realm.stacks[stack], &realm.stacks_are_old[stack], mode == RootMode::Young);
+        if realm.mounted_stack() != Some(stack) && !(is_young && is_old.load(Relaxed)) {
+            realm::visit_plain(cells, visitor);
+            let mut objects = cells.iter().map(realm::read);
+            is_old.fetch_or(is_young && objects.all(|it| it.is_null() || visitor.is_tenured(it)), Relaxed);
         }
     }
 

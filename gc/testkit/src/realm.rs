@@ -48,6 +48,8 @@ pub struct Realm {
     /// The methods that must pass their entry barrier.
     pub code_is_armed: [AtomicBool; HANDLES],
     pub stacks: [[AtomicU64; STACK_SLOTS]; STACKS],
+    /// Whether the collector has called all their objects tenured, since they were last mounted.
+    pub stacks_are_old: [AtomicBool; STACKS],
     /// Weak handles to the owners of the stacks; a stack is free when its handle is null.
     pub stack_owners: [AtomicU64; STACKS],
     pub writers: Writers,
@@ -93,6 +95,7 @@ impl Realm {
 
     /// Mounts a stack or unmounts it, which moves the collector's words to the other record.
     pub fn switch_to(&self, stack: Option<usize>) {
+        stack.inspect(|&stack| self.stacks_are_old[stack].store(false, Relaxed));
         let before = self.mutator();
         self.mounted.store(stack.map_or(0, |stack| stack + 1), Relaxed);
         self.mutator().copy_from(before);

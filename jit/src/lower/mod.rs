@@ -99,8 +99,8 @@ struct Lowering<'a> {
     /// For each reference, the position of its last use in this block.
     last_use: Vec<u32>,
     roots: Roots,
-    /// The address of the area, and how many of its words are used.
-    area: ir::Value,
+    /// The area, and how many of its words are used.
+    area: ir::StackSlot,
     area_words: u16,
     /// Whether the node that is being lowered ends a block that catches.
     handler: Option<Block>,
@@ -130,7 +130,7 @@ pub fn lower(graph: &Graph, cfg: &Cfg, liveness: &Liveness, target: &Target, cod
         liveness,
         target,
         code,
-        area: cursor.ins().stack_addr(WORD, area, 0),
+        area,
         cursor,
         imports: Imports::default(),
         forms: vec![Form::Undefined; graph.nodes.len()],
@@ -331,6 +331,7 @@ impl Lowering<'_> {
         self.cursor.ins().iconst(WORD, value as i64)
     }
 
+    /// Good only until the next call of Java, after which the frame may be on another stack with another context.
     fn thread(&mut self) -> ir::Value {
         self.cursor.ins().get_pinned_reg(WORD)
     }

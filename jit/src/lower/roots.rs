@@ -6,11 +6,11 @@
 //! when it is next used. A safepoint on a cold path stores and reloads on that path, and costs the hot
 //! one nothing.
 
-use cranelift_codegen::ir;
+use cranelift_codegen::ir::{self, InstBuilder};
 use smallvec::SmallVec;
 
 use super::liveness::is_root;
-use super::{Lowering, Safepoint, WORD, machine_type};
+use super::{Lowering, Safepoint, TRUSTED, WORD, machine_type};
 use crate::mir::{Block, Node, Op, Value};
 
 /// With more roots than this outside their homes, a cold safepoint would copy too many.
@@ -99,13 +99,21 @@ impl Lowering<'_> {
     pub(super) fn root_in_register(&mut self, value: Value) -> ir::Value {
         let index = self.root_index(value);
         let Root { home, register, .. } = self.roots[index];
-        let register = register.unwrap_or_else(|| self.read(WORD, self.area, usize::from(home) * 8));
+        let register = register.unwrap_or_else(|| self.read_from_area(home));
         *self.roots[index].register.insert(register)
+    }
+
+    /// A parked frame may move, so its address must never be in a register. Cranelift folds it into a load or a
+    /// store, unless it merges the load into another instruction, which it does not do with an atomic one.
+    fn read_from_area(&mut self, word: u16) -> ir::Value {
+        let address = self.cursor.ins().stack_addr(WORD, self.area, i32::from(word) * 8);
+        self.cursor.ins().atomic_load(WORD, TRUSTED, address)
     }
 
     pub(super) fn write_to_area(&mut self, word: u16, value: ir::Value) {
         self.area_words = self.area_words.max(word + 1);
-        self.write(value, self.area, usize::from(word) * 8);
+        let area = self.cursor.ins().stack_addr(WORD, self.area, 0);
+        self.write(value, area, usize::from(word) * 8);
     }
 
     fn store_root(&mut self, index: usize) {

@@ -64,7 +64,13 @@ pub(super) unsafe fn deoptimize(t: &mut Thread, call: &mut ServiceCall) -> Resul
         let handles = t.handle_mark();
         // SAFETY: as the caller promises.
         let snapshot = unsafe { Snapshot::take(t, frame, exits, exit) };
-        call.finish_caller(t, |t| snapshot.run(t, handles))
+        call.finish_caller(t, |t| {
+            let (is_loop, resumption) = (snapshot.is_loop, snapshot.into_resumption(t)?);
+            // The frames may run for long, and drop these objects.
+            t.release_handles(handles);
+            // SAFETY: these are the states that the bytecode would have been in, with current addresses.
+            unsafe { if is_loop { resumption.restore(t).map(|()| 0) } else { resumption.run(t) } }
+        })
     })
 }
 
@@ -123,8 +129,7 @@ impl Snapshot {
         self.frames.iter().flat_map(|frame| [frame.lock].into_iter().chain(frame.monitors.iter().copied()))
     }
 
-    /// The handles above the mark are let go first: the frames may run for long, and drop those objects.
-    fn run(mut self, t: &mut Thread, handles: usize) -> Result<u64> {
+    fn into_resumption(mut self, t: &mut Thread) -> Result<Resumption> {
         let objects = interp::make_room_to_resume(t, self.frames.iter().map(|frame| frame.method))
             .and_then(|()| self.materialize(t))
             .inspect_err(|_| self.release_locks(t))?;
@@ -134,20 +139,14 @@ impl Snapshot {
             t.pending.set(t, exception.and_then(|exception| exception.object(t, &objects)));
         }
         let words = |values: &[Saved]| values.iter().map(|value| value.bits(t, &objects)).collect::<Vec<_>>();
-        let slots: Vec<_> =
-            self.frames.iter().map(|frame| (words(&frame.locals), words(&frame.stack))).collect();
-        let frames = self.frames.iter().zip(&slots).map(|(frame, (locals, stack))| ResumedFrame {
+        let frames = self.frames.iter().map(|frame| ResumedFrame {
             method: frame.method,
             bci: frame.bci,
-            locals,
-            stack,
+            locals: words(&frame.locals),
+            stack: words(&frame.stack),
             lock: Object::from_address(frame.lock.bits(t, &objects) as usize),
         });
-        let frames: Vec<_> = frames.collect();
-        let resumption = Resumption { frames: &frames, throws };
-        t.release_handles(handles);
-        // SAFETY: these are the states that the bytecode would have been in, with current addresses.
-        unsafe { if self.is_loop { resumption.restore(t).map(|()| 0) } else { resumption.run(t) } }
+        Ok(Resumption { frames: frames.collect(), throws })
     }
 
     /// Allocates, fills and locks the virtual objects.

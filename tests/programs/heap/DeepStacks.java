@@ -58,21 +58,23 @@ public class DeepStacks {
     }
 
     /** Most frames are unwound with no handler. */
-    static void throwing(int depth) {
+    static void throwing(int depth, boolean fails) {
         Token own = new Token(depth);
-        if (depth == 0) throw new Thrown(own);
-        if (depth % 500 != 0) {
-            throwing(depth - 1);
-            own.verify(depth);
-            return;
+        if (depth == 0) {
+            if (fails) throw new Thrown(own);
+        } else if (depth % 500 != 0) {
+            throwing(depth - 1, fails);
+        } else {
+            try {
+                throwing(depth - 1, fails);
+            } catch (Thrown thrown) {
+                thrown.token.verify(depth - 500);
+                own.verify(depth);
+                throw new Thrown(own);
+            }
         }
-        try {
-            throwing(depth - 1);
-        } catch (Thrown thrown) {
-            thrown.token.verify(depth - 500);
-            own.verify(depth);
-            throw new Thrown(own);
-        }
+        if (fails) faults++;
+        own.verify(depth);
     }
 
     static final class Lock {
@@ -164,8 +166,8 @@ public class DeepStacks {
         repeat("returning", platform, () -> returning(DEPTH, () -> {}).verify(DEPTH));
         repeat("throwing", platform, () -> {
             try {
-                throwing(DEPTH);
-                faults++;
+                throwing(DEPTH, false);
+                throwing(DEPTH, true);
             } catch (Thrown thrown) {
                 thrown.token.verify(DEPTH);
             }

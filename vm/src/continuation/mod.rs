@@ -1,12 +1,14 @@
 //! Continuations, which also carry virtual threads.
 //!
-//! Each has a stack of its own, with its own [`Thread`] context, at an address that never changes.
-//! Running or yielding one copies a few words and swaps stack pointers, however deep it is. While it is
-//! mounted, its frames are roots of the carrier. While it is parked, they are traced from the
+//! Each runs on a stack of its own, with its own [`Thread`] context. Running or yielding one copies a few
+//! words and swaps stack pointers, however deep it is, unless so many are parked that the [pool] puts it away.
+//! While it is mounted, its frames are roots of the carrier. While it is parked, they are traced from the
 //! `StackChunk` in the continuation's `tail` field, which owns the stack.
 //!
 //! The class library keeps track of scopes and nesting: the VM only ever yields the innermost.
 
+mod memory;
+mod moved;
 mod packed;
 mod pool;
 mod stack;
@@ -17,18 +19,17 @@ use std::time::{Duration, Instant};
 
 use molt_gc_api::Object;
 
-use crate::engine::StackVisitor;
+use crate::engine::Batches;
+use crate::engine::interp::call_from_compiled;
 use crate::heap::{Local, Obj, Root, heap};
 use crate::runtime::known::{KnownClass, KnownField, KnownMethod};
 use crate::runtime::{
-    JavaFrame, Result, Throwable, Thrown, call, catch, new_object, suspend, throw, throw_stack_overflow,
-    walk_own,
+    JavaFrame, Result, Throwable, Thrown, catch, new_object, suspend, throw, throw_stack_overflow, walk_own,
 };
-use crate::thread::{Pinned, StackOwner, Thread, prepare_stack};
+use crate::thread::{Pinned, Thread, prepare_stack};
 use stack::{Mounted, Ticket};
 
-pub(crate) use pool::{Parked, each_parked};
-pub use pool::{batches, release_abandoned};
+pub(crate) use pool::{Parked, each_parked, release_abandoned};
 
 const CONTINUATION: &str = "jdk/internal/vm/Continuation";
 static TAIL: KnownField = KnownField::new(CONTINUATION, "tail");
@@ -60,17 +61,19 @@ pub fn run(t: &mut Thread, continuation: Local, is_virtual_thread: bool) -> Resu
         None => start(t, continuation, is_virtual_thread)?,
     };
     let context = stack.context();
+    context.owner.is_virtual_thread.set(is_virtual_thread);
     // SAFETY: a mounted stack is its holder's alone.
     unsafe { t.run_context(context) };
 
     let owner = continuation.get(t).get_ref(&TAIL).expect("a continuation keeps its tail while it runs");
     if context.owner.finished.get() {
         t.pending.set(t, context.pending.get(context));
-        pool::release(stack);
+        pool::release(stack.into_held());
         return Thrown::check(t);
     }
+    debug_assert_eq!(context.watermark.guard.get(), 0, "a parked stack has no watermark");
     owner.set(&HAS_FRAMES, 1);
-    stack.park();
+    pool::park(stack);
     // SAFETY: as above.
     unsafe { heap().collector.unmount_continuation(t.mutator(), owner.raw()) };
     Ok(())
@@ -98,7 +101,7 @@ fn new_owner(t: &mut Thread, is_virtual_thread: bool) -> Result<Local> {
 #[inline(never)]
 fn start(t: &mut Thread, continuation: Local, is_virtual_thread: bool) -> Result<Mounted> {
     let owner = new_owner(t, is_virtual_thread)?;
-    let stack = pool::acquire(t, owner, StackOwner { is_virtual_thread, ..StackOwner::default() })?;
+    let stack = pool::acquire(t, owner, is_virtual_thread)?;
     owner.get(t).set(&TICKET, stack.ticket().0 as i64);
     continuation.get(t).set_ref(&TAIL, Some(owner.get(t)));
 
@@ -113,7 +116,15 @@ fn start(t: &mut Thread, continuation: Local, is_virtual_thread: bool) -> Result
 
 extern "C" fn first_frame(t: &mut Thread) -> ! {
     let continuation = catch(t, Thrown::already_pending(t));
-    let _left_pending = ENTER.get(t).and_then(|enter| call(t, enter, &[continuation.into(), false.into()]));
+    let _left_pending = ENTER.get(t).and_then(|enter| {
+        let arguments = [continuation.get(t).address() as u64, false.into()];
+        // SAFETY: they are `enter`'s, whose class is initialised. No `runtime::call` would let the frames move.
+        unsafe { call_from_compiled(t, enter, arguments.into_iter()) }
+    });
+    finish(t)
+}
+
+extern "C" fn finish(t: &mut Thread) -> ! {
     t.owner.finished.set(true);
     suspend(t);
     unreachable!("a finished continuation is never run again")
@@ -124,7 +135,9 @@ extern "C" fn first_frame(t: &mut Thread) -> ! {
 pub fn try_yield(t: &mut Thread) -> Option<Pinned> {
     let pinned = t.owner.pinned();
     if pinned.is_none() {
+        t.owner.has_yielded.set(true);
         suspend(t);
+        t.owner.has_yielded.set(false);
     }
     pinned
 }
@@ -162,10 +175,11 @@ fn ticket(owner: Object) -> Ticket {
 ///
 /// # Safety
 /// `owner` must be a whole copy of a `StackChunk`.
-pub unsafe fn visit_parked(owner: Object, visitor: &mut dyn StackVisitor) {
+pub(crate) unsafe fn visit_parked(owner: Object, batches: &mut Batches<'_>) {
     if let Some(mut stack) = ticket(owner).claim() {
-        stack.visit_roots(visitor);
-        visitor.flush();
+        let were_tenured = stack.contents().is_tenured;
+        stack.contents().is_tenured =
+            batches.unless_tenured(were_tenured, |batches| stack.visit_roots(batches));
     }
 }
 
@@ -173,8 +187,7 @@ pub unsafe fn visit_parked(owner: Object, visitor: &mut dyn StackVisitor) {
 /// safepoint.
 pub fn walk_parked(continuation: Obj<'_>, visit: &mut dyn FnMut(JavaFrame) -> ControlFlow<()>) {
     if let Some(mut stack) = continuation.get_ref(&TAIL).and_then(|owner| ticket(owner.raw()).claim()) {
-        pool::unpack(&mut stack);
-        let _stopped_early = walk_own(stack.context(), visit);
+        let _stopped_early = pool::with_context(&mut stack, |context| walk_own(context, visit));
     }
 }
 
@@ -186,10 +199,7 @@ pub(crate) unsafe fn with_parked<R>(continuation: Obj<'_>, work: impl FnOnce(&Th
     let (owner, mutator) = (continuation.get_ref(&TAIL)?.raw(), continuation.thread().mutator());
     // SAFETY: to the collector, this thread runs the continuation and it yields at once.
     unsafe { heap().collector.mount_continuation(mutator, owner) };
-    let result = ticket(owner).claim().map(|mut stack| {
-        pool::unpack(&mut stack);
-        work(stack.context())
-    });
+    let result = ticket(owner).claim().map(|mut stack| pool::with_context(&mut stack, work));
     // SAFETY: as above.
     unsafe { heap().collector.unmount_continuation(mutator, owner) };
     result

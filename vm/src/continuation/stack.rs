@@ -1,44 +1,21 @@
-//! One continuation stack, and who may touch it.
+//! One continuation's stack: where its frames are, and who may touch them.
 //!
 //! ```text
-//!  low                                                                        high
-//!  | reserve |  <- native frames | Thread | interpreter frames ->                |
-//!                      '---- one page while it is shallow ----'
-//!
 //!  free ---> Mounted <---> Parked <---> Claimed        (a scan, a walk or packing)
 //!    ^          |                          |
 //!    +--- finished ----------- abandoned --+
 //! ```
 
 use std::cell::UnsafeCell;
-use std::ops::Range;
-use std::sync::LazyLock;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::*;
 
+use super::memory::Memory;
+use super::moved::Moved;
 use super::packed::Packed;
 use crate::engine::{StackVisitor, visit_stack};
-use crate::heap::heap;
 use crate::model::Global;
-use crate::runtime::vm;
-use crate::thread::{NATIVE_RESERVE, SMALLEST_STACK, StackBounds, StackOwner, Thread, native_room};
-
-const PAGE: usize = 4096;
-/// How much of the first page is for native frames.
-const NATIVE_SHARE: usize = 2816;
-/// A larger `-Xss` does not apply, so that millions of stacks fit in the address space.
-const LARGEST_STACK: usize = 16 << 20;
-
-/// Where `ulimit` makes address space scarce, more stacks are worth more than deeper ones.
-static STACK_SIZE: LazyLock<usize> = LazyLock::new(|| {
-    let size = vm().options.stack_size.clamp(SMALLEST_STACK, LARGEST_STACK);
-    (if molt_host::room().is_some() { size / 2 } else { size }).next_multiple_of(PAGE)
-});
-
-/// The distance between stacks: an odd number of pages, which spreads them over the TLB's sets.
-pub(super) fn stride() -> usize {
-    (NATIVE_RESERVE + native_room(*STACK_SIZE) + *STACK_SIZE).next_multiple_of(2 * PAGE) + PAGE
-}
+use crate::thread::Thread;
 
 const FREE: u32 = 0;
 const MOUNTED: u32 = 1;
@@ -51,53 +28,50 @@ const ADDRESS_BITS: u32 = 48;
 pub(super) struct Stack {
     /// The state, under a 16-bit count of the continuations that have had the stack.
     state: AtomicU32,
-    start: usize,
+    /// A weak handle to the `StackChunk`.
+    pub owner: Global,
     contents: UnsafeCell<Contents>,
 }
 
 #[derive(Default)]
 pub(super) struct Contents {
-    /// A weak handle to the `StackChunk`.
-    pub owner: Option<Global>,
-    /// Where the frames are while the stack's own pages are given up.
-    pub packed: Option<Packed>,
-    /// Whether it was resumed since it was last considered for packing.
+    pub frames: Frames,
+    /// Whether it is among the candidates for being put away.
+    pub is_listed: bool,
+    /// Whether it was resumed since it was last considered for that.
     pub recently_run: bool,
+    /// How often it has been brought back.
+    pub returns: u8,
+    /// Whether the collector has called all its objects tenured, since it last ran.
+    pub is_tenured: bool,
+}
+
+/// Those of a mounted stack are in place.
+#[derive(Default)]
+pub(super) enum Frames {
+    #[default]
+    Gone,
+    InPlace(Memory),
+    /// They must return to this memory, which has no pages meanwhile.
+    Packed(Memory, Box<Packed>),
+    Moved(Moved),
 }
 
 // SAFETY: the contents are reached only through `Mounted` or `Claim`, which exclude each other.
 unsafe impl Sync for Stack {}
 
 impl Stack {
-    pub fn new(start: usize) -> Self {
-        Self { state: AtomicU32::new(FREE), start, contents: UnsafeCell::default() }
-    }
-
-    pub fn memory(&self) -> Range<usize> {
-        self.start..self.start + stride()
-    }
-
-    #[inline]
-    fn context(&self) -> *mut Thread {
-        (self.start + NATIVE_RESERVE + native_room(*STACK_SIZE) + NATIVE_SHARE) as *mut Thread
+    pub fn new(owner: Global) -> Self {
+        Self { state: AtomicU32::new(FREE), owner, contents: UnsafeCell::default() }
     }
 
     /// Hands a free stack, which the caller has taken from the pool, to a new continuation.
-    pub fn occupy(&'static self, owner: Global, kind: StackOwner) -> Mounted {
-        let context = self.context();
-        let slots = context.wrapping_add(1).cast::<u64>();
-        let slots_end = self.memory().end as *mut u64;
-        let mut thread =
-            Thread::new(StackBounds { native_limit: self.start + NATIVE_RESERVE, slots: slots..slots_end });
-        thread.owner = kind;
-        // SAFETY: nothing else uses a free stack.
-        unsafe {
-            context.write(thread);
-            *self.contents.get() = Contents { owner: Some(owner), ..Contents::default() };
-        }
+    pub fn occupy(&'static self) -> Mounted {
+        let mut held = Held { stack: self };
+        *held.contents() = Contents::default();
         let generation = (self.generation() as u16).wrapping_add(1);
         self.state.store(u32::from(generation) << STATE_BITS | MOUNTED, Release);
-        Mounted(Held { stack: self, context })
+        Mounted(held)
     }
 
     fn generation(&self) -> u32 {
@@ -142,7 +116,7 @@ impl Ticket {
         let generation = ((self.0 >> ADDRESS_BITS) as u32) << STATE_BITS;
         loop {
             match stack.state.compare_exchange(generation | PARKED, generation | state, Acquire, Acquire) {
-                Ok(_) => return Some(Held { stack, context: stack.context() }),
+                Ok(_) => return Some(Held { stack }),
                 // A claim is short and reaches no safepoint.
                 Err(found) if found == generation | CLAIMED => std::thread::yield_now(),
                 Err(_) => return None,
@@ -164,7 +138,6 @@ impl Ticket {
 /// Sole use of a stack.
 pub(super) struct Held {
     pub stack: &'static Stack,
-    context: *mut Thread,
 }
 
 impl Held {
@@ -174,11 +147,17 @@ impl Held {
         unsafe { &mut *self.stack.contents.get() }
     }
 
-    /// The stack must not be packed.
+    /// # Panics
+    /// If the frames are not in place.
     #[inline]
     pub fn context(&self) -> &Thread {
-        // SAFETY: `occupy` wrote the context.
-        unsafe { &*self.context }
+        // SAFETY: only one thread holds a stack, and memory that is in use has a context.
+        unsafe {
+            let Frames::InPlace(memory) = &(*self.stack.contents.get()).frames else {
+                panic!("the frames are away")
+            };
+            &*memory.context()
+        }
     }
 
     pub fn ticket(&self) -> Ticket {
@@ -186,35 +165,17 @@ impl Held {
     }
 
     pub fn visit_roots(&mut self, visitor: &mut dyn StackVisitor) {
-        match &mut self.contents().packed {
-            Some(packed) => packed.visit_roots(visitor),
-            // SAFETY: a held stack is not running.
-            None => unsafe { visit_stack(self.context(), visitor) },
+        // SAFETY: a held stack is not running.
+        unsafe {
+            match &mut self.contents().frames {
+                Frames::Packed(_, packed) => packed.visit_roots(visitor),
+                Frames::Moved(moved) => moved.frames().for_each(|frame| frame.visit_roots(visitor)),
+                Frames::Gone | Frames::InPlace(_) => visit_stack(self.context(), visitor),
+            }
         }
     }
 
-    /// Copies the frames out, after which the stack's pages may be discarded.
-    pub fn pack(&mut self) {
-        // SAFETY: a held stack is not running, and its context lies between its two sorts of frames.
-        self.contents().packed = Some(unsafe { Packed::new(self.context()) });
-    }
-
-    /// Puts the frames back. False if they were in place.
-    #[inline]
-    pub fn unpack(&mut self) -> bool {
-        // SAFETY: the frames return to this stack, which no one else uses.
-        self.contents().packed.take().map(|packed| unsafe { packed.restore() }).is_some()
-    }
-
-    /// Frees all that the continuation held outside the stack.
-    fn vacate(&mut self) -> &'static Stack {
-        let Contents { owner, packed, .. } = std::mem::take(self.contents());
-        match packed {
-            Some(packed) => drop(packed.into_context()),
-            // SAFETY: the context is valid, and is not used again.
-            None => unsafe { self.context.drop_in_place() },
-        }
-        owner.into_iter().for_each(|owner| heap().globals.weak.release(owner));
+    pub fn vacate(self) -> &'static Stack {
         self.stack.set_state(FREE);
         self.stack
     }
@@ -229,8 +190,8 @@ impl Mounted {
         self.stack.set_state(PARKED);
     }
 
-    pub fn vacate(mut self) -> &'static Stack {
-        self.0.vacate()
+    pub fn into_held(self) -> Held {
+        self.0
     }
 }
 
@@ -238,8 +199,8 @@ impl Mounted {
 pub(super) struct Claim(Held);
 
 impl Claim {
-    pub fn vacate(self) -> &'static Stack {
-        std::mem::ManuallyDrop::new(self).0.vacate()
+    pub fn into_held(self) -> Held {
+        Held { stack: std::mem::ManuallyDrop::new(self).stack }
     }
 }
 

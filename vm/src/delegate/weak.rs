@@ -22,7 +22,6 @@ pub(super) struct WeakSweep {
     cleared_any: AtomicBool,
     string_pieces: OnceLock<usize>,
     strings: Claims,
-    stacks: Claims,
     synchronizers: Claims,
 }
 
@@ -45,7 +44,6 @@ impl WeakSweep {
         };
         let pieces = *self.string_pieces.get_or_init(runtime::intern_pieces);
         sweep_table(&self.strings, pieces, &|piece| runtime::sweep_interned(piece, pieces))?;
-        sweep_table(&self.stacks, continuation::batches(), &continuation::release_abandoned)?;
         sweep_table(&self.synchronizers, SYNCHRONIZER_SHARDS, &sweep_synchronizers)
     }
 
@@ -59,18 +57,22 @@ impl WeakSweep {
     ) -> Stage {
         claims.run((pool, mode), budget, |chunk| {
             chunk.process(mode, tracer, |tracer| {
-                chunk.cells.iter().for_each(|cell| self.sweep_cell(cell, tracer))
+                let deaths = chunk.cells.iter().filter(|cell| sweep_cell(cell, tracer)).count();
+                match chunk.lease() {
+                    _ if deaths == 0 => {}
+                    Some(batch) => continuation::release_abandoned(batch as usize),
+                    None => self.cleared_any.store(true, Relaxed),
+                }
             })
         })
     }
+}
 
-    fn sweep_cell(&self, cell: &AtomicU64, tracer: &mut dyn Tracer) {
-        let bits = cell.load(Relaxed);
-        // SAFETY: a pool's slots are never freed.
-        if bits != 0 && unsafe { tracer.refresh_global(GlobalSlot::new(cell)) } == Fate::Dead {
-            // A running thread may have released the slot and used it again.
-            let _reused = cell.compare_exchange(bits, 0, SeqCst, Relaxed);
-            self.cleared_any.store(true, Relaxed);
-        }
-    }
+/// Returns whether the cell's object has died.
+fn sweep_cell(cell: &AtomicU64, tracer: &mut dyn Tracer) -> bool {
+    let bits = cell.load(Relaxed);
+    // SAFETY: a pool's slots are never freed.
+    let is_dead = bits != 0 && unsafe { tracer.refresh_global(GlobalSlot::new(cell)) } == Fate::Dead;
+    // A running thread may have released the slot and used it again.
+    is_dead && cell.compare_exchange(bits, 0, SeqCst, Relaxed).is_ok()
 }

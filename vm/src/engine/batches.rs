@@ -17,12 +17,15 @@ pub(crate) struct Batches<'v> {
     slots: SmallVec<[PlainSlot; BATCH]>,
     visited: usize,
     last_class: Option<ClassRef>,
+    /// Set while it matters, until a slot proves otherwise.
+    are_tenured: bool,
 }
 
 impl<'v> Batches<'v> {
     /// Returns how many slots `scan` visited.
     pub fn run(visitor: &'v mut dyn RootVisitor, mode: RootMode, scan: impl FnOnce(&mut Self)) -> usize {
-        let mut batches = Self { visitor, mode, slots: SmallVec::new(), visited: 0, last_class: None };
+        let mut batches =
+            Self { visitor, mode, slots: SmallVec::new(), visited: 0, last_class: None, are_tenured: false };
         scan(&mut batches);
         batches.flush();
         batches.visited
@@ -31,6 +34,16 @@ impl<'v> Batches<'v> {
     /// How many slots it has been shown.
     pub fn count(&self) -> usize {
         self.visited + self.slots.len()
+    }
+
+    /// Runs `scan` to its end, unless a young trace can skip its slots. Returns whether the next can, if they do not change.
+    pub fn unless_tenured(&mut self, were_tenured: bool, scan: impl FnOnce(&mut Self)) -> bool {
+        if !(were_tenured && self.mode == RootMode::Young) {
+            self.are_tenured = !were_tenured && self.mode == RootMode::Young;
+            scan(self);
+            self.flush();
+        }
+        were_tenured | std::mem::take(&mut self.are_tenured)
     }
 
     /// Visits a stopped carrier's own stack, and those of the continuations mounted on it.
@@ -71,8 +84,14 @@ impl StackVisitor for Batches<'_> {
     }
 
     fn flush(&mut self) {
+        if self.slots.is_empty() {
+            return;
+        }
         // SAFETY: a stack flushes before its slots go away.
         unsafe { self.visitor.visit_plain(&self.slots) };
+        // SAFETY: as above.
+        let is_tenured = |slot: &PlainSlot| self.visitor.is_tenured(unsafe { slot.read() });
+        self.are_tenured = self.are_tenured && self.slots.iter().all(is_tenured);
         self.visited += self.slots.len();
         self.slots.clear();
     }

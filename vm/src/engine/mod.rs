@@ -17,7 +17,7 @@ use interp::first_free_slot;
 use watermark::Scans;
 
 pub(crate) use batches::Batches;
-pub use walk::{PhysicalFrame, StackVisitor, physical_frames, visit_stack};
+pub use walk::{PhysicalFrame, PhysicalFrames, StackVisitor, physical_frames, visit_stack};
 
 static ENGINES: OnceLock<Engines> = OnceLock::new();
 
@@ -41,8 +41,11 @@ impl Engines {
 
 impl Engine for Engines {
     unsafe fn call(&self, t: &mut Thread, method: MethodRef, arguments: &[u64]) -> Result<u64> {
+        t.owner.runtime_calls.update(|count| count + 1);
         // SAFETY: as the caller promises.
-        unsafe { interp::call_from_compiled(t, method, arguments.iter().copied()) }
+        let result = unsafe { interp::call_from_compiled(t, method, arguments.iter().copied()) };
+        t.owner.runtime_calls.update(|count| count - 1);
+        result
     }
 
     fn entry(&self) -> usize {

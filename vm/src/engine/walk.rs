@@ -23,7 +23,7 @@ pub enum PhysicalFrame {
 }
 
 impl PhysicalFrame {
-    pub(super) fn address(&self) -> usize {
+    pub(crate) fn address(&self) -> usize {
         match *self {
             Self::Interpreted(frame, _) => frame as usize,
             Self::Compiled(frame) => frame.link(),
@@ -104,10 +104,20 @@ pub struct PhysicalFrames {
 
 /// This context's own frames, newest first. The thread is the caller's, stopped, or parked.
 pub fn physical_frames(t: &Thread) -> PhysicalFrames {
-    let guarded_return = t.watermark.return_address.get();
     // SAFETY: the word was recorded by compiled code that has not been returned to.
-    let compiled = unsafe { CompiledFrame::waiting_at(t.exit_fp.get(), guarded_return) };
-    PhysicalFrames { compiled, interpreted: newest_frame(t), newer_slots: usize::MAX as _, guarded_return }
+    unsafe { PhysicalFrames::new(t.exit_fp.get(), newest_frame(t), t.watermark.return_address.get()) }
+}
+
+impl PhysicalFrames {
+    /// The compiled frames that wait at `link`, and then the interpreter's from `interpreted` on.
+    ///
+    /// # Safety
+    /// They must stay as they are during the walk.
+    pub(crate) unsafe fn new(link: usize, interpreted: *mut Frame, guarded_return: usize) -> Self {
+        // SAFETY: as the caller promises.
+        let compiled = unsafe { CompiledFrame::waiting_at(link, guarded_return) };
+        Self { compiled, interpreted, newer_slots: usize::MAX as _, guarded_return }
+    }
 }
 
 impl Iterator for PhysicalFrames {

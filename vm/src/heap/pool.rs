@@ -18,6 +18,8 @@ pub struct Chunk {
     /// Whether its pool's list of young chunks has it. The pool's lock guards this.
     is_listed: AtomicBool,
     pool: PoolName,
+    /// The number under which it was [reserved whole](Pool::reserve_chunk), or `u32::MAX`.
+    lease: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -51,6 +53,10 @@ impl Chunk {
     pub const SLOTS: usize = 255;
     /// A visit beside running threads can miss a write that is under way. The next collection's cannot.
     const VISITS: u8 = 2;
+
+    pub(crate) fn lease(&self) -> Option<u32> {
+        Some(self.lease).filter(|&lease| lease != u32::MAX)
+    }
 
     /// Runs a collector's `work` on the chunk, and returns its cost.
     pub fn process<V: RootVisitor + ?Sized>(
@@ -100,33 +106,54 @@ impl Pool {
     pub fn reserve(&self) -> Global {
         let mut state = self.state.lock();
         state.free.pop().unwrap_or_else(|| {
-            let cells = [const { AtomicU64::new(0) }; Chunk::SLOTS];
-            let (visits_due, is_listed) = Default::default();
-            let chunk: &'static _ =
-                Box::leak(Box::new(Chunk { cells, visits_due, is_listed, pool: self.name }));
-            state.chunks.push(chunk);
-            self.directory[0].store(state.chunks.as_ptr() as usize, Relaxed);
-            self.directory[1].store(state.chunks.len(), Relaxed);
-            // SAFETY: the chunk is never freed.
-            let mut slots =
-                chunk.cells.iter().map(|cell| unsafe { Global::from_address(cell.as_ptr() as usize) });
+            let mut slots = self.add_chunk(&mut state, u32::MAX);
             let first = slots.next().expect("a chunk has slots");
             state.free.extend(slots.rev());
             first
         })
     }
 
+    /// All the slots of a new chunk, for good.
+    pub(crate) fn reserve_chunk(&self, lease: u32) -> impl Iterator<Item = Global> + use<> {
+        self.add_chunk(&mut self.state.lock(), lease)
+    }
+
+    fn add_chunk(
+        &self,
+        state: &mut PoolState,
+        lease: u32,
+    ) -> impl DoubleEndedIterator<Item = Global> + use<> {
+        let cells = [const { AtomicU64::new(0) }; Chunk::SLOTS];
+        let (visits_due, is_listed) = Default::default();
+        let chunk: &'static _ =
+            Box::leak(Box::new(Chunk { cells, visits_due, is_listed, pool: self.name, lease }));
+        state.chunks.push(chunk);
+        self.directory[0].store(state.chunks.as_ptr() as usize, Relaxed);
+        self.directory[1].store(state.chunks.len(), Relaxed);
+        // SAFETY: the chunk is never freed.
+        chunk.cells.iter().map(|cell| unsafe { Global::from_address(cell.as_ptr() as usize) })
+    }
+
     pub fn insert(&self, object: Obj<'_>) -> Global {
         let global = self.reserve();
-        store(object.thread(), global, Some(object), self.access);
+        self.fill(global, object);
         global
+    }
+
+    pub(crate) fn fill(&self, global: Global, object: Obj<'_>) {
+        store(object.thread(), global, Some(object), self.access);
     }
 
     /// Frees a slot of this pool. The caller is a running thread or a collector's step, never a safe thread.
     pub fn release(&self, global: Global) {
-        // SAFETY: the caller gives up the slot.
-        unsafe { heap().collector.release_global(global.slot(), self.access) };
+        self.clear(global);
         self.state.lock().free.push(global);
+    }
+
+    /// As [`Pool::release`], but the caller keeps the slot for another object.
+    pub(crate) fn clear(&self, global: Global) {
+        // SAFETY: the slot is this pool's.
+        unsafe { heap().collector.release_global(global.slot(), self.access) };
     }
 
     pub(crate) fn directory(&self) -> usize {

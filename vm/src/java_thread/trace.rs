@@ -39,7 +39,7 @@ pub(super) fn inspect<R>(
     with_innermost(t, java_thread, |t, innermost| {
         let Some(innermost) = innermost else { return Some(work(t, None)) };
         let is_virtual = sync::is_virtual(java_thread.get(t));
-        let context = match innermost.contexts().find(|context| context.owner.is_virtual_thread) {
+        let context = match innermost.contexts().find(|context| context.owner.is_virtual_thread.get()) {
             Some(base) if !is_virtual => base.owner.enclosing()?,
             None if is_virtual => return None,
             _ => innermost,

@@ -33,7 +33,7 @@ pub use registry::{Attachment, Threads};
 pub(crate) use signals::{Signals, has_passed};
 pub(crate) use stack::Reservation;
 pub use stack::{NATIVE_RESERVE, SMALLEST_STACK, StackBounds, native_room, stack_pointer};
-pub(crate) use switch::prepare_stack;
+pub(crate) use switch::{prepare_end, prepare_return, prepare_stack};
 
 /// Above every stack pointer.
 pub const STOP: usize = usize::MAX;

@@ -24,7 +24,11 @@ pub struct StackOwner {
     pub(crate) nesting: Cell<u32>,
     pub(crate) critical_sections: Cell<u32>,
     pub(crate) native_frames: Cell<u32>,
-    pub(crate) is_virtual_thread: bool,
+    /// How many calls of Java the runtime is waiting for, with work of its own to finish afterwards.
+    pub(crate) runtime_calls: Cell<u32>,
+    pub(crate) is_virtual_thread: Cell<bool>,
+    /// Whether it is parked in `Continuation.doYield`, and not at a monitor.
+    pub(crate) has_yielded: Cell<bool>,
     pub(crate) finished: Cell<bool>,
 }
 
@@ -45,7 +49,7 @@ impl StackOwner {
     }
 
     pub(crate) fn can_unmount_virtual_thread(&self) -> bool {
-        self.is_virtual_thread && self.pinned().is_none()
+        self.is_virtual_thread.get() && self.pinned().is_none()
     }
 }
 
@@ -73,7 +77,7 @@ impl Thread {
     #[inline]
     pub fn contexts_of_java_thread(&self) -> impl Iterator<Item = &Thread> {
         successors(Some(self), |context| {
-            context.owner.enclosing().filter(|_| !context.owner.is_virtual_thread)
+            context.owner.enclosing().filter(|_| !context.owner.is_virtual_thread.get())
         })
     }
 

@@ -31,6 +31,8 @@ pub(super) unsafe extern "C" fn switch(save: *mut usize, resume: usize) {
         "pop r12",
         "pop rbx",
         "pop rbp",
+        // The result of a call that `prepare_return` has cut short.
+        "xor eax, eax",
         "ret",
     )
 }
@@ -52,4 +54,30 @@ pub(crate) unsafe fn prepare_stack(top: usize, entry: Entry, thread: *mut Thread
     // SAFETY: the caller gives the memory below `top`.
     unsafe { (pointer as *mut [usize; 7]).write(frame) };
     pointer
+}
+
+/// Readies a stack whose first switch returns zero by `link`, with these values in `rbx`, `r12`, `r13`, `r14` and
+/// `r15`. Returns its stack pointer.
+///
+/// # Safety
+/// `link` must be the lowest word in use of a stack.
+pub(crate) unsafe fn prepare_return(
+    link: *mut usize,
+    [rbx, r12, r13, r14]: [usize; 4],
+    r15: *mut Thread,
+) -> usize {
+    let pointer = link.cast::<[usize; 5]>().wrapping_sub(1);
+    // SAFETY: the caller gives the memory below the link.
+    unsafe { pointer.write([r15 as usize, r14, r13, r12, rbx]) };
+    pointer as usize
+}
+
+/// A link for a stack's oldest compiled frame, by which it returns or unwinds into `end`.
+pub(crate) fn prepare_end(end: Entry) -> [usize; 2] {
+    #[unsafe(naked)]
+    unsafe extern "C" fn stub() {
+        naked_asm!("mov rdi, r15", "push 0", "jmp rbp")
+    }
+
+    [end as usize, stub as *const () as usize]
 }

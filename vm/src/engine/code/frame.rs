@@ -44,7 +44,9 @@ pub struct FrameTables {
     pub roots: Box<[u16]>,
     /// How many bytes below the frame pointer the area starts. It holds references and deoptimised values.
     pub area_depth: u32,
-    /// The same for the caller's value of each of [`CALLEE_SAVED`], or zero if the code leaves it alone.
+    /// False if the frame may hold an address in itself.
+    pub can_move: bool,
+    /// As `area_depth` for the caller's value of each of [`CALLEE_SAVED`], or zero if the code leaves it alone.
     pub saved_depths: [u32; CALLEE_SAVED.len()],
 }
 
@@ -175,6 +177,9 @@ impl ServiceCall {
         rest: impl FnOnce(&mut Thread) -> Result<u64>,
     ) -> Result<u64> {
         self.pop(self.caller());
+        // The stack then looks as if the frame's caller had called the interpreter.
+        // SAFETY: the place is in the ended frame, or among the vector registers that a method need not preserve.
+        unsafe { x64::registers_at(self.link).write(self.callee_saved.map(|word| word as usize)) };
         t.exit_fp.set(self.link);
         self.result = rest(t)?;
         Ok(self.result)

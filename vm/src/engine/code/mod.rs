@@ -44,6 +44,7 @@ pub use x64::{
     CALLEE_SAVED, STANDARD_MODE, STATUS_FLAGS, c_call, enter, interface_dispatch, interpreter_entry,
     preserving_call, program_counter, service_veneer,
 };
+pub(crate) use x64::{interpreter_stand_in, registers_at};
 
 /// The JIT. The interpreter reports heat; the compiler decides what to do about it.
 pub trait Compiler: Send + Sync {

@@ -72,7 +72,9 @@ unsafe extern "C" fn interpreter_stub() {
     naked_asm!(
         "push rbp; mov rbp, rsp",
         "push r9; push r8; push rcx; push rdx; push rsi; push rsi",
+        "push r14; push r13; push r12; push rbx",
         "mov rsi, r15; mov rdx, rbp; call {call}",
+        ".globl molt_after_interpreting; .hidden molt_after_interpreting; molt_after_interpreting:",
         "test dl, dl; jnz 2f",
         "leave; ret",
         "2: mov rsp, rbp; lea rax, [rip + {rethrow}]; push rax; jmp {service}",
@@ -82,11 +84,43 @@ unsafe extern "C" fn interpreter_stub() {
     )
 }
 
+/// Where the interpreter's stub keeps what its caller had in [`CALLEE_SAVED`], given the link that it made.
+pub(crate) fn registers_at(link: usize) -> *mut [usize; CALLEE_SAVED.len()] {
+    (link - (ARGUMENT_REGISTERS + CALLEE_SAVED.len()) * size_of::<usize>()) as _
+}
+
+/// A return address, and then a frame like that of the interpreter's stub. Returning there
+/// [resumes](interp::resume_after_call) the interpreter, and then returns to the stub's caller with these registers.
+pub(crate) fn interpreter_stand_in(registers: [usize; CALLEE_SAVED.len()], is_replaced: bool) -> [usize; 11] {
+    unsafe extern "C" fn resume(t: &mut Thread, result: u64, was_replaced: bool) -> Outcome {
+        // SAFETY: the frame was made for the interpreter's frames as they were when they made the call.
+        unsafe { interp::resume_after_call(t, result, was_replaced) }.into()
+    }
+
+    #[unsafe(naked)]
+    unsafe extern "C" fn stub() {
+        naked_asm!(
+            "mov rdi, r15; mov rsi, rax; mov rdx, [rbp - 8]; call {resume}",
+            "pop rbx; pop r12; pop r13; pop r14; jmp molt_after_interpreting",
+            resume = sym resume,
+        )
+    }
+
+    let [rbx, r12, r13, r14] = registers;
+    [stub as *const () as usize, rbx, r12, r13, r14, 0, 0, 0, 0, 0, is_replaced.into()]
+}
+
 /// Returned in two registers.
 #[repr(C)]
 struct Outcome {
     result: u64,
     has_thrown: bool,
+}
+
+impl From<Result<u64>> for Outcome {
+    fn from(outcome: Result<u64>) -> Self {
+        Self { result: outcome.unwrap_or(0), has_thrown: outcome.is_err() }
+    }
 }
 
 /// The register arguments lie just below `link`, and the others just above it.
@@ -104,7 +138,7 @@ unsafe extern "C" fn call_interpreter(method: MethodRef, t: &mut Thread, link: *
         interp::call_from_compiled(t, method, arguments)
     };
     t.exit_fp.set(0);
-    Outcome { result: outcome.unwrap_or(0), has_thrown: outcome.is_err() }
+    outcome.into()
 }
 
 fn rethrow(t: &mut Thread, _: &mut ServiceCall) -> Result<u64> {

@@ -2,7 +2,6 @@
 
 use molt_classfile::{Kind, print_method};
 use molt_gc_api::Object;
-use smallvec::SmallVec;
 
 use super::decode::{Variant, decode};
 use super::frame::{
@@ -207,24 +206,28 @@ pub(super) unsafe fn call_compiled(t: &mut Thread, method: MethodRef, arguments:
     // SAFETY: the caller vouches for the slots, and no safepoint comes between reading the entry and its use.
     unsafe {
         if method.argument_count != method.argument_slots {
-            return call_compiled_with_wide_arguments(t, entry, method, arguments);
+            return match method.argument_count {
+                ..=8 => call_compiled_with_wide_arguments::<8>(t, entry, method, arguments),
+                _ => call_compiled_with_wide_arguments::<256>(t, entry, method, arguments),
+            };
         }
         code::enter(t, entry, method, std::slice::from_raw_parts(arguments, method.argument_count.into()))
     }
 }
 
+/// It allocates nothing, since a continuation that moves leaves this frame behind.
 #[inline(never)]
-unsafe fn call_compiled_with_wide_arguments(
+unsafe fn call_compiled_with_wide_arguments<const MOST: usize>(
     t: &mut Thread,
     entry: usize,
     method: MethodRef,
     arguments: *mut u64,
 ) -> Result<u64> {
-    let mut words = SmallVec::<[u64; 8]>::new();
+    let (mut words, mut count) = ([0; MOST], 0);
     // SAFETY: as in `call_compiled`.
     unsafe {
-        for_each_argument(method, arguments, |slot| words.push(*slot));
-        code::enter(t, entry, method, &words)
+        for_each_argument(method, arguments, |slot| (words[count], count) = (*slot, count + 1));
+        code::enter(t, entry, method, &words[..count])
     }
 }
 

@@ -41,7 +41,7 @@ pub struct Frame {
     pub(super) pc: *const Instr,
     pub(super) method: MethodRef,
     /// The object that a synchronized method has locked, or an entry frame's saved `exit_fp`.
-    pub(super) extra: usize,
+    pub(crate) extra: usize,
 }
 
 impl Frame {
@@ -83,7 +83,7 @@ impl Frame {
     }
 
     /// The first slot that the frame does not use.
-    fn end(&self) -> *mut u64 {
+    pub(crate) fn end(&self) -> *mut u64 {
         match self.role() {
             Role::Bytecode => self
                 .locals

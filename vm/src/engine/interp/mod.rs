@@ -19,6 +19,7 @@ pub use call::call_from_compiled;
 pub use frame::{Frame, Role};
 pub(crate) use frame::{first_free_slot, newest_frame};
 pub use profile::Profile;
+pub(super) use resume::resume_after_call;
 pub use resume::{ResumedFrame, Resumption, make_room_to_resume};
 pub use slow::{new_multi_array, throw_array_store, throw_failed_cast, throw_out_of_bounds};
 

@@ -1,39 +1,39 @@
-//! Finishing in the interpreter what compiled code began.
+//! Finishing in the interpreter what compiled code began, or what the loop was doing on another stack.
 
 use molt_gc_api::Object;
 
 use super::call::decoded;
 use super::decode::Variant;
-use super::first_free_slot;
 use super::frame::{ENTRY_SLOTS, push_frame, set_newest_frame, top_frame, with_entry_frame};
 use super::instr::exact;
-use super::run::run;
+use super::run::{finish_call, run};
 use super::unwind::unwind;
+use super::{Role, first_free_slot, slow};
 use crate::model::MethodRef;
 use crate::runtime::{Result, Thrown, throw_stack_overflow};
 use crate::thread::{RESERVED_SLOTS, Thread};
 
 /// One activation of a deoptimised frame. Slots that are dead may hold anything.
-pub struct ResumedFrame<'a> {
+pub struct ResumedFrame {
     pub method: MethodRef,
     pub bci: u16,
-    pub locals: &'a [u64],
+    pub locals: Vec<u64>,
     /// Of a frame that is in a call, the slots below the arguments.
-    pub stack: &'a [u64],
+    pub stack: Vec<u64>,
     /// The monitor that a synchronized method releases when it ends, or null.
     pub lock: Object,
 }
 
 /// The activations of one deoptimised frame.
-pub struct Resumption<'a> {
+pub struct Resumption {
     /// Outermost first.
-    pub frames: &'a [ResumedFrame<'a>],
+    pub frames: Vec<ResumedFrame>,
     /// Whether the innermost throws the pending exception, and does not execute its bytecode.
     pub throws: bool,
 }
 
-impl Resumption<'_> {
-    /// Runs the activations to the outermost one's end.
+impl Resumption {
+    /// Runs the activations to the outermost one's end. The caller owns no memory meanwhile, as it may never be returned to.
     ///
     /// # Safety
     /// Each must be in a state that its bytecode allows, and [`make_room_to_resume`] must have succeeded. They
@@ -77,6 +77,40 @@ impl Resumption<'_> {
             }
         }
         if self.throws { Err(Thrown::already_pending(t)) } else { Ok(()) }
+    }
+}
+
+/// Does what the loop would have when a call returned, and all the rest up to the end of the newest entry frame.
+/// `was_replaced` is whether the newest frame had been replaced by the code that has returned.
+///
+/// # Safety
+/// The newest frame must have been waiting for that call, and the entry frame must have been made for compiled code.
+pub(in crate::engine) unsafe fn resume_after_call(
+    t: &mut Thread,
+    result: u64,
+    was_replaced: bool,
+) -> Result<u64> {
+    // SAFETY: as the caller promises.
+    unsafe {
+        let has_returned = Thrown::check(t).and_then(|()| match top_frame(t).role() {
+            Role::Replaced => slow::prepare_to_return(t, result).map(|_| {
+                set_newest_frame(t, top_frame(t).caller);
+                true
+            }),
+            // Otherwise deoptimisation has put the frame back.
+            _ => Ok(!was_replaced),
+        });
+        let outcome = match has_returned {
+            Ok(true) if matches!(top_frame(t).role(), Role::Entry { .. }) => Ok(result),
+            Ok(true) => {
+                finish_call(t, result);
+                run(t)
+            }
+            Ok(false) => run(t),
+            Err(thrown) => unwind(t, thrown).and_then(|()| run(t)),
+        };
+        set_newest_frame(t, top_frame(t).caller);
+        outcome
     }
 }
 

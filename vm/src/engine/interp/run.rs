@@ -1,6 +1,7 @@
 //! The dispatch loop. It keeps its [`Cursor`]'s contract: each arm uses the operands that its operation has.
 //!
-//! Everything here is inlined into [`run`], so that the cursor stays in two registers.
+//! Everything here is inlined into [`run`], so that the cursor stays in two registers. Nothing here owns
+//! memory across a call of Java: a continuation that moves to another stack leaves the loop's frames behind.
 
 mod cursor;
 
@@ -56,6 +57,17 @@ pub(super) unsafe fn run(t: &mut Thread) -> Result<u64> {
         // SAFETY: whatever throws has saved its place.
         unsafe { unwind::unwind(t, thrown) }?;
     }
+}
+
+/// Moves the newest frame past its call.
+///
+/// # Safety
+/// It must be a bytecode frame, at a call that has returned `result`.
+pub(super) unsafe fn finish_call(t: &Thread, result: u64) {
+    // SAFETY: as the caller promises.
+    let mut at = unsafe { Cursor::at_top(t) };
+    at.finish(result);
+    at.save(t);
 }
 
 #[inline(always)]

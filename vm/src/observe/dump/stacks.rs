@@ -28,8 +28,8 @@ pub(super) fn describe() -> Vec<Stack> {
     continuation::each_parked(MOST_UNPACKED, |owner, parked| {
         let mut stack = Stack { owner: object_in(owner), ..Stack::default() };
         match parked {
-            Parked::InPlace(context) => add_context(&mut stack, context),
-            Parked::Packed(visit_roots) => visit_roots(&mut Gather(&mut stack.rest)),
+            Parked::Frames(context) => add_context(&mut stack, context),
+            Parked::Roots(visit_roots) => visit_roots(&mut Gather(&mut stack.rest)),
         }
         stacks.push(stack);
     });

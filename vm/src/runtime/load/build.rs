@@ -207,7 +207,10 @@ fn methods(class: ClassRef, file: &ClassFile, blueprint: &Blueprint) -> Box<[Met
         if is_accessor || is_boot && &*blueprint.name == "java/lang/reflect/Method" && name == "invoke" {
             method.traits |= MethodTraits::REFLECTION;
         }
-        if blueprint.hidden {
+        // A parked continuation may or may not have kept the frame of its yield.
+        if blueprint.hidden
+            || is_boot && &*blueprint.name == "jdk/internal/vm/Continuation" && name == "doYield"
+        {
             method.traits |= MethodTraits::HIDDEN;
         }
         method
