@@ -3,7 +3,7 @@
 //! | Page | Granules | Holds objects of up to | Relocated |
 //! |---|---|---|---|
 //! | small | 1 | 1/8 granule, or whatever fits a thread's buffer | yes |
-//! | medium | 16 | 2 granules | yes |
+//! | medium | 16, or fewer in a full heap | 2 granules | yes |
 //! | large | as needed | one object of any size | no |
 
 use std::ops::Range;
@@ -121,9 +121,12 @@ impl Z {
         })
     }
 
-    /// Claims a small or medium page. One of age zero is for new objects.
-    pub fn claim_page(&self, kind: PageKind, age: u8) -> Option<&[Granule]> {
-        let page = self.claim(kind, if kind == PageKind::Small { 1 } else { MEDIUM_GRANULES }, age)?;
+    /// Claims a small or medium page that can hold `size` bytes. One of age zero is for new objects.
+    pub fn claim_page(&self, kind: PageKind, age: u8, size: usize) -> Option<&[Granule]> {
+        let longest = if kind == PageKind::Small { 1 } else { MEDIUM_GRANULES };
+        let lengths = std::iter::successors(Some(longest), |length| Some(length / 2));
+        let mut lengths = lengths.take_while(|length| length * self.core.arena.regions.size() >= size);
+        let page = lengths.find_map(|length| self.claim(kind, length, age))?;
         self.set_age(page, age);
         Some(page)
     }
@@ -177,17 +180,15 @@ impl Z {
 
     pub fn allocate_in_page(&self, mutator: &Mutator, request: Allocation) -> Option<Object> {
         let (arena, granule) = (&self.core.arena, self.core.arena.regions.size());
-        let claim = |kind| move || self.claim_page(kind, 0);
+        let claim = |kind| move || self.claim_page(kind, 0, request.size);
         // SAFETY: the mutator is the calling thread's, and the memory that is taken or claimed is its own.
         unsafe {
             if request.size <= granule / 8 {
                 return self.lanes.small[0].allocate(arena, (mutator, request), claim(PageKind::Small));
             }
-            // A heap without room for a whole medium page may still have room for the object.
-            if request.size <= MEDIUM_GRANULES * granule / 8
-                && let Some(memory) =
-                    self.lanes.new_medium.take(arena, (request.size, request.size), claim(PageKind::Medium))
-            {
+            if request.size <= MEDIUM_GRANULES * granule / 8 {
+                let sizes = (request.size, request.size);
+                let memory = self.lanes.new_medium.take(arena, sizes, claim(PageKind::Medium))?;
                 arena.zero(memory.clone());
                 return Some(request.place(memory.start));
             }

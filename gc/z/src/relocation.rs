@@ -210,6 +210,7 @@ impl Z {
                 return Some(stay(table, object, entry));
             }
             let (layout, is_small) = (self.core.classes.layout_of(object), table.kind == PageKind::Small);
+            let size = layout.size_of(object);
             let publish = |copy: Object| {
                 prefetch(copy.address() + COPY_LOOKAHEAD);
                 let may_be_young = is_small && self.heal_copy((object, copy), layout, table);
@@ -222,8 +223,8 @@ impl Z {
             };
             self.lanes.of(table.kind, table.next_age).copy(
                 (arena, copier.filter(|_| is_small)),
-                (object, layout.size_of(object)),
-                || self.claim_page(table.kind, table.next_age),
+                (object, size),
+                || self.claim_page(table.kind, table.next_age, size),
                 publish,
             )
         }

@@ -71,3 +71,18 @@ fn unused_memory_goes_back_to_the_system() {
     let mut naps = (0..6000).map(|_| thread.blocked(|| std::thread::sleep(Duration::from_millis(10))));
     assert!(naps.any(|()| vm.collector().usage().committed == 2 * MB));
 }
+
+#[test]
+fn medium_objects_fill_a_heap_whose_free_granules_are_few() {
+    // Each takes a little over an eighth of a granule, and a third of them die.
+    let (vm, length) = (unverified(8 * MB, &[]), 4200);
+    let thread = vm.attach(0);
+    assert!(thread.allocate(0, Class::References, 2000));
+    let keeps = |&index: &u32| {
+        let fits = (0..1 + index % 2).all(|_| thread.allocate(1, Class::Bytes, length));
+        thread.set_element(0, index, 1);
+        fits
+    };
+    let kept = (0..2000).take_while(keeps).count() * length as usize;
+    assert!(kept > 7 * MB + MB / 4, "{kept}");
+}
