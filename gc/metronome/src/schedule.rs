@@ -61,7 +61,9 @@ impl Schedule {
     /// Notes a pause, and returns the mutators' share of the window that ends with it, in thousandths.
     /// No window has a lower share than the lowest of these.
     pub fn record(&mut self, pause: Range<Nanos>) -> u64 {
-        let pause = pause.start..pause.end + self.waking_time();
+        // A pause may begin while threads are still waking from the last.
+        let start = self.pauses.back().map_or(pause.start, |last| last.end.max(pause.start));
+        let pause = start..start.max(pause.end + self.waking_time());
         let opening = pause.end.saturating_sub(self.window);
         self.pauses.push_back(pause);
         while self.pauses.pop_front_if(|oldest| oldest.end < opening).is_some() {}
@@ -124,6 +126,13 @@ mod tests {
         assert!(
             (275..=300).contains(&(1000 * (length + schedule.waking_time()) * 1000 / schedule.next_start()))
         );
+    }
+
+    #[test]
+    fn pauses_back_to_back_leave_nothing() {
+        let mut schedule = schedule(&[]).unwrap();
+        let beat = schedule.beat;
+        assert_eq!((0..30).map(|turn| schedule.record(turn * beat..(turn + 1) * beat)).last(), Some(0));
     }
 
     #[test]
