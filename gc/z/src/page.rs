@@ -3,7 +3,7 @@
 //! | Page | Granules | Holds objects of up to | Relocated |
 //! |---|---|---|---|
 //! | small | 1 | 1/8 granule, or whatever fits a thread's buffer | yes |
-//! | medium | 16, or fewer in a full heap | 2 granules | yes |
+//! | medium | 16, or fewer to fit a hole | 2 granules | yes |
 //! | large | as needed | one object of any size | no |
 
 use std::ops::Range;
@@ -123,10 +123,10 @@ impl Z {
 
     /// Claims a small or medium page that can hold `size` bytes. One of age zero is for new objects.
     pub fn claim_page(&self, kind: PageKind, age: u8, size: usize) -> Option<&[Granule]> {
-        let longest = if kind == PageKind::Small { 1 } else { MEDIUM_GRANULES };
-        let lengths = std::iter::successors(Some(longest), |length| Some(length / 2));
-        let mut lengths = lengths.take_while(|length| length * self.core.arena.regions.size() >= size);
-        let page = lengths.find_map(|length| self.claim(kind, length, age))?;
+        let (arena, needed) = (&self.core.arena, size.div_ceil(self.core.arena.regions.size()));
+        let wanted =
+            if kind == PageKind::Small { 1 } else { arena.longest_hole(MEDIUM_GRANULES).max(needed) };
+        let page = self.claim(kind, wanted, age).or_else(|| self.claim(kind, needed, age))?;
         self.set_age(page, age);
         Some(page)
     }

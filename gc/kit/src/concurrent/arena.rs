@@ -179,6 +179,20 @@ impl<R: Record> Arena<R> {
         Some(run)
     }
 
+    /// The longest run, up to `wanted`, that is free among the addresses that a full heap needs. A claim beyond them
+    /// gets new pages from the kernel, and has to give it others.
+    pub fn longest_hole(&self, wanted: usize) -> usize {
+        let (known, mut length, mut longest) = (self.regions.all(), 0, 0);
+        for index in 0..self.capacity {
+            length = if known.get(index).is_some_and(Region::is_in_use) { 0 } else { length + 1 };
+            longest = length.max(longest);
+            if longest >= wanted {
+                break;
+            }
+        }
+        longest
+    }
+
     fn withheld(&self) -> usize {
         self.reserve - self.borrowed.load(Relaxed)
     }
