@@ -223,7 +223,9 @@ impl Delegate for MockDelegate {
         let (realm, stack) = unsafe { (self.realm_of(owner), payload(owner).load(Relaxed) as usize) };
         let (cells, is_old, is_young) =
             (&realm.stacks[stack], &realm.stacks_are_old[stack], mode == RootMode::Young);
-        if realm.mounted_stack() != Some(stack) && !(is_young && is_old.load(Relaxed)) {
+        // SAFETY: the trait's contract.
+        let is_owner = realm.stack_owner_hashes[stack].load(Relaxed) == unsafe { owner.header() }.hash();
+        if is_owner && realm.mounted_stack() != Some(stack) && !(is_young && is_old.load(Relaxed)) {
             realm::visit_plain(cells, visitor);
             let mut objects = cells.iter().map(realm::read);
             is_old.fetch_or(is_young && objects.all(|it| it.is_null() || visitor.is_tenured(it)), Relaxed);

@@ -1,7 +1,7 @@
 //! The roots of one mock thread. Threads share the heap and the collector but no object, so each
 //! can keep a model of its own.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use molt_gc_api::{
     Collector, Encoding, GlobalSlot, Mutator, Object, PlainSlot, RootKind, RootMode, RootVisitor,
@@ -52,6 +52,8 @@ pub struct Realm {
     pub stacks_are_old: [AtomicBool; STACKS],
     /// Weak handles to the owners of the stacks; a stack is free when its handle is null.
     pub stack_owners: [AtomicU64; STACKS],
+    /// The identity hashes of their owners. An earlier owner, dead but not yet swept, has no stack.
+    pub stack_owner_hashes: [AtomicU32; STACKS],
     pub writers: Writers,
     /// One more than the number of the mounted stack, or zero.
     mounted: AtomicUsize,
@@ -100,6 +102,18 @@ impl Realm {
         self.mounted.store(stack.map_or(0, |stack| stack + 1), Relaxed);
         self.mutator().copy_from(before);
         before.copy_from(&Mutator::default());
+    }
+
+    /// Makes `owner` the owner of a stack.
+    ///
+    /// # Safety
+    /// It is a continuation that has its identity hash.
+    pub unsafe fn give_stack(&self, stack: usize, owner: Object) {
+        // SAFETY: the caller's promise; a continuation's payload is the number of its stack.
+        unsafe {
+            self.stack_owner_hashes[stack].store(owner.header().hash(), Relaxed);
+            crate::delegate::payload(owner).store(stack as u64, Relaxed);
+        }
     }
 
     pub fn mounted_stack(&self) -> Option<usize> {

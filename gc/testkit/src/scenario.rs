@@ -110,8 +110,8 @@ impl MockThread<'_> {
     /// Makes the new [`Class::Continuation`] in local `owner` the owner of the thread's parked stack.
     pub fn own_stack(&self, owner: usize) {
         self.adopt(owner);
-        // SAFETY: a continuation's payload is the number of its stack.
-        unsafe { payload(self.local(owner)) }.store(0, Relaxed);
+        // SAFETY: the local holds a continuation, which has just been given its hash.
+        unsafe { self.realm.give_stack(0, self.local(owner)) };
     }
 
     /// Mounts the stack of `owner`, swaps one of its slots with a local, and unmounts it.

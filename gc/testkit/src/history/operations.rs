@@ -1,6 +1,6 @@
 //! The things that a history does.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
 
 use fastrand::Rng;
 use molt_gc_api::{Access, Capabilities, Cause, Object};
@@ -9,7 +9,6 @@ use super::objects::{Place, stack_of};
 use super::{History, Outcome, hoard};
 use crate::Class;
 use crate::audit::{FullCollection, require};
-use crate::delegate::payload;
 use crate::model::{Id, WeakRoot};
 use crate::realm::{self, HANDLES, STACK_SLOTS, STACKS, UNLOADABLE_CLASSES};
 
@@ -459,7 +458,7 @@ impl History<'_> {
             let (id, owner) = self.allocate(Class::Continuation, 0)?;
             realm.stacks[root].iter().for_each(|cell| realm::write(cell, Object::NULL));
             // SAFETY: the object is new.
-            unsafe { payload(owner) }.store(root as u64, Relaxed);
+            unsafe { realm.give_stack(root, owner) };
             self.thread.store_global(&realm.stack_owners[root], owner, Access::PHANTOM);
             *self.model.weak(WeakRoot::StackOwner(root)) = Some(id);
         }
