@@ -11,7 +11,17 @@ const USABLE_PERCENT: usize = 85;
 /// Updating references reads every live object, so evacuation must free one part in this many of their size.
 const WORTHWHILE_SHARE: usize = 32;
 
+/// A heap is crowded if new objects can get less than one part in this many.
+const CROWDED_SHARE: usize = 8;
+/// There, a little garbage is worth moving for, in percent of a region.
+const CROWDED_THRESHOLD: usize = 3;
+
 impl Shenandoah {
+    /// Whether each cycle makes so little room that every region counts.
+    pub fn is_crowded(&self) -> bool {
+        self.core.arena.free() < self.core.arena.usage().max / CROWDED_SHARE
+    }
+
     /// Frees the regions that marking found empty, and returns those to evacuate: the ones with most garbage,
     /// for as long as their copies will fit.
     pub fn choose_collection_set(&self, run: &Run<'_, Self>) -> Vec<&Region> {
@@ -28,10 +38,12 @@ impl Shenandoah {
         candidates.retain(|region| region.state() == State::Regular);
         let garbage = |region: &Region| size - region.live();
         if !self.core.settings.is_continuous {
-            candidates.retain(|region| garbage(region) * 100 > size * self.garbage_threshold);
+            let threshold =
+                self.garbage_threshold.min(if self.is_crowded() { CROWDED_THRESHOLD } else { 100 });
+            candidates.retain(|region| garbage(region) * 100 > size * threshold);
             let scattered: usize = candidates.iter().map(|region| garbage(region)).sum();
             let is_negligible =
-                scattered < self.core.liveness.marked_bytes() / WORTHWHILE_SHARE && !run.is_degenerated();
+                scattered < (self.core.liveness.marked_bytes() / WORTHWHILE_SHARE).min(arena.free() / 4);
             if is_negligible || immediate * 100 > (immediate + scattered) * self.immediate_threshold {
                 return Vec::new();
             }

@@ -30,6 +30,9 @@ const IS_ACTIVE: u8 = FIRST_FREE_WORD + 1;
 /// The most addresses that leave 32-bit slots possible.
 const COMPRESSIBLE_SPAN: usize = 31 << 30;
 
+/// The share of the evacuation reserve that new objects get in a crowded heap.
+const LENT_PERCENT: usize = 75;
+
 pub struct Shenandoah {
     pub core: Core<RegionRecord>,
     pub new_objects: Lane,
@@ -121,6 +124,9 @@ impl Shenandoah {
         let set = run.cycle.phase("Choose Collection Set", || self.choose_collection_set(run));
         if !set.is_empty() {
             self.collect_set(run, &set);
+        }
+        if self.is_crowded() {
+            arena.lend_reserve(LENT_PERCENT);
         }
         run.cycle.count("pacing_ns", self.pacer.end());
     }

@@ -45,6 +45,10 @@ impl Shenandoah {
                 self.new_objects.offer(used.end..region.end());
             }
         }
+        if self.is_crowded() {
+            // The next full collection needs no room for copies.
+            arena.lend_reserve(100);
+        }
         run.note_live_bytes(arena.used());
         run.verify("After Full");
     }

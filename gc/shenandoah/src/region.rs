@@ -25,7 +25,7 @@ pub type Region = molt_gc_kit::Region<Dated<RegionRecord>>;
 
 /// The size of a region in a heap of at most `max` bytes: about 2,048 to a large heap.
 pub fn region_size(max: usize) -> usize {
-    let smallest = (max / 128).next_power_of_two().clamp(32 << 10, 256 << 10);
+    let smallest = (max / 128).next_power_of_two().clamp(32 << 10, 512 << 10);
     (max / 2048).next_power_of_two().clamp(smallest, 1 << 20)
 }
 

@@ -62,9 +62,9 @@ impl Z {
             }
         });
         self.is_relocating.store(false, Relaxed);
-        cycle.count(
+        run.tally(
             "pages_compacted_in_place",
-            tables.iter().filter(|table| table.is_compacted.load(Relaxed)).count() as u64,
+            tables.iter().filter(|table| table.is_compacted.load(Relaxed)).count(),
         );
         if self.core.has_generations() {
             cycle.phase("Remember Promoted Objects", || self.remember_promoted(run, &tables, &dense));

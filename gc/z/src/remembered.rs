@@ -204,7 +204,7 @@ impl Z {
             scanned.fetch_add(words.iter().map(|(_, bits)| u64::from(bits.count_ones())).sum(), Relaxed);
             reach(&young);
         });
-        run.cycle.count("remembered_slots", scanned.into_inner());
+        run.tally("remembered_slots", scanned.into_inner() as usize);
     }
 
     #[inline(always)]

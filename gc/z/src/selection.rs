@@ -28,7 +28,7 @@ fn garbage_permille(page: &Page<'_>) -> usize {
 impl Z {
     /// Frees the empty pages, and plans for the others.
     pub fn select(&self, run: &Run<'_, Self>, scope: Scope) -> Plan<'_> {
-        let (arena, count) = (&self.core.arena, |name, value: usize| run.cycle.count(name, value as u64));
+        let arena = &self.core.arena;
         let covered =
             self.pages(|first| arena.is_marked_over(first) && (scope == Scope::Whole || first.is_young()));
         let (young, old): (Vec<_>, Vec<_>) = covered.partition(|page| page.age() != OLD);
@@ -66,12 +66,12 @@ impl Z {
         let (mut sparse, dense): (Vec<_>, Vec<_>) = young.into_iter().partition(is_sparse);
         sparse.append(&mut old);
         sparse.sort_by_cached_key(|page| (page.age() == OLD, std::cmp::Reverse(garbage_permille(page))));
-        count("relocated_pages", sparse.len());
-        count("relocated_bytes", sparse.iter().map(|page| page.live()).sum());
+        run.tally("relocated_pages", sparse.len());
+        run.tally("relocated_bytes", sparse.iter().map(|page| page.live()).sum());
         if self.core.has_generations() {
-            count("tenuring_threshold", threshold.into());
-            count("promoted_bytes", promoted_bytes);
-            count("pages_promoted_in_place", dense.iter().filter(|&&page| next_age(page) == OLD).count());
+            run.cycle.count("tenuring_threshold", threshold.into());
+            run.tally("promoted_bytes", promoted_bytes);
+            run.tally("pages_promoted_in_place", dense.iter().filter(|&&page| next_age(page) == OLD).count());
         }
         let table = |page| Arc::new(Forwarding::new(page, next_age(page), arena.marks()));
         Plan {
@@ -94,7 +94,7 @@ impl Z {
     fn free_empty<'a>(&self, run: &Run<'_, Self>, pages: Vec<Page<'a>>) -> (Vec<Page<'a>>, usize) {
         let (empty, occupied): (Vec<_>, Vec<_>) = pages.into_iter().partition(|page| page.live() == 0);
         let freed = empty.iter().map(|page| page.memory().len()).sum();
-        (!empty.is_empty()).then(|| run.cycle.count("empty_pages", empty.len() as u64));
+        run.tally("empty_pages", empty.len());
         // SAFETY: marking covered these pages, and found nothing in them.
         empty.into_iter().for_each(|page| unsafe { self.free_page(page) });
         (occupied, freed)

@@ -193,6 +193,12 @@ impl<R: Record> Arena<R> {
         longest
     }
 
+    /// Lets new objects use this share of the reserve. The next regions to be freed make it good.
+    pub fn lend_reserve(&self, percent: usize) {
+        let _claims = self.peak.lock();
+        self.borrowed.fetch_max(self.reserve * percent / 100, Relaxed);
+    }
+
     fn withheld(&self) -> usize {
         self.reserve - self.borrowed.load(Relaxed)
     }

@@ -1,6 +1,7 @@
 //! One cycle, on the collector's thread: its pauses, its handshakes and its workers.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use molt_gc_api::{Mutator, Nanos};
@@ -31,15 +32,24 @@ pub struct Run<'a, M: Mover> {
     answered: Cell<Pressure>,
     /// What the cycle has found live.
     live_bytes: Cell<Option<usize>>,
+    tallies: RefCell<BTreeMap<&'static str, u64>>,
 }
 
 impl<'a, M: Mover> Run<'a, M> {
     /// Runs a cycle that has just begun to its end.
     pub(super) fn lead(mover: &'a M, cycle: Cycle<'a>, request: Request) {
         let (started, busy) = (mover.core().delegate.now(), mover.core().busy.lock().into());
-        let (answered, degenerated, live_bytes) = (Pressure::None.into(), None.into(), None.into());
-        let run =
-            Self { cycle, mover, request, is_young: false.into(), busy, degenerated, answered, live_bytes };
+        let run = Self {
+            cycle,
+            mover,
+            request,
+            is_young: false.into(),
+            busy,
+            degenerated: None.into(),
+            answered: Pressure::None.into(),
+            live_bytes: None.into(),
+            tallies: RefCell::default(),
+        };
         mover.run_cycle(&run);
         run.end(started);
     }
@@ -48,6 +58,7 @@ impl<'a, M: Mover> Run<'a, M> {
         let core = self.core();
         let degenerated = self.degenerated.take().map(|(name, pause)| self.cycle.close_pause(&name, pause));
         self.cycle.count("allocation_stalls", core.director.take_stalls());
+        self.tallies.take().into_iter().for_each(|(name, sum)| self.cycle.count(name, sum));
         self.cycle.end();
         if let Some(live) = self.live_bytes.get() {
             core.trigger.note_cycle(core.delegate.now() - started, live);
@@ -58,6 +69,11 @@ impl<'a, M: Mover> Run<'a, M> {
 
     pub(super) fn core(&self) -> &'a Core<M::Record> {
         self.mover.core()
+    }
+
+    /// Adds to a counter that is logged once, as the cycle ends: a major cycle collects more than once.
+    pub fn tally(&self, name: &'static str, amount: usize) {
+        *self.tallies.borrow_mut().entry(name).or_default() += amount as u64;
     }
 
     /// Whether an ordinary cycle has failed to make room, so that this one must leave no gaps.
