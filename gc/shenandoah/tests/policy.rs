@@ -72,7 +72,8 @@ fn a_failed_allocation_finishes_the_cycle_in_a_pause_from_where_it_was() {
 fn a_full_heap_gets_a_full_collection_and_then_fails() {
     let vm = start(16 * MB, &[("pacing-delay", "0")]);
     let thread = vm.attach(0);
-    assert!((1500..1600).contains(&thread.hoard(2000)));
+    // Each of 128 regions holds 13, those of the reserve too.
+    assert!((1640..1664).contains(&thread.hoard(2000)));
     let full: Vec<_> =
         vm.cycles().into_iter().filter(|cycle| pauses(cycle) == ["Full"]).map(|cycle| cycle.cause).collect();
     assert!(full.ends_with(&[Cause::AllocationFailure, Cause::LastResort]), "{full:?}");
