@@ -220,7 +220,7 @@ impl Build {
             javac.args(["-g", "-proc:none", "-encoding", "UTF-8", "-d"]).arg(output);
             match release {
                 Some(release) => javac.arg(format!("--release={release}")),
-                None => javac.args(["vm", "misc"].map(export)),
+                None => javac.args(["vm", "misc"].map(export)).arg("--add-modules=jdk.incubator.vector"),
             };
             javac.arg("-cp").arg(std::env::join_paths(jars.chain([output]))?);
             run(javac.args(sources.map(|source| &source.path)))?.succeeded()?;
