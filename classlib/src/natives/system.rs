@@ -5,8 +5,8 @@ use std::time::{Duration, SystemTime};
 
 use molt_vm::heap::heap;
 use molt_vm::runtime::known::{KnownMethod, set_known};
-use molt_vm::runtime::{copy_array, halt};
-use molt_vm::{Execution, Local, Result, Thread, vm};
+use molt_vm::runtime::{copy_array, halt, load};
+use molt_vm::{ClassRef, Execution, Local, Result, Thread, vm};
 
 use super::zero;
 use crate::arrays::string_array;
@@ -32,6 +32,11 @@ natives! {
         "maxMemory" => |_: &mut Thread| heap().collector.usage().max as i64,
         "totalMemory" => |_: &mut Thread| heap().collector.usage().committed as i64,
         "freeMemory" => free_memory,
+    }
+    // The Vector API prefers the widest shape that the compiler has.
+    "jdk/internal/vm/vector/VectorSupport" {
+        "getMaxLaneCount" => |_: &mut Thread, lane: ClassRef| 16 >> load::primitive_array_class(lane.kind()).layout.element_shift,
+        "getCPUFeatures" => |_: &mut Thread| String::new(),
     }
     "java/lang/Shutdown" {
         "beforeHalt" => zero,

@@ -29,12 +29,6 @@ natives! {
         "*" => zero,
     }
     "java/lang/invoke/LambdaProxyClassArchive" { "*" => class_data_sharing }
-
-    // The Vector API runs on its Java fallback, with the smallest shape preferred.
-    "jdk/internal/vm/vector/VectorSupport" {
-        "getMaxLaneCount" => |_: &mut Thread| -1,
-        "getCPUFeatures" => |_: &mut Thread| String::new(),
-    }
 }
 
 pub(crate) fn refuse(t: &mut Thread, feature: &str) -> Result<Value> {

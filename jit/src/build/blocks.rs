@@ -11,6 +11,8 @@ use crate::mir::reverse_postorder;
 
 /// The iterations that a loop without a profile is taken to make.
 const GUESSED_TRIPS: f32 = 4.0;
+/// Beyond this many bytes of a method, only a lone return is light.
+const LIGHT_BYTES: Bci = 40;
 
 /// Blocks in reverse postorder. A block is known by its position.
 pub struct BlockMap {
@@ -30,6 +32,8 @@ pub struct BytecodeBlock {
     pub dispatch: Option<usize>,
     /// Present if the block is a loop's header.
     pub cycle: Option<Cycle>,
+    /// Whether it has nothing but a little arithmetic and reading, so that running it twice does no harm.
+    pub is_light: bool,
     successors: SmallVec<[usize; 4]>,
     /// The index of the conditional branch that ends the block.
     branch: Option<Bci>,
@@ -57,6 +61,20 @@ impl BlockMap {
     /// The block that starts at a reachable index.
     pub fn at(&self, bci: Bci) -> usize {
         self.starts[self.starts.partition_point(|&(start, _)| start < bci)].1
+    }
+
+    /// The share of calls that return having run only light blocks.
+    pub fn early_returns(&self, profile: Profile) -> f32 {
+        let (mut shares, mut returned) = (vec![0.0; self.blocks.len()], 0.0);
+        shares[0] = 1.0;
+        for (index, block) in self.blocks.iter().enumerate().filter(|(_, block)| block.is_light) {
+            let (taken, not_taken) = block.branch.map_or((0, 1), |bci| profile.branch(bci));
+            for (&next, count) in block.successors.iter().zip([not_taken, taken]) {
+                shares[next] += shares[index] * count as f32 / (taken as f32 + not_taken as f32).max(1.0);
+            }
+            returned += if block.successors.is_empty() { shares[index] } else { 0.0 };
+        }
+        returned
     }
 
     fn in_reverse_postorder(mut unordered: Vec<BytecodeBlock>) -> Self {
@@ -96,6 +114,7 @@ impl BlockMap {
             members().flat_map(|block| &block.stores).for_each(|&local| assigned[usize::from(local)] = true);
             let trips = profile.and_then(|profile| estimate_trips(members(), &inside, profile));
             let last = inside.last().copied().unwrap_or(header);
+            self.blocks[header].is_light = false;
             self.blocks[header].cycle = Some(Cycle { last, assigned, trips: trips.unwrap_or(GUESSED_TRIPS) });
         }
     }
@@ -134,7 +153,10 @@ fn split(code: Code) -> Vec<BytecodeBlock> {
     starts.sort_unstable();
     starts.dedup();
 
-    let block = |pair: &[Bci]| BytecodeBlock { start: pair[0], end: pair[1], ..BytecodeBlock::default() };
+    let block = |pair: &[Bci]| {
+        let is_light = pair[1] <= LIGHT_BYTES || pair[1] - pair[0] == 1;
+        BytecodeBlock { start: pair[0], end: pair[1], is_light, ..BytecodeBlock::default() }
+    };
     let mut blocks: Vec<_> = starts.windows(2).map(block).collect();
     let (mut instructions, mut index, count) = (code.instructions(), 0, blocks.len());
     while let Some((bci, instruction)) = instructions.next() {
@@ -142,7 +164,20 @@ fn split(code: Code) -> Vec<BytecodeBlock> {
         match instruction {
             Instruction::Store(_, local) | Instruction::Increment { local, .. } => block.stores.push(local),
             Instruction::If { .. } => block.branch = Some(bci),
-            _ => {}
+            Instruction::NullConst
+            | Instruction::IntConst(_)
+            | Instruction::LongConst(_)
+            | Instruction::FloatConst(_)
+            | Instruction::DoubleConst(_) => {}
+            Instruction::Load(..)
+            | Instruction::GetField(_)
+            | Instruction::ArrayLength
+            | Instruction::Arithmetic(..) => {}
+            Instruction::Compare { .. }
+            | Instruction::Convert { .. }
+            | Instruction::Goto(_)
+            | Instruction::Return(_) => {}
+            _ => block.is_light = false,
         }
         if instructions.next_bci() == block.end {
             index += 1;
@@ -174,6 +209,7 @@ fn add_dispatch_blocks(code: Code, blocks: &mut Vec<BytecodeBlock>) {
             });
             blocks.len() - 1
         });
+        blocks[index].is_light = false;
         blocks[index].dispatch = Some(dispatch);
         blocks[index].successors.push(dispatch);
     }

@@ -60,8 +60,9 @@ impl Builder<'_> {
         if let Some(step) = self.try_intrinsic(method, args) {
             return step;
         }
-        if self.should_inline(method) {
-            return self.inline(method, args);
+        let is_whole = self.should_inline(method);
+        if is_whole || self.often_returns_early(method) {
+            return self.inline(method, args, is_whole);
         }
         self.emit_call(Callee::Direct(method), method, args);
         Ok(())

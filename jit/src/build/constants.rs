@@ -11,12 +11,14 @@ use super::{Builder, Step, type_of};
 use crate::mir::{Info, ObjectId, Op, RefInfo, Type, Value};
 
 /// Packages of the boot loader whose final fields nothing rewrites.
-const TRUSTED_PACKAGES: [&str; 5] = [
+const TRUSTED_PACKAGES: [&str; 7] = [
     "java/lang",
     "java/lang/invoke",
+    "jdk/incubator/vector",
     "jdk/internal/foreign",
     "jdk/internal/foreign/layout",
     "jdk/internal/reflect",
+    "jdk/internal/vm/vector",
 ];
 
 pub fn is_field(field: FieldRef, class: &str, name: &str) -> bool {
@@ -37,11 +39,6 @@ pub fn is_trusted(field: FieldRef) -> bool {
         }
         (true, false) => field.is_trusted_final(),
     }
-}
-
-/// Whether the library reads a field plainly, but counts on the VM to make every thread see a write to it.
-pub fn is_published_by_vm(field: FieldRef) -> bool {
-    is_call_site_target(field) || is_field(field, "jdk/internal/foreign/MemorySessionImpl", "state")
 }
 
 pub fn is_call_site_target(field: FieldRef) -> bool {

@@ -39,6 +39,12 @@ pub struct Path {
     state: Option<StateId>,
 }
 
+impl Path {
+    pub fn without_frame(self) -> Path {
+        Path { frame: Frame::default(), ..self }
+    }
+}
+
 impl Builder<'_> {
     pub(super) fn push(&mut self, value: Value) {
         match self.asm.graph[value].ty {

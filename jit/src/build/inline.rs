@@ -1,15 +1,17 @@
 //! Decides what to inline, and parses it in place.
 
+use molt_classfile::Code;
 use molt_vm::MethodRef;
 use molt_vm::engine::code::compilations;
 use molt_vm::engine::interp::Profile;
-use molt_vm::model::{Body, MethodTraits};
+use molt_vm::model::{Body, Method, MethodTraits};
 
+use super::blocks::BlockMap;
 use super::frame::Frame;
 use super::objects::field_access;
 use super::parse::Scope;
 use super::{Builder, Effort, Step};
-use crate::mir::{Info, RefInfo, Resume, Value};
+use crate::mir::{Callee, Info, RefInfo, Resume, Value};
 
 /// Sizes in bytes of bytecode: no bigger than the call itself, worth it on most paths, and worth it if hot.
 const TRIVIAL: usize = 10;
@@ -18,6 +20,8 @@ const LARGE: usize = 325;
 /// Frequencies, for each entry to the compiled code, from which small and large methods are inlined.
 const WARM: f32 = 0.02;
 const HOT: f32 = 0.3;
+/// The share of calls that must return early for that to be inlined.
+const OFTEN: f32 = 0.3;
 /// From this frequency on, the budgets below are doubled.
 const LOOPING: f32 = 50.0;
 /// The graph's sizes, in nodes, up to which large, small and forced methods are inlined.
@@ -46,6 +50,11 @@ fn is_forced(method: MethodRef) -> bool {
     method.traits.intersects(MethodTraits::FORCE_INLINE | MethodTraits::LAMBDA_FORM)
 }
 
+fn inlinable_code(method: &Method) -> Option<Code<'_>> {
+    let refuses = method.traits.intersects(MethodTraits::DONT_INLINE | MethodTraits::CHANGES_CURRENT_THREAD);
+    method.code().filter(|_| method.body == Body::Bytecode && !refuses)
+}
+
 impl Builder<'_> {
     /// The methods being parsed, outermost first.
     pub(super) fn active_methods(&self) -> impl Iterator<Item = MethodRef> {
@@ -64,11 +73,7 @@ impl Builder<'_> {
     }
 
     fn pays_to_inline(&self, method: MethodRef) -> bool {
-        let refuses =
-            method.traits.intersects(MethodTraits::DONT_INLINE | MethodTraits::CHANGES_CURRENT_THREAD);
-        let Some(code) = method.code().filter(|_| method.body == Body::Bytecode && !refuses) else {
-            return false;
-        };
+        let Some(code) = inlinable_code(&method) else { return false };
         let (size, nodes) = (code.bytecode.len(), self.asm.graph.nodes.len());
         if is_forced(method) {
             return nodes < FORCED_BUDGET && self.callers.len() < MAX_FORCED_DEPTH;
@@ -99,20 +104,33 @@ impl Builder<'_> {
             || size <= LARGE && is_hot && nodes < LARGE_BUDGET
     }
 
+    /// Whether it pays to inline just the tests at a method's start, such as a recursion's base case.
+    pub(super) fn often_returns_early(&self, method: MethodRef) -> bool {
+        let method = method.current();
+        let has_room = self.effort == Effort::Full && self.asm.graph.nodes.len() < LARGE_BUDGET;
+        let code = inlinable_code(&method)
+            .filter(|_| has_room && self.frequency() >= WARM && !method.is_synchronized());
+        code.filter(|code| code.bytecode.len() <= 4 * LARGE)
+            .zip(Profile::of(method))
+            .is_some_and(|(code, profile)| BlockMap::new(code, None).early_returns(profile) >= OFTEN)
+    }
+
     /// The frequency of the innermost loop around the current bytecode.
     fn loop_frequency(&self) -> f32 {
         let header = self.callers.iter().chain([&self.scope]).rev().find_map(Scope::loop_header);
         header.map_or(0.0, |header| self.asm.graph[header].frequency)
     }
 
-    pub(super) fn inline(&mut self, method: MethodRef, args: &[Value]) -> Step {
-        let method = method.current();
+    /// Unless it `is_whole`, the method is called from its start wherever it does more than its light blocks.
+    pub(super) fn inline(&mut self, called: MethodRef, args: &[Value], is_whole: bool) -> Step {
+        let method = called.current();
         self.assume_current(method.class);
         // Until the callee does something visible, its guards can go back to before the call.
         self.state();
         let during_call = self.snapshot(Resume::AfterCall, self.frame.stack.clone());
         let frame = std::mem::take(&mut self.frame);
         self.callers.push(std::mem::replace(&mut self.scope, Scope::new(method, Some(during_call))));
+        self.scope.unfinished = (!is_whole).then(Vec::new);
         self.enter_method(args);
         self.parse_scope();
         let caller = self.callers.pop().expect("it was pushed above");
@@ -123,13 +141,21 @@ impl Builder<'_> {
             self.frame = frame.clone();
             self.throw(exception);
         }
-        self.join(callee.returns)?;
-        let Frame { stack: result, .. } = std::mem::replace(&mut self.frame, frame);
-        if let ([Some(boxed)], &[value]) = (&result[..], args) {
-            self.note_boxing(method, value, *boxed);
+        let mut results = Vec::new();
+        if self.join(callee.unfinished.unwrap_or_default()).is_ok() {
+            self.frame = frame.clone();
+            self.emit_call(Callee::Direct(called), called, args);
+            results.push(self.suspend());
         }
-        self.frame.stack.extend(result);
-        Ok(())
+        if self.join(callee.returns).is_ok() {
+            let Frame { stack: result, .. } = std::mem::replace(&mut self.frame, frame);
+            if let ([Some(boxed)], &[value]) = (&result[..], args) {
+                self.note_boxing(method, value, *boxed);
+            }
+            self.frame.stack.extend(result);
+            results.push(self.suspend());
+        }
+        self.join(results)
     }
 
     /// A box holds its value whether it is new or comes from the cache, so unboxing it needs no load.

@@ -8,7 +8,7 @@ use molt_vm::model::{Class, ClassState, Location};
 use molt_vm::runtime::{load, resolve};
 use molt_vm::{ClassRef, FieldRef, Obj};
 
-use super::constants::{is_call_site_target, is_published_by_vm, is_trusted};
+use super::constants::{is_call_site_target, is_field, is_trusted};
 use super::speculate::RARE;
 use super::types::{declared_info, instance_info};
 use super::{Builder, Step, memory_kind};
@@ -21,9 +21,12 @@ const SHORT_ARRAY: i64 = 256;
 const MAX_UNROLLED_ROWS: i64 = 4;
 
 pub fn field_access(field: FieldRef) -> Access {
+    // The library reads the first two plainly, and counts on the VM to make every thread see a write.
     // A static final is trusted only after its class's initialiser, and is then a constant.
-    let alias = if is_published_by_vm(field) {
+    let alias = if is_call_site_target(field) {
         Alias::Any
+    } else if is_field(field, "jdk/internal/foreign/MemorySessionImpl", "state") {
+        Alias::UntilSafepoint
     } else if !field.is_static() && is_trusted(field) {
         Alias::TrustedField(field)
     } else {

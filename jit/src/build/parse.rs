@@ -17,6 +17,12 @@ use crate::mir::{BinaryOp, Block, Op, Reason, SiteId, StateId, Terminator, Type,
 const MAX_NODES: usize = 40_000;
 const MAX_BLOCKS: usize = 20_000;
 const MAX_FREQUENCY: f32 = 1e12;
+/// The turns, and the bytes of bytecode in them all, up to which a loop is peeled to its end.
+const MOST_TURNS: u64 = 8;
+const MOST_PEELED_BYTES: u64 = 320;
+/// These stop a loop that makes no progress, and one whose calls bring in much code.
+const MOST_COPIES: u8 = 32;
+const PEELING_BUDGET: usize = 1200;
 
 /// The parsing of one method: the root, or an inlined callee.
 pub struct Scope {
@@ -35,6 +41,8 @@ pub struct Scope {
     /// Paths that have left the method, with nothing in their frames but the result or the exception.
     pub returns: Vec<Path>,
     pub escaping: Vec<Path>,
+    /// If only the method's light blocks are being inlined, the paths that need the rest.
+    pub unfinished: Option<Vec<Path>>,
     pub progress: Vec<Progress>,
     /// The blocks with waiting paths, by twice the position after which each is due.
     queue: BTreeSet<(usize, std::cmp::Reverse<usize>)>,
@@ -45,6 +53,8 @@ pub struct Progress {
     waiting: Vec<Path>,
     /// The latest header built for this block, and the frame in it.
     header: Option<(Block, Frame)>,
+    /// How many copies of a loop have been made with no header.
+    peeled: u8,
     /// For a dispatch block, whether the interpreter has seen an exception go there.
     pub has_caught: bool,
 }
@@ -66,6 +76,7 @@ impl Scope {
             stack_before: Vec::new(),
             returns: Vec::new(),
             escaping: Vec::new(),
+            unfinished: None,
             queue: BTreeSet::new(),
         }
     }
@@ -75,7 +86,7 @@ impl Scope {
         let reaches = |&index: &usize| {
             self.map.blocks[index].cycle.as_ref().is_some_and(|cycle| cycle.last >= self.block)
         };
-        self.progress[(0..=self.block).rfind(reaches)?].header.as_ref().map(|header| header.0)
+        (0..=self.block).rev().filter(reaches).find_map(|index| Some(self.progress[index].header.as_ref()?.0))
     }
 }
 
@@ -131,6 +142,10 @@ impl Builder<'_> {
         self.scope.block = index;
         let mut paths = std::mem::take(&mut self.scope.progress[index].waiting);
         let block = &self.scope.map.blocks[index];
+        if let Some(unfinished) = self.scope.unfinished.as_mut().filter(|_| !block.is_light) {
+            unfinished.extend(paths.into_iter().map(Path::without_frame));
+            return Err(Ended);
+        }
         let (mut bci, end, is_dispatch) = (block.start, block.end, !block.handlers.is_empty());
         if paths.len() > 1 || block.cycle.is_some() || is_dispatch {
             let live = self.live_locals(index);
@@ -138,7 +153,7 @@ impl Builder<'_> {
         }
         self.join(paths)?;
         self.begin_instruction(bci);
-        if self.scope.map.blocks[index].cycle.is_some() {
+        if self.scope.map.blocks[index].cycle.is_some() && (is_dispatch || self.peel(index).is_none()) {
             self.open_loop(index, is_dispatch);
         }
         if is_dispatch {
@@ -176,6 +191,32 @@ impl Builder<'_> {
             unread.for_each(|(kind, &other)| *kind = other);
         }
         live
+    }
+
+    /// Parses one turn of a loop as plain code, if its test compares constants that are only a few turns apart.
+    fn peel(&mut self, index: usize) -> Option<()> {
+        let (blocks, bytecode) = (&self.scope.map.blocks, self.scope.method.code()?.bytecode);
+        let (mut operands, mut bci) = (Vec::new(), blocks[index].start);
+        loop {
+            let (instruction, next) = Instruction::decode(bytecode, bci).ok()?;
+            operands.push(match instruction {
+                Instruction::IntConst(value) => value.into(),
+                Instruction::Load(Kind::Int, local) => {
+                    self.asm.graph.as_constant(self.frame.locals[usize::from(local)]?)?
+                }
+                Instruction::If { .. } => break,
+                _ => return None,
+            });
+            bci = next;
+        }
+        let turns = operands.first()?.abs_diff(operands.get(1).copied().unwrap_or(0));
+        let body = &blocks[index..=blocks[index].cycle.as_ref()?.last];
+        let size: u64 = body.iter().map(|block| u64::from(block.end.saturating_sub(block.start))).sum();
+        let (progress, has_room) =
+            (&mut self.scope.progress[index], self.asm.graph.nodes.len() < PEELING_BUDGET);
+        let pays = self.effort == Effort::Full && turns <= MOST_TURNS && turns * size <= MOST_PEELED_BYTES;
+        (pays && has_room && progress.peeled < MOST_COPIES)
+            .then(|| (progress.header, progress.peeled) = (None, progress.peeled + 1))
     }
 
     fn open_loop(&mut self, index: usize, is_dispatch: bool) {

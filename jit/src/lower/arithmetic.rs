@@ -30,14 +30,16 @@ impl Lowering<'_> {
             }
             UnaryOp::Reinterpret => self.bitcast(x, to),
             UnaryOp::Convert if from == to => x,
-            UnaryOp::Convert => match (from.is_float(), to.is_float(), from.bits() < to.bits()) {
-                (false, false, true) => ins.sextend(to, x),
-                (false, false, false) => ins.ireduce(to, x),
-                (false, true, _) => ins.fcvt_from_sint(to, x),
-                (true, false, _) => ins.fcvt_to_sint_sat(to, x),
-                (true, true, true) => ins.fpromote(to, x),
-                (true, true, false) => ins.fdemote(to, x),
-            },
+            UnaryOp::Convert => {
+                match (from.lane_type().is_float(), to.lane_type().is_float(), from.bits() < to.bits()) {
+                    (false, false, true) => ins.sextend(to, x),
+                    (false, false, false) => ins.ireduce(to, x),
+                    (false, true, _) => ins.fcvt_from_sint(to, x),
+                    (true, false, _) => ins.fcvt_to_sint_sat(to, x),
+                    (true, true, true) => ins.fpromote(to, x),
+                    (true, true, false) => ins.fdemote(to, x),
+                }
+            }
         }
     }
 
@@ -70,12 +72,6 @@ impl Lowering<'_> {
             (BinaryOp::Min, _) => ins.smin(x, y),
             (BinaryOp::Max, _) => ins.smax(x, y),
         }
-    }
-
-    pub(super) fn splat(&mut self, node: &Node) -> ir::Value {
-        let ([x], ty) = (self.operands(node), machine_type(node.ty));
-        let lane = self.resize(x, ty.lane_type());
-        self.cursor.ins().splat(ty, lane)
     }
 
     /// The machine faults on `MIN / -1`, where Java wraps.

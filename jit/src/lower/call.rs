@@ -15,13 +15,14 @@ use cranelift_codegen::ir::{self, InstBuilder};
 use cranelift_codegen::isa::CallConv;
 use hashbrown::HashMap;
 use molt_vm::engine::code::{self, Activation};
-use molt_vm::model::{Class, Method};
-use molt_vm::{Thread, thread};
+use molt_vm::model::{Class, InterfaceTable, Method};
+use molt_vm::{MethodRef, Thread, thread};
 use smallvec::SmallVec;
 
+use super::control::Test;
 use super::roots::Arrival;
 use super::{Lowering, WORD, machine_type, passing_type};
-use crate::mir::{Callee, Leaf, Node, SiteId, Type};
+use crate::mir::{Block, Callee, Leaf, Node, Op, SiteId, Type};
 use crate::runtime::Service;
 
 type Shape = (CallConv, SmallVec<[ir::Type; 8]>, Option<ir::Type>);
@@ -33,8 +34,10 @@ pub struct Imports {
     veneers: HashMap<(u32, ir::SigRef), ir::FuncRef>,
 }
 
-/// A call that is made on a smaller share than this of its loop's turns, or of entries to the code, is rare.
-const RARE: f32 = 0.04;
+/// Calls are rare if together they are made on a smaller share than this of their loop's turns, or of entries to the
+/// code. Beside frequent ones, which have had values spilt already, it takes far less to be rare.
+const RARE: f32 = 0.05;
+const RARE_AMONG_OTHERS: f32 = 0.002;
 const NEVER_REACHED: ir::TrapCode = ir::TrapCode::unwrap_user(1);
 
 impl Lowering<'_> {
@@ -87,8 +90,9 @@ impl Lowering<'_> {
             Callee::C { stack_words, is_safe } => return self.call_c(&args, stack_words, is_safe, node),
             Callee::Runtime(runtime) => return self.call_service(Service::for_runtime(runtime), &args, node),
             Callee::Interface(declared) => {
-                args.insert(0, self.word(declared.address()));
-                self.word(code::interface_dispatch())
+                let [method, entry] = self.select_from_interface(args[0], declared);
+                args.insert(0, method);
+                entry
             }
             Callee::Direct(method) => {
                 args.insert(0, self.word(method.address()));
@@ -119,6 +123,33 @@ impl Lowering<'_> {
             self.call_plainly(entry, &args, result, safepoint)
         };
         word.map(|word| self.bitcast(word, machine_type(node.ty)))
+    }
+
+    /// The method and its entry. Each site has its own search, so that the processor predicts each on its own.
+    fn select_from_interface(&mut self, receiver: ir::Value, declared: MethodRef) -> [ir::Value; 2] {
+        let ([search, further, done], missing) = ([(); 3].map(|()| self.new_block()), self.cold_block());
+        let class = self.class_of(receiver);
+        let first = self.read(WORD, class, offset_of!(Class, itables));
+        self.jump(search, &[first]);
+        self.switch_to(search);
+        let table = self.cursor.func.dfg.append_block_param(search, WORD);
+        let interface = self.read(WORD, table, offset_of!(InterfaceTable, interface));
+        let is_found = Test::Int(IntCC::Equal, interface, self.word(declared.class.address()));
+        self.divert(is_found, false, further);
+        let methods = self.read(WORD, table, offset_of!(InterfaceTable, methods));
+        let index = declared.dispatch_index().expect("any other method is called directly");
+        let method = self.read(WORD, methods, index as usize * size_of::<MethodRef>());
+        let entry = self.entry_of(method);
+        self.jump(done, &[method, entry]);
+
+        self.switch_to(further);
+        let next = self.cursor.ins().iadd_imm_u(table, size_of::<InterfaceTable>() as i64);
+        self.cursor.ins().brif(interface, search, &[next.into()], missing, &[]);
+        self.switch_to(missing);
+        let refusal = [declared.address(), code::not_implemented()].map(|address| self.word(address));
+        self.jump(done, &refusal);
+        self.switch_to(done);
+        [(); 2].map(|()| self.cursor.func.dfg.append_block_param(done, WORD))
     }
 
     fn call_c(
@@ -167,10 +198,23 @@ impl Lowering<'_> {
         result.map(|ty| self.cursor.func.dfg.append_block_param(next, ty))
     }
 
+    fn region(&self, block: Block) -> usize {
+        self.cfg.loops_around(block).next().unwrap_or(self.cfg.loops.len())
+    }
+
+    pub(super) fn count_calls(&mut self) {
+        for &block in &self.cfg.order {
+            let ops = self.graph[block].nodes.iter().map(|&value| self.graph[value].op);
+            let count = ops.filter(|op| matches!(op, Op::Call(_) | Op::CallLeaf(_))).count();
+            let region = self.region(block);
+            self.calls[region] += count as f32 * self.share(block).min(1.0);
+        }
+    }
+
     /// Whether a call here is rare, and is one that the stub can pass on.
     fn is_rare_call(&self, args: &[ir::Value], result: Option<ir::Type>) -> bool {
         let mut types = args.iter().map(|&arg| self.type_of(arg)).chain(result);
-        self.share(self.block) < RARE
+        (self.calls[self.region(self.block)] < RARE || self.share(self.block) < RARE_AMONG_OTHERS)
             && args.len() <= thread::ARGUMENT_REGISTERS
             && types.all(ir::Type::is_int)
     }
@@ -204,7 +248,12 @@ impl Lowering<'_> {
     }
 
     /// Calls a service that may safepoint, and returns a word or nothing.
-    fn call_service(&mut self, service: Service, args: &[ir::Value], node: &Node) -> Option<ir::Value> {
+    pub(super) fn call_service(
+        &mut self,
+        service: Service,
+        args: &[ir::Value],
+        node: &Node,
+    ) -> Option<ir::Value> {
         let safepoint = self.safepoint(node);
         let inst = self.call_preserving(service, args);
         self.after_preserving_call(inst, safepoint);

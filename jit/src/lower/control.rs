@@ -35,7 +35,7 @@ pub enum Test {
 impl Lowering<'_> {
     pub(super) fn comparison(&mut self, condition: Condition, node: &Node) -> Test {
         let [x, y] = self.operands(node);
-        match (condition, self.type_of(x).is_float()) {
+        match (condition, self.type_of(x).lane_type().is_float()) {
             (Condition::Equal, false) => Test::Int(IntCC::Equal, x, y),
             (Condition::Less, false) => Test::Int(IntCC::SignedLessThan, x, y),
             (Condition::LessOrEqual, false) => Test::Int(IntCC::SignedLessThanOrEqual, x, y),
@@ -74,7 +74,7 @@ impl Lowering<'_> {
     }
 
     /// A byte that says whether a test's outcome is `sought`, if that takes no branch.
-    fn flag(&mut self, test: Test, sought: bool) -> Option<ir::Value> {
+    pub(super) fn flag(&mut self, test: Test, sought: bool) -> Option<ir::Value> {
         match test {
             Test::Int(is, x, y) => {
                 Some(self.cursor.ins().icmp(if sought { is } else { is.complement() }, x, y))

@@ -9,7 +9,7 @@ use cranelift_codegen::ir::{self, types};
 use super::Lowering;
 use super::control::Test;
 use super::liveness::is_root;
-use crate::mir::{Node, Op, StateId, Trap, Type, Value};
+use crate::mir::{MemoryKind, Node, Op, StateId, Trap, Type, Value, VirtualField};
 use crate::runtime::{Exit, ExitFrame, ExitObject, ExitState, Source};
 
 /// The code that writes a state out, for other guards with the same state to jump to.
@@ -83,10 +83,16 @@ impl Lowering<'_> {
         let start = self.exits.mark();
 
         for object in &graph[state].objects {
-            let fields = object.fields.iter();
-            let fields = fields
-                .map(|field| (field.offset as u32, field.kind, self.place(field.value, &mut placement)));
-            let object = ExitObject { class: object.class, length: object.length, fields: fields.collect() };
+            let mut fields = Vec::new();
+            for &VirtualField { offset, kind, value } in &object.fields {
+                match (kind, self.place(value, &mut placement)) {
+                    (MemoryKind::Vector(_), Source::Wide(word)) => fields.extend([0, 1].map(|half| {
+                        (offset as u32 + 8 * u32::from(half), MemoryKind::I64, Source::Wide(word + half))
+                    })),
+                    (kind, source) => fields.push((offset as u32, kind, source)),
+                }
+            }
+            let object = ExitObject { class: object.class, length: object.length, fields: fields.into() };
             self.exits.objects.push(object);
         }
         for frame in graph.frames(state) {
@@ -129,9 +135,12 @@ impl Lowering<'_> {
             }
             (_, ty) => {
                 let (word, value) = (placement.next_word, self.value(value));
-                placement.next_word += 1;
-                self.write_to_area(word, value);
-                if ty.is_wide() { Source::Wide(word) } else { Source::Narrow(word) }
+                let is_vector = matches!(ty, Type::Vector(_));
+                for part in if is_vector { self.halves(value).to_vec() } else { vec![value] } {
+                    self.write_to_area(placement.next_word, part);
+                    placement.next_word += 1;
+                }
+                if ty.is_wide() || is_vector { Source::Wide(word) } else { Source::Narrow(word) }
             }
         };
         placement.placed.push((value, source));

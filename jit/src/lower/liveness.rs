@@ -1,7 +1,7 @@
 //! What lowering must know ahead: where each reference is live, how often each value and frame state
 //! is used, and which constant objects the code needs.
 
-use crate::mir::{Block, Cfg, Graph, ObjectId, Op, StateId, Type, Value};
+use crate::mir::{BinaryOp, Block, Cfg, Graph, ObjectId, Op, StateId, Type, Value};
 
 pub struct Liveness {
     /// The position of each reference in a set.
@@ -11,6 +11,7 @@ pub struct Liveness {
     live_out: Vec<u64>,
     uses: Vec<u32>,
     state_uses: Vec<u32>,
+    used_in_loop: Vec<bool>,
     cells: Vec<Option<u16>>,
     /// The constant objects that are used, in the order of their cells.
     pub objects: Vec<ObjectId>,
@@ -38,6 +39,7 @@ impl Liveness {
             live_in: vec![0; graph.blocks.len() * words_per_set],
             live_out: vec![0; graph.blocks.len() * words_per_set],
             uses: vec![0; graph.nodes.len()],
+            used_in_loop: vec![false; graph.nodes.len()],
             state_uses: vec![0; graph.states.len()],
             cells: vec![None; graph.objects.len()],
             objects: Vec::new(),
@@ -45,6 +47,7 @@ impl Liveness {
         for &block in &cfg.order {
             for (args, state) in graph.uses_in(block) {
                 args.iter().for_each(|&value| liveness.note_use(graph, cfg, block, value));
+                args.iter().for_each(|&value| liveness.note_loop_use(graph, block, value));
                 if let Some(state) = state {
                     liveness.state_uses[state.index()] += 1;
                     graph.state_values(state).for_each(|value| liveness.note_use(graph, cfg, block, value));
@@ -76,6 +79,23 @@ impl Liveness {
                 }
             }
         }
+    }
+
+    fn note_loop_use(&mut self, graph: &Graph, block: Block, mut value: Value) {
+        // Cranelift repeats these at each use in any case.
+        while let Op::Binary(BinaryOp::Add | BinaryOp::And | BinaryOp::Or | BinaryOp::Xor) = graph[value].op
+            && graph[value].ty.is_integer()
+            && graph[graph[value].args[1]].op.is_floating()
+        {
+            value = graph[value].args[0];
+        }
+        self.used_in_loop[value.index()] |=
+            graph[block].frequency > 2.0 * graph[graph[value].block].frequency;
+    }
+
+    /// Whether a value is used more often than it is made.
+    pub(super) fn is_used_in_loop(&self, value: Value) -> bool {
+        self.used_in_loop[value.index()]
     }
 
     fn place(&self, block: Block, value: Value) -> (usize, u64) {

@@ -12,7 +12,7 @@ use crate::mir::{Access, AtomicOp, MemoryKind, Node, Order, Precedent, Value};
 use crate::runtime::Service;
 
 /// `Unsafe` may ask for any alignment.
-const UNALIGNED: MemFlagsData = MemFlagsData::new().with_notrap();
+pub const UNALIGNED: MemFlagsData = MemFlagsData::new().with_notrap();
 
 /// The place of an access is `address + offset`.
 #[derive(Clone, Copy)]

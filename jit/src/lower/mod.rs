@@ -17,6 +17,7 @@ mod monitor;
 mod object;
 mod region;
 mod roots;
+mod vector;
 
 use std::ops::Range;
 
@@ -91,6 +92,8 @@ struct Lowering<'a> {
     forms: Vec<Form>,
     /// For each value, the longest chain of operations behind it that Cranelift may put off.
     chain_length: Vec<u8>,
+    /// For each loop, and last for the code outside them all, how often it calls on each turn.
+    calls: Vec<f32>,
 
     /// The MIR block that is being lowered.
     block: Block,
@@ -135,6 +138,7 @@ pub fn lower(graph: &Graph, cfg: &Cfg, liveness: &Liveness, target: &Target, cod
         imports: Imports::default(),
         forms: vec![Form::Undefined; graph.nodes.len()],
         chain_length: vec![0; graph.nodes.len()],
+        calls: vec![0.0; cfg.loops.len() + 1],
         block: Graph::ENTRY,
         position: 0,
         last_use: vec![0; graph.nodes.len()],
@@ -148,6 +152,7 @@ pub fn lower(graph: &Graph, cfg: &Cfg, liveness: &Liveness, target: &Target, cod
         exits: Exits::default(),
         shared_exits: HashMap::new(),
     };
+    lowering.count_calls();
     cfg.order.iter().for_each(|&block| lowering.lower_block(block));
     lowering.tables.elided_locks = graph.elided_locks.iter().map(|&site| lowering.activation(site)).collect();
     let Lowering { area_words, tables, mut exits, .. } = lowering;
@@ -239,11 +244,9 @@ impl Lowering<'_> {
                 let [class, of] = self.operands(node);
                 return self.define_test(value, Test::Subtype { class, of }, next);
             }
-            Op::Splat => Some(self.splat(node)),
-            Op::ExtractLane(lane) => {
-                let [vector] = self.operands(node);
-                Some(self.cursor.ins().extractlane(vector, lane))
-            }
+            Op::Vector(op) => Some(self.vector(op, node)),
+            Op::Box(boxed) => self.new_box(boxed, node),
+            Op::Unbox(boxed) => Some(self.unbox(boxed, node)),
             Op::Select => Some(self.select(node)),
             Op::Load(access) => Some(self.load(access, &node.args)),
             Op::Atomic(op, access) => Some(self.atomic(op, access, &node.args)),
@@ -349,11 +352,8 @@ impl Lowering<'_> {
     }
 
     fn bitcast(&mut self, value: ir::Value, ty: ir::Type) -> ir::Value {
-        if self.type_of(value) == ty {
-            value
-        } else {
-            self.cursor.ins().bitcast(ty, MemFlagsData::new(), value)
-        }
+        let flags = MemFlagsData::new().with_endianness(ir::Endianness::Little);
+        if self.type_of(value) == ty { value } else { self.cursor.ins().bitcast(ty, flags, value) }
     }
 
     /// The bits of a value, as an integer of its width.

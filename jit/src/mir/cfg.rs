@@ -49,7 +49,8 @@ impl Dominators {
         block == ancestor
     }
 
-    fn common(&self, mut a: Block, b: Block) -> Block {
+    /// The nearest block that dominates both.
+    pub fn common(&self, mut a: Block, b: Block) -> Block {
         while !self.dominates(a, b) {
             let link = self.links[a.index()];
             a = if self.dominates(link.skip, b) { link.parent } else { link.skip };

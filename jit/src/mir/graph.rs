@@ -245,6 +245,21 @@ impl Graph {
         value
     }
 
+    /// As `append`, but a [loop's entry](Op::LoopEntry) stays last.
+    pub fn append_before_loop(&mut self, block: Block, node: Node) -> Value {
+        let value = self.add_node(node);
+        self.place_before_loop(value, block);
+        value
+    }
+
+    fn place_before_loop(&mut self, value: Value, block: Block) {
+        let has_entry =
+            self[block].nodes.last().is_some_and(|&last| matches!(self[last].op, Op::LoopEntry { .. }));
+        let position = self[block].nodes.len() - usize::from(has_entry);
+        self[value].block = block;
+        self[block].nodes.insert(position, value);
+    }
+
     pub fn add_param(&mut self, block: Block, ty: Type) -> Value {
         let param = self.add_node(Node { block, ..Node::new(Op::Param, ty, &[]) });
         self[block].params.push(param);
@@ -264,12 +279,11 @@ impl Graph {
     /// Appends a node to a block where it may run more often. The caller drops it from its old block.
     pub fn move_to_end(&mut self, value: Value, block: Block) {
         let node = &mut self[value];
-        node.block = block;
         // Its range may have rested on checks that it now comes before.
         if matches!(node.op, Op::Unary(_) | Op::Binary(_) | Op::Select) {
             node.info = Info::any(node.ty);
         }
-        self[block].nodes.push(value);
+        self.place_before_loop(value, block);
     }
 
     pub fn add_state(&mut self, state: FrameState) -> StateId {

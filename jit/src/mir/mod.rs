@@ -25,6 +25,7 @@ mod info;
 mod op;
 mod print;
 mod state;
+mod vector;
 mod verify;
 
 use molt_vm::runtime::link::Assumption;
@@ -35,7 +36,8 @@ pub use graph::{Block, Graph, Node, ObjectId, SiteId, StateId, Terminator, Value
 pub use info::{Info, Range, RefInfo};
 pub(crate) use molt_vm::ClassRef;
 pub use op::{
-    Access, Alias, AtomicOp, BinaryOp, Callee, Condition, Fault, Lane, Leaf, LeafEffect, MemoryKind, OnNull,
-    Op, Order, Precedent, Runtime, Type, TypeTest, UnaryOp, VECTOR_BYTES,
+    Access, Alias, AtomicOp, BinaryOp, Callee, Condition, Fault, Leaf, LeafEffect, MemoryKind, OnNull, Op,
+    Order, Precedent, Runtime, Type, TypeTest, UnaryOp,
 };
 pub use state::{FrameState, Reason, Reasons, Resume, Site, Trap, VirtualField, VirtualObject};
+pub use vector::{BYTES, Boxed, Lane, VECTOR_BYTES, VectorOp};

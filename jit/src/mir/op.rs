@@ -2,7 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use super::{ClassRef, FieldRef, MethodRef, ObjectId, Reason, Reasons};
+use super::{Boxed, ClassRef, FieldRef, Lane, MethodRef, ObjectId, Reason, Reasons, VectorOp};
 
 /// The type of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -16,21 +16,8 @@ pub enum Type {
     F32,
     F64,
     Ref,
-    /// Only inside vectorised loops, and never in a frame state.
+    /// A frame state has one only as the elements of a virtual array.
     Vector(Lane),
-}
-
-pub const VECTOR_BYTES: usize = 16;
-
-/// What a vector is made of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Lane {
-    I8,
-    I16,
-    I32,
-    I64,
-    F32,
-    F64,
 }
 
 impl Type {
@@ -75,15 +62,19 @@ pub enum Op {
     Compare(Condition),
     /// `[truth, if_true, if_false]`
     Select,
-    /// `[x]` a vector with as much of x as fits in each lane.
-    Splat,
-    /// `[vector]` one of its lanes.
-    ExtractLane(u8),
+    Vector(VectorOp),
+    /// `[bytes]` an object that holds them.
+    Box(Boxed),
+    /// `[non-null object of the class]` its bytes.
+    Unbox(Boxed),
 
     /// `[base]` or `[base, index]` the value in memory.
     Load(Access),
     /// `[base, value]` or `[base, index, value]`
-    Store { access: Access, precedent: Precedent },
+    Store {
+        access: Access,
+        precedent: Precedent,
+    },
     /// `[base, index?, operand]`, or `[base, index?, expected, new]` to compare and exchange; the old value.
     Atomic(AtomicOp, Access),
     /// `[]` keeps memory accesses on their side. Only `Volatile` needs an instruction on x86-64.
@@ -115,7 +106,10 @@ pub enum Op {
 
     /// `[truth]` deoptimises to the node's state unless the argument is `expect`. Guards often share a
     /// state, and should then share the code that writes it out.
-    Guard { expect: bool, reason: Reason },
+    Guard {
+        expect: bool,
+        reason: Reason,
+    },
     /// `[]` deoptimises to the node's state, for [`Reason::Invalidated`], if this code has been invalidated.
     CheckAssumptions,
     /// `[]` a safepoint poll. If it has a state, its slow path ends with a `CheckAssumptions`.
@@ -124,7 +118,9 @@ pub enum Op {
     KeepAlive,
     /// `[]` holds the state before a loop, for guards that are hoisted out of it. The optimiser removes it.
     /// It lists the sorts of guard that have failed here before.
-    LoopEntry { failed: Reasons },
+    LoopEntry {
+        failed: Reasons,
+    },
 }
 
 impl Op {
@@ -142,7 +138,7 @@ impl Op {
     pub fn is_pure(self) -> bool {
         match self {
             Op::Thread | Op::Unary(_) | Op::Binary(_) | Op::FusedMultiplyAdd | Op::Compare(_) => true,
-            Op::Splat | Op::ExtractLane(_) => true,
+            Op::Vector(_) | Op::Unbox(_) => true,
             Op::Select | Op::ArrayLength | Op::ClassOf | Op::InstanceOf(_) | Op::IsSubtype => true,
             Op::Load(access) => access.alias == Alias::Immutable,
             Op::CallLeaf(leaf) => leaf.effect == LeafEffect::Pure,
@@ -168,7 +164,7 @@ impl Op {
     pub fn may_throw(self) -> bool {
         match self {
             Op::Call(callee) => !matches!(callee, Callee::Runtime(Runtime::NewException(_))),
-            Op::New(_) | Op::NewArray(_) => true,
+            Op::New(_) | Op::NewArray(_) | Op::Box(_) => true,
             _ => false,
         }
     }
@@ -194,7 +190,7 @@ pub enum UnaryOp {
     ToShort,
     /// Java's cast to the node's type: floats saturate and NaN becomes 0.
     Convert,
-    /// The same bits in the node's type: between `I32` and `F32`, or `I64` and `F64`.
+    /// The same bits in the node's type: between `I32` and `F32`, `I64` and `F64`, or any two vectors.
     Reinterpret,
 }
 
@@ -244,7 +240,7 @@ impl BinaryOp {
 pub enum Condition {
     Equal,
     Less,
-    /// For floats only.
+    /// For floats and vectors only.
     LessOrEqual,
     /// Unsigned less-than.
     Below,
@@ -325,6 +321,8 @@ pub enum Alias {
     Element(MemoryKind),
     /// Never written while the code can read it: class metadata, for one.
     Immutable,
+    /// A word that the VM may change at any safepoint, or that another thread changes and then waits for one.
+    UntilSafepoint,
     /// Reached through `Unsafe`, or written by the VM. A load of it is neither reused nor hoisted.
     Any,
     /// As `Any`, at an address outside the heap. The only Java variables there are primitive statics.

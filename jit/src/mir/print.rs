@@ -35,6 +35,7 @@ impl Printer<'_, '_> {
         let operation = match node.op {
             Op::Unary(op) => format!("{op:?}"),
             Op::Binary(op) => format!("{op:?}"),
+            Op::Vector(op) => format!("{op:?}"),
             Op::Compare(condition) => format!("{condition:?}"),
             Op::Load(access) => format!("Load {}", describe(access)),
             Op::Store { access, precedent: Precedent::Allocation } => {

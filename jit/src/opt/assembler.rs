@@ -6,7 +6,7 @@
 use std::hash::BuildHasher;
 use std::ops::Not;
 
-use hashbrown::{DefaultHashBuilder, HashTable};
+use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 
 use super::memory::Memory;
 use crate::mir::{
@@ -48,6 +48,8 @@ pub struct Assembler {
     pub graph: Graph,
     pub dominators: Dominators,
     pub memory: Memory,
+    /// For loops' counters, how many of the lowest bits stay zero.
+    pub(super) counter_zeros: HashMap<Value, u32>,
     current: Option<Block>,
     memory_at_exit: Vec<Memory>,
     numbered: HashTable<(u64, Value)>,

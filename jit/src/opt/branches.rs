@@ -1,6 +1,7 @@
 //! Straightens control flow: threads jumps through tests of constants, turns small diamonds into selects,
 //! and joins blocks that always run in sequence.
 
+use super::infer;
 use super::substitution::Substitution;
 use crate::mir::{Block, Cfg, Condition, Graph, Node, Op, Terminator, Type, Value};
 
@@ -9,16 +10,16 @@ const UNPREDICTABLE: f32 = 0.15;
 const MAX_SELECTS: usize = 2;
 const MAX_SPECULATED_NODES: usize = 2;
 
-/// Sends a jump that passes a constant straight to the side that its target would choose. This is what an
-/// inlined method that returns a boolean leaves behind.
+/// Sends a jump straight to the side that its target would choose. This is what an inlined method leaves behind
+/// if it returns a boolean, or null or -1 for nothing.
 pub fn thread_jumps(graph: &mut Graph) {
     merge_blocks(graph);
     let cfg = Cfg::new(graph);
-    let uses = count_uses(graph, &cfg);
+    let uses = find_uses(graph, &cfg);
     // Later merges first, so that a chain of them is followed to its end.
     for &block in cfg.order[1..].iter().rev().filter(|&&block| cfg.loop_headed_by(block).is_none()) {
         let [param] = graph[block].params[..] else { continue };
-        if uses[param.index()] != 1 {
+        if uses[param.index()].count != 1 {
             continue;
         }
         if let (true, Terminator::Jump(target, args)) = (graph[block].nodes.is_empty(), &graph[block].end) {
@@ -36,22 +37,35 @@ pub fn thread_jumps(graph: &mut Graph) {
     }
 }
 
-fn thread_through(graph: &mut Graph, cfg: &Cfg, uses: &[u32], block: Block) -> Option<()> {
+fn thread_through(graph: &mut Graph, cfg: &Cfg, uses: &[Uses], block: Block) -> Option<()> {
     let Terminator::Branch { condition, if_true, if_false } = graph[block].end else { return None };
     let [param] = graph[block].params[..] else { return None };
-    // The branch is taken if the parameter equals this.
-    let key = match graph[block].nodes[..] {
-        [] if condition == param => 1,
-        [test] if test == condition && uses[test.index()] == 1 => {
-            let node = &graph[test];
-            let tests_param = node.op == Op::Compare(Condition::Equal) && node.args[0] == param;
-            graph.as_constant(*node.args.get(1)?).filter(|_| tests_param && !graph[param].ty.is_float())?
-        }
+    let (comparison, args) = match graph[block].nodes[..] {
+        [] if condition == param => (Condition::Equal, [param, graph.constant(Type::I32, 1)]),
+        [test] if test == condition && uses[test.index()].count == 1 => match graph[test].op {
+            Op::Compare(comparison) => (comparison, [graph[test].args[0], graph[test].args[1]]),
+            _ => return None,
+        },
         _ => return None,
     };
-    let passed = |from: &Block| Some((*from, graph.as_constant(graph[*from].end.args()[0])?));
-    let constant_jumps: Vec<_> = cfg.predecessors(block).iter().filter_map(passed).collect();
-    if uses[param.index()] != 1 || constant_jumps.is_empty() {
+    let side_for = |from: Block| {
+        let [x, y] = args.map(|arg| if arg == param { graph[from].end.args()[0] } else { arg });
+        let is_true = match (graph[x].ty, graph.as_constant(y)) {
+            (Type::Ref, Some(0)) => (x == y || graph[x].info.reference().non_null).then_some(x == y),
+            (Type::I32 | Type::I64, _) => {
+                infer::outcome(comparison, graph[x].info.range(), graph[y].info.range())
+            }
+            _ => None,
+        }?;
+        let (side, other) = if is_true { (if_true, if_false) } else { (if_false, if_true) };
+        // A jump that passes the block by does not define its parameter.
+        uses[param.index()]
+            .elsewhere
+            .is_none_or(|home| cfg.dominators.dominates(other, home))
+            .then_some((from, side))
+    };
+    let decided: Vec<_> = cfg.predecessors(block).iter().copied().filter_map(side_for).collect();
+    if decided.is_empty() {
         return None;
     }
     // Each side is about to be shared, so the branch needs a block of its own in front of it.
@@ -61,20 +75,32 @@ fn thread_through(graph: &mut Graph, cfg: &Cfg, uses: &[u32], block: Block) -> O
         edge
     });
     graph[block].end = Terminator::Branch { condition, if_true: to_true, if_false: to_false };
-    for (from, constant) in constant_jumps {
-        graph[from].end = Terminator::Jump(if constant == key { if_true } else { if_false }, Vec::new());
-    }
+    decided.into_iter().for_each(|(from, side)| graph[from].end = Terminator::Jump(side, Vec::new()));
     Some(())
 }
 
-fn count_uses(graph: &Graph, cfg: &Cfg) -> Vec<u32> {
-    let mut uses = vec![0; graph.nodes.len()];
-    let mut seen_states = vec![false; graph.states.len()];
+#[derive(Clone, Copy, Default)]
+struct Uses {
+    count: u32,
+    /// The nearest block that dominates those outside the value's own.
+    elsewhere: Option<Block>,
+}
+
+fn find_uses(graph: &Graph, cfg: &Cfg) -> Vec<Uses> {
+    let mut uses = vec![Uses::default(); graph.nodes.len()];
     for &block in &cfg.order {
+        let mut last_state = None;
         for (args, state) in graph.uses_in(block) {
-            let state = state.filter(|state| !std::mem::replace(&mut seen_states[state.index()], true));
-            let in_state = state.into_iter().flat_map(|state| graph.state_values(state));
-            args.iter().copied().chain(in_state).for_each(|value| uses[value.index()] += 1);
+            let state = state.filter(|&state| last_state.replace(state) != Some(state));
+            for value in
+                args.iter().copied().chain(state.into_iter().flat_map(|state| graph.state_values(state)))
+            {
+                let Uses { count, elsewhere } = &mut uses[value.index()];
+                *count += 1;
+                if graph[value].op == Op::Param && graph[value].block != block {
+                    *elsewhere = Some(cfg.dominators.common(elsewhere.unwrap_or(block), block));
+                }
+            }
         }
     }
     uses

@@ -24,17 +24,8 @@ impl Preheader {
         matches!(graph[self.entry].op, Op::LoopEntry { failed } if !failed.contains(reason))
     }
 
-    /// Adds nodes to the end of the block, but in front of its `LoopEntry`.
-    pub fn extend<R>(self, graph: &mut Graph, add: impl FnOnce(&mut Graph) -> R) -> R {
-        graph[self.block].nodes.pop();
-        let result = add(graph);
-        graph[self.block].nodes.push(self.entry);
-        result
-    }
-
     pub fn op(self, graph: &mut Graph, op: Op, ty: Type, args: &[Value]) -> Value {
-        let node = Node::new(op, ty, args);
-        self.extend(graph, |graph| graph.append(self.block, node))
+        graph.append_before_loop(self.block, Node::new(op, ty, args))
     }
 
     pub fn compare(self, graph: &mut Graph, condition: Condition, x: Value, y: Value) -> Value {
@@ -61,7 +52,7 @@ pub fn step_of(graph: &Graph, counter: Value, next: Value) -> Option<i64> {
     with_constant(graph, next, BinaryOp::Add).filter(|&(base, _)| base == counter).map(|(_, step)| step)
 }
 
-/// A loop whose header ends with, or holds, a test that an `int` counter has not passed a limit.
+/// A loop whose header ends with, or holds, a test that a counter has not passed a limit.
 pub struct CountedLoop {
     /// In [`Cfg::loops`].
     pub index: usize,
@@ -84,6 +75,10 @@ pub struct CountedLoop {
 
 impl CountedLoop {
     pub fn find(graph: &Graph, cfg: &Cfg, index: usize) -> Option<CountedLoop> {
+        Self::with_counter(graph, cfg, index, Type::I32)
+    }
+
+    pub fn with_counter(graph: &Graph, cfg: &Cfg, index: usize, ty: Type) -> Option<CountedLoop> {
         let preheader = Preheader::of(graph, cfg, index)?;
         let header = cfg.loops[index].header;
         let data = &graph[header];
@@ -111,7 +106,7 @@ impl CountedLoop {
             let step = steps.next()??;
             // `counter < limit` and `!(limit < counter)` bound it from above; their opposites, from below.
             let is_upper_bound = (counter == x) == stays;
-            let is_counted = graph[counter].ty == Type::I32
+            let is_counted = graph[counter].ty == ty
                 && is_invariant(graph, cfg, index, limit)
                 && steps.all(|other| other == Some(step))
                 && is_upper_bound == (step > 0);

@@ -97,7 +97,7 @@ impl Candidate {
                 let is_ordinary = match access.alias {
                     Alias::Field(_) | Alias::TrustedField(_) => !access.is_weak,
                     Alias::Element(kind) => kind == access.kind,
-                    Alias::Any | Alias::OffHeap | Alias::Immutable => false,
+                    _ => false,
                 };
                 let Some(offset) = self.offset_of(graph, node, access).filter(|_| is_ordinary) else {
                     return false;

@@ -29,12 +29,14 @@ impl Assembler {
         if node.op.is_pure() {
             node.args.iter_mut().for_each(|arg| *arg = self.sharpen(*arg));
         }
-        let first = *node.args.first().filter(|_| !matches!(node.ty, Type::Vector(_)))?;
+        let first = *node.args.first()?;
         match node.op {
+            Op::Unbox(_) => matches!(self.graph[first].op, Op::Box(_)).then(|| self.graph[first].args[0]),
+            _ if matches!(node.ty, Type::Vector(_)) => None,
             Op::Unary(op) => self.fold_unary(op, node.ty, first),
             Op::Binary(op) if node.ty.is_float() => {
-                let (x, y) = (self.as_float(first)?, self.as_float(node.args[1])?);
-                Some(self.float(node.ty, evaluate_float(op, x, y)?))
+                self.order_arguments(node, op == BinaryOp::Mul);
+                self.fold_floats(op, node.ty, node.args[0], node.args[1])
             }
             Op::Binary(op) => {
                 self.order_arguments(node, op.is_commutative());
@@ -90,6 +92,21 @@ impl Assembler {
     pub fn float(&mut self, ty: Type, value: f64) -> Value {
         let bits = if ty == Type::F32 { (value as f32).to_bits().into() } else { value.to_bits() };
         self.graph.constant(ty, bits as i64)
+    }
+
+    fn fold_floats(&mut self, op: BinaryOp, ty: Type, x: Value, y: Value) -> Option<Value> {
+        let constant = self.as_float(y)?;
+        let has_exact_inverse =
+            constant.to_bits().trailing_zeros() >= 52 && (1e-30..1e30).contains(&constant);
+        match (op, self.as_float(x)) {
+            (_, Some(x)) => Some(self.float(ty, evaluate_float(op, x, constant)?)),
+            (BinaryOp::Mul, _) if constant == 2.0 => Some(self.binary(BinaryOp::Add, x, x)),
+            (BinaryOp::Div, _) if has_exact_inverse => {
+                let inverse = self.float(ty, 1.0 / constant);
+                Some(self.binary(BinaryOp::Mul, x, inverse))
+            }
+            _ => None,
+        }
     }
 
     fn fold_unary(&mut self, op: UnaryOp, ty: Type, x: Value) -> Option<Value> {
@@ -150,6 +167,9 @@ impl Assembler {
             }
             (Mul | And, 0) => return Some(y),
             (And, _) if is_mask && range.is_within(Range::new(0, constant)) => return Some(x),
+            (And, _) if is_mask && let Some(rest) = self.without_multiples(x, constant.count_ones()) => {
+                return Some(self.binary_with(And, rest, constant));
+            }
             (Sub, _) => (Add, constant.wrapping_neg()),
             (Mul, _) if is_power_of_two => (Shl, exponent),
             (Div, 1..) if range.min >= 0 => (UnsignedDiv, constant),
@@ -159,6 +179,32 @@ impl Assembler {
             _ => return self.fold_variables(op, ty, x, y),
         };
         Some(self.binary_with(op, x, constant))
+    }
+
+    /// Something simpler than `x` that has the same lowest bits, such as an address without its aligned offset.
+    fn without_multiples(&mut self, x: Value, bits: u32) -> Option<Value> {
+        let is_multiple = |value| self.trailing_zeros(value) >= bits;
+        match (self.graph[x].op, &self.graph[x].args[..]) {
+            _ if is_multiple(x) => Some(self.graph.constant(self.graph[x].ty, 0)),
+            (Op::Binary(BinaryOp::Add | BinaryOp::Or), &[a, b]) => {
+                [(a, b), (b, a)].into_iter().find(|pair| is_multiple(pair.1)).map(|pair| pair.0)
+            }
+            _ => None,
+        }
+    }
+
+    /// How many of an integer's lowest bits are sure to be zero.
+    pub(super) fn trailing_zeros(&self, x: Value) -> u32 {
+        let node = &self.graph[x];
+        let constant = node.args.last().and_then(|&last| self.graph.as_constant(last));
+        match (node.op, constant) {
+            (Op::Const(bits), _) | (Op::Binary(BinaryOp::Mul), Some(bits)) => bits.trailing_zeros(),
+            (Op::Binary(BinaryOp::Shl), Some(count @ 0..32)) => count as u32,
+            (Op::Unary(UnaryOp::Convert), _) if self.graph[node.args[0]].ty.is_integer() => {
+                self.trailing_zeros(node.args[0])
+            }
+            _ => self.counter_zeros.get(&x).copied().unwrap_or(0),
+        }
     }
 
     fn fold_variables(&mut self, op: BinaryOp, ty: Type, x: Value, y: Value) -> Option<Value> {

@@ -147,9 +147,11 @@ impl Hoister<'_> {
                     self.preheader.guard(self.graph, is_same, false, Reason::Overlap);
                 }
             }
-            Op::ArrayLength if self.tested.contains(&node.args[0]) => return false,
+            Op::ArrayLength | Op::Unbox(_) if self.tested.contains(&node.args[0]) => return false,
             Op::InstanceOf(test) if test.null != OnNull::Impossible => {}
-            Op::ArrayLength | Op::ClassOf | Op::InstanceOf(_) => self.check_not_null(node.args[0]),
+            Op::ArrayLength | Op::Unbox(_) | Op::ClassOf | Op::InstanceOf(_) => {
+                self.check_not_null(node.args[0])
+            }
             Op::Binary(op) if op.is_division() && node.ty.is_integer() => {
                 if self.graph.as_constant(node.args[1]).is_none_or(|divisor| divisor <= 0) {
                     return false;
@@ -159,8 +161,7 @@ impl Hoister<'_> {
             op if op.is_pure() => {}
             _ => return false,
         }
-        let block = self.preheader.block;
-        self.preheader.extend(self.graph, |graph| graph.move_to_end(value, block));
+        self.graph.move_to_end(value, self.preheader.block);
         true
     }
 

@@ -1,7 +1,7 @@
 //! What an operation tells about its result, and a comparison about its arguments.
 
 use super::Assembler;
-use crate::mir::{BinaryOp, Condition, Info, MemoryKind, Node, Op, Range, RefInfo, Type, UnaryOp};
+use crate::mir::{BinaryOp, Boxed, Condition, Info, MemoryKind, Node, Op, Range, RefInfo, Type, UnaryOp};
 
 impl Assembler {
     pub(super) fn infer(&self, node: &Node) -> Info {
@@ -9,7 +9,7 @@ impl Assembler {
         let non_null = Info::Ref(RefInfo { non_null: true, ..RefInfo::default() });
         let result = match node.op {
             Op::Select => return self.merged_info(node.args[1..].iter().map(|&arg| (self.block(), arg))),
-            Op::New(class) => return Info::Ref(RefInfo::exactly(class)),
+            Op::New(class) | Op::Box(Boxed { class, .. }) => return Info::Ref(RefInfo::exactly(class)),
             Op::NewArray(_) => match self.graph[node.args[0]].op {
                 Op::Class(class) => return Info::Ref(RefInfo::exactly(class)),
                 _ => return non_null,

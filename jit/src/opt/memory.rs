@@ -117,6 +117,7 @@ impl Writes {
             Op::CallLeaf(leaf) if leaf.effect == LeafEffect::Writes => Writes::Elements,
             Op::Fence(order) if order != Order::Release => Writes::Everything,
             Op::Atomic(..) | Op::Call(_) | Op::MonitorEnter => Writes::Everything,
+            _ if op.may_safepoint() => Writes::One(Alias::UntilSafepoint),
             _ => Writes::Nothing,
         }
     }
@@ -157,7 +158,8 @@ fn are_apart(graph: &Graph, entry: &Entry, access: Access, base: Value, index: O
                 .map_or((Some(index), 0), |(variable, constant)| (Some(variable), constant)),
         };
         let (a, b) = (split(a), split(b));
-        entry.access == access && a.0 == b.0 && a.1 != b.1
+        let is_one_element = access.alias == Alias::Element(access.kind);
+        is_one_element && entry.access == access && a.0 == b.0 && a.1 != b.1
     });
     other_object || other_index
 }

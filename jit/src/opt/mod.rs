@@ -6,6 +6,7 @@
 //! loop at which that has failed is left alone. No pass reads the heap.
 
 mod assembler;
+mod boxes;
 mod branches;
 mod copy;
 mod countdown;
@@ -18,6 +19,7 @@ mod hoist;
 mod infer;
 mod memory;
 mod merges;
+mod narrow;
 mod range_checks;
 mod simplify;
 mod sink;
@@ -52,12 +54,13 @@ pub fn optimize(graph: &mut Graph) {
 }
 
 fn optimize_fully(graph: &mut Graph) {
+    simplify::infer_classes(graph);
     clean_up(graph);
     for _ in 0..ESCAPE_ROUNDS {
         if merges::split(graph) {
             dead::remove(graph);
         }
-        if !escape::replace_objects(graph) {
+        if !(boxes::remove(graph) | escape::replace_objects(graph)) {
             break;
         }
         clean_up(graph);
@@ -78,6 +81,9 @@ fn optimize_loops(graph: &mut Graph) {
     }
     hoist::run(graph, &cfg);
     clean_up(graph);
+    if narrow::run(graph, &Cfg::new(graph)) {
+        clean_up(graph);
+    }
     if range_checks::remove(graph, &Cfg::new(graph)) {
         clean_up(graph);
     }

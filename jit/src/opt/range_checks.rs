@@ -66,11 +66,7 @@ impl Remover<'_> {
         let (Op::Compare(Condition::Below), &[index, length]) = (test.op, &test.args[..]) else {
             return false;
         };
-        let is_linear = match self.graph[index].ty {
-            Type::I32 => self.is_linear(index, 3),
-            _ => self.is_widened(index),
-        };
-        if !self.is_invariant(length) || !is_linear {
+        if !self.is_invariant(length) || !self.is_linear(index, 3) {
             return false;
         }
         let span = self.span.unwrap_or_else(|| self.find_span());
@@ -92,13 +88,14 @@ impl Remover<'_> {
         is_invariant(self.graph, self.cfg, self.counted.index, value)
     }
 
-    /// Whether a value is the counter, scaled by constants and offset by invariants.
+    /// Whether a value is the counter, perhaps as a `long`, scaled by constants and offset by invariants.
     fn is_linear(&self, value: Value, depth: u32) -> bool {
         let node = &self.graph[value];
         let scaled =
             |op, max| with_constant(self.graph, value, op).is_some_and(|(_, by)| (0..=max).contains(&by));
         match (node.op, &node.args[..]) {
             _ if value == self.counted.counter => true,
+            (Op::Unary(UnaryOp::Convert), &[int]) => int == self.counted.counter && node.ty == Type::I64,
             _ if depth == 0 => false,
             (Op::Binary(BinaryOp::Add | BinaryOp::Sub), &[x, y]) => [(x, y), (y, x)]
                 .into_iter()
@@ -111,15 +108,6 @@ impl Remover<'_> {
             }
             _ => false,
         }
-    }
-
-    /// Whether a `long` is the counter, perhaps scaled by a constant, and so cannot have overflowed.
-    fn is_widened(&self, value: Value) -> bool {
-        let scaled = |op, max| with_constant(self.graph, value, op).filter(|(_, by)| (0..=max).contains(by));
-        let unscaled =
-            scaled(BinaryOp::Mul, MAX_SCALE).or_else(|| scaled(BinaryOp::Shl, MAX_SCALE.ilog2().into()));
-        let node = &self.graph[unscaled.map_or(value, |(unscaled, _)| unscaled)];
-        node.op == Op::Unary(UnaryOp::Convert) && node.args[0] == self.counted.counter
     }
 
     /// Evaluates a linear index in `long`s. If that is in bounds, the `int` arithmetic agrees with it.

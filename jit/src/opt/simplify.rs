@@ -1,10 +1,12 @@
 //! Runs a graph through the [`Assembler`] again. It now sees whole loops, so it knows what they write and
 //! which way their counters move, and it profits from what other passes have exposed.
 
+use hashbrown::HashMap;
+
 use super::Assembler;
 use super::counted::step_of;
 use super::substitution::Substitution;
-use crate::mir::{Block, Cfg, Graph, Info, Op, Range, Terminator, Value};
+use crate::mir::{Block, Cfg, Graph, Info, Op, Range, Terminator, Type, Value};
 
 pub fn run(graph: &mut Graph) {
     let cfg = Cfg::new(graph);
@@ -17,6 +19,27 @@ pub fn run(graph: &mut Graph) {
     cfg.order.iter().for_each(|&block| pass.visit(block));
     *graph = pass.asm.graph;
     pass.substitution.apply(graph);
+}
+
+/// Finds what holds of parameters that are references. It assumes the best of those that feed each other in loops.
+pub fn infer_classes(graph: &mut Graph) {
+    let (cfg, mut found, mut changed) = (Cfg::new(graph), HashMap::<Value, Info>::new(), true);
+    while std::mem::take(&mut changed) {
+        for &block in &cfg.order[1..] {
+            for (position, &param) in
+                graph[block].params.iter().enumerate().filter(|it| graph[*it.1].ty == Type::Ref)
+            {
+                let incoming = cfg.predecessors(block).iter().map(|&from| graph[from].end.args()[position]);
+                let infos = incoming.chain([param]).filter_map(|value| match graph[value].op {
+                    Op::Param if graph[value].block != Graph::ENTRY => found.get(&value).copied(),
+                    _ => Some(graph[value].info),
+                });
+                let info = infos.reduce(Info::or).expect("a predecessor comes earlier");
+                changed |= found.insert(param, info) != Some(info);
+            }
+        }
+    }
+    found.into_iter().for_each(|(param, info)| graph[param].info = graph[param].info.and(info));
 }
 
 struct Simplifier<'a> {
@@ -84,6 +107,10 @@ impl Simplifier<'_> {
                 }
                 if next == param { info } else { info.or(again) }
             });
+            let starts = self.incoming(entries, position).map(|(_, start)| self.asm.trailing_zeros(start));
+            let steps = self.incoming(&latches, position).map(|(_, next)| step_of(graph, param, next));
+            let zeros = steps.map(|step| step.map_or(0, i64::trailing_zeros)).chain(starts).min();
+            self.asm.counter_zeros.extend(zeros.filter(|&zeros| zeros > 0).map(|zeros| (param, zeros)));
             self.asm.graph[param].info = self.asm.graph[param].info.and(info);
         }
     }

@@ -22,6 +22,8 @@ pub struct Strip {
     pub values: Vec<Value>,
     /// The frequency of a round.
     pub rounds: f32,
+    /// The truth value that the strip is specialised for, and the constant that it is here.
+    pub known: Option<[Value; 2]>,
     end: Value,
     goes_up: bool,
 }
@@ -34,39 +36,53 @@ impl Strip {
     }
 }
 
-/// Runs `round` iterations at a time, unless one of the `overlaps` pairs is the same array twice. `build`
-/// makes the rounds of a strip, and returns the block where they end, with the parameters' values there.
+/// When rounds may run.
+pub struct Conditions<'a> {
+    /// Not if one of these pairs is the same array twice.
+    pub overlaps: &'a [[Value; 2]],
+    /// An invariant truth value, for each of whose outcomes there are rounds of their own.
+    pub switch: Option<Value>,
+}
+
+/// Runs `round` iterations at a time. `build` makes the rounds of a strip, and returns the block where they end, with
+/// the parameters' values there.
 pub fn insert(
     graph: &mut Graph,
     cfg: &Cfg,
     counted: &CountedLoop,
-    round: usize,
-    overlaps: &[[Value; 2]],
-    build: impl FnOnce(&mut Graph, &Strip) -> (Block, Vec<Value>),
+    (round, Conditions { overlaps, switch }): (usize, Conditions),
+    build: impl Fn(&mut Graph, &Strip) -> (Block, Vec<Value>),
 ) {
-    let (this, goes_up) = (&cfg.loops[counted.index], counted.step > 0);
-    let limit = overlaps.iter().fold(shortened_limit(graph, counted, round), |limit, pair| {
-        let is_same = counted.preheader.op(graph, Op::Compare(Condition::Equal), Type::I32, pair);
-        counted.preheader.op(graph, Op::Select, Type::I32, &[is_same, counted.start, limit])
-    });
-    let entries = graph[counted.preheader.block].frequency;
+    let (this, goes_up, preheader) = (&cfg.loops[counted.index], counted.step > 0, counted.preheader);
+    let limit_unless = |graph: &mut Graph, limit, pair: &[Value; 2]| {
+        let is_ruled_out = preheader.op(graph, Op::Compare(Condition::Equal), Type::I32, pair);
+        preheader.op(graph, Op::Select, Type::I32, &[is_ruled_out, counted.start, limit])
+    };
+    let limit = shortened_limit(graph, counted, round);
+    let limit = overlaps.iter().fold(limit, |limit, pair| limit_unless(graph, limit, pair));
+    let entries = graph[preheader.block].frequency;
     let rounds = graph[this.header].frequency / round as f32;
     let polls = rounds / ROUNDS_PER_STRIP as f32;
-    let block = graph.add_block_like(this.header, entries + polls);
-    graph[counted.preheader.block].end.retarget(|_| block);
+    let mut next = this.header;
+    for outcome in 0..=i64::from(switch.is_some()) {
+        let [own, other] = [outcome, 1 - outcome].map(|bit| graph.constant(Type::I32, bit));
+        let limit = switch.map_or(limit, |truth| limit_unless(graph, limit, &[truth, other]));
+        let block = graph.add_block_like(this.header, entries + polls);
+        let values = graph[block].params.clone();
+        let length = ROUNDS_PER_STRIP * round as i64 * counted.step;
+        let end = end_of_strip(graph, block, values[counted.position], limit, length);
+        let known = switch.map(|truth| [truth, own]);
+        let (last, values) = build(graph, &Strip { block, values, rounds, known, end, goes_up });
 
-    let values = graph[block].params.clone();
-    let length = ROUNDS_PER_STRIP * round as i64 * counted.step;
-    let end = end_of_strip(graph, block, values[counted.position], limit, length);
-    let (last, values) = build(graph, &Strip { block, values, rounds, end, goes_up });
-
-    let [again, rest] =
-        branch_on_counter(graph, last, [values[counted.position], limit], goes_up, [polls, entries]);
-    let mut copier = Copier::new(graph);
-    copier.bind_params(this.header, &values);
-    copier.copy_node(counted.poll, again);
-    graph[again].end = Terminator::Jump(block, values.clone());
-    graph[rest].end = Terminator::Jump(this.header, values);
+        let [again, rest] =
+            branch_on_counter(graph, last, [values[counted.position], limit], goes_up, [polls, entries]);
+        let mut copier = Copier::new(graph);
+        copier.bind_params(this.header, &values);
+        copier.copy_node(counted.poll, again);
+        graph[again].end = Terminator::Jump(block, values.clone());
+        graph[rest].end = Terminator::Jump(std::mem::replace(&mut next, block), values);
+    }
+    graph[preheader.block].end.retarget(|_| next);
 
     if overlaps.is_empty() && !counted.may_wrap() {
         graph[this.header].nodes.retain(|&value| value != counted.poll);

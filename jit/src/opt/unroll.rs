@@ -1,9 +1,10 @@
-//! Unrolls small counted loops, so that several iterations share one test.
+//! Unrolls small counted loops, so that several iterations share one test. A loop with an invariant choice is
+//! unrolled once for each outcome.
 
 use super::copy::Copier;
-use super::counted::CountedLoop;
-use super::strips;
-use crate::mir::{Block, Cfg, Graph, Op, Terminator, Type};
+use super::counted::{CountedLoop, is_invariant};
+use super::strips::{self, Conditions};
+use crate::mir::{Block, Cfg, Graph, Op, Order, Terminator, Type, Value};
 
 /// The most nodes that the unrolled body may have.
 const BUDGET: usize = 96;
@@ -15,7 +16,8 @@ const MAX_STEP: i64 = 1 << 16;
 pub fn run(graph: &mut Graph, cfg: &Cfg, counted: &CountedLoop) -> bool {
     let Some(factor) = choose_factor(graph, cfg, counted) else { return false };
     let this = &cfg.loops[counted.index];
-    strips::insert(graph, cfg, counted, factor, &[], |graph, strip| {
+    let conditions = Conditions { overlaps: &[], switch: invariant_choice(graph, cfg, counted) };
+    strips::insert(graph, cfg, counted, (factor, conditions), |graph, strip| {
         let head = graph.add_block_like(this.header, strip.rounds);
         graph[strip.block].end = Terminator::Jump(head, strip.values.clone());
         let params = graph[head].params.clone();
@@ -24,12 +26,24 @@ pub fn run(graph: &mut Graph, cfg: &Cfg, counted: &CountedLoop) -> bool {
         graph[body].end = Terminator::Jump(start, params.clone());
         for copy in 1..=factor {
             let next = if copy < factor { graph.add_block_like(this.header, strip.rounds) } else { head };
-            copy_iteration(graph, &this.blocks, counted, [start, next], 1.0 / factor as f32);
+            copy_iteration(graph, &this.blocks, (counted, strip.known), [start, next], 1.0 / factor as f32);
             start = next;
         }
         (exit, params)
     });
     true
+}
+
+/// The first invariant truth value that a branch or a select in the loop depends on.
+fn invariant_choice(graph: &Graph, cfg: &Cfg, counted: &CountedLoop) -> Option<Value> {
+    let mut conditions = cfg.loops[counted.index].blocks.iter().flat_map(|&block| {
+        let selects =
+            graph[block].nodes.iter().map(|&value| &graph[value]).filter(|node| node.op == Op::Select);
+        let branch =
+            matches!(graph[block].end, Terminator::Branch { .. }).then(|| graph[block].end.args()[0]);
+        selects.map(|node| node.args[0]).chain(branch)
+    });
+    conditions.find(|&truth| is_invariant(graph, cfg, counted.index, truth))
 }
 
 fn choose_factor(graph: &Graph, cfg: &Cfg, counted: &CountedLoop) -> Option<usize> {
@@ -44,7 +58,8 @@ fn choose_factor(graph: &Graph, cfg: &Cfg, counted: &CountedLoop) -> Option<usiz
         if leaves && !is_test || data.nodes.iter().any(|&value| is_slow(graph[value].op)) {
             return None;
         }
-        size += data.nodes.len() + 2;
+        let is_free = |value: &&Value| matches!(graph[**value].op, Op::KeepAlive | Op::Fence(Order::Release));
+        size += data.nodes.len() + 2 - data.nodes.iter().filter(is_free).count();
     }
     let factor = (BUDGET / size).min(MAX_FACTOR).min((counted.trips(graph) / MIN_TRIPS_PER_COPY) as usize);
     (factor >= 2 && counted.step.abs() <= MAX_STEP).then(|| 1 << factor.ilog2())
@@ -54,7 +69,7 @@ fn choose_factor(graph: &Graph, cfg: &Cfg, counted: &CountedLoop) -> Option<usiz
 fn copy_iteration(
     graph: &mut Graph,
     blocks: &[Block],
-    counted: &CountedLoop,
+    (counted, known): (&CountedLoop, Option<[Value; 2]>),
     [start, next]: [Block; 2],
     share: f32,
 ) {
@@ -65,6 +80,7 @@ fn copy_iteration(
     let outcome = graph.constant(Type::I32, stays.into());
     let mut copier = Copier::new(graph);
     copier.bind(test, outcome);
+    known.into_iter().for_each(|[truth, constant]| copier.bind(truth, constant));
     for (&block, &copy) in blocks.iter().zip(&copies) {
         let data = copier.graph[block].clone();
         copier.bind_params(block, &copier.graph[copy].params.clone());

@@ -8,10 +8,10 @@ use hashbrown::HashMap;
 
 use super::copy::Copier;
 use super::counted::{CountedLoop, is_invariant};
-use super::strips::{self, Strip};
+use super::strips::{self, Conditions, Strip};
 use crate::mir::{
     Alias, BinaryOp, Block, Cfg, Graph, Lane, MemoryKind, Node, Op, Order, Terminator, Type, UnaryOp,
-    VECTOR_BYTES, Value,
+    VECTOR_BYTES, Value, VectorOp,
 };
 
 /// The most vector operations in a round, and the most vectors of each array.
@@ -27,7 +27,8 @@ pub fn run(graph: &mut Graph, cfg: &Cfg, counted: &CountedLoop) -> bool {
     let vectors = (counted.trips(graph) / MIN_TRIPS_PER_LANE) as usize / lanes;
     let Some(overlaps) = plan.overlaps(graph).filter(|_| vectors > 0) else { return false };
     let copies = 1 << vectors.min(BUDGET / plan.operations.len()).clamp(1, MAX_COPIES).ilog2();
-    strips::insert(graph, cfg, counted, lanes * copies, &overlaps, |graph, strip| {
+    let conditions = Conditions { overlaps: &overlaps, switch: None };
+    strips::insert(graph, cfg, counted, (lanes * copies, conditions), |graph, strip| {
         plan.build(graph, strip, copies)
     });
     true
@@ -199,7 +200,8 @@ impl<'a> Plan<'a> {
         for (reduction, &partial) in self.reductions.iter().zip(&params[1..]) {
             let (total, ty) = (&mut values[reduction.position], graph[reduction.param].ty);
             for lane in 0..VECTOR_BYTES >> self.shift {
-                let part = graph.append(exit, Node::new(Op::ExtractLane(lane as u8), ty, &[partial]));
+                let part =
+                    graph.append(exit, Node::new(Op::Vector(VectorOp::Extract(lane as u8)), ty, &[partial]));
                 *total = graph.append(exit, Node::new(Op::Binary(reduction.op), ty, &[*total, part]));
             }
         }
@@ -221,7 +223,11 @@ impl Emitter<'_> {
     }
 
     fn vector(&mut self, scalar: Value) -> Value {
-        let splat = Node::new(Op::Splat, Type::Vector(self.lane_of(self.copier.graph[scalar].ty)), &[scalar]);
+        let splat = Node::new(
+            Op::Vector(VectorOp::Splat),
+            Type::Vector(self.lane_of(self.copier.graph[scalar].ty)),
+            &[scalar],
+        );
         *self.vectors.entry(scalar).or_insert_with(|| self.copier.graph.append(self.preheader, splat))
     }
 

@@ -1,11 +1,12 @@
 //! The services, each with the arguments that it takes.
 
-use molt_gc_api::{Access, GlobalSlot, HeapSlot, Object};
+use molt_gc_api::{ARRAY_BASE, Access, GlobalSlot, HeapSlot, Object};
 use molt_vm::engine::code::{ServiceCall, ServiceFn};
 use molt_vm::engine::interp;
-use molt_vm::heap::heap;
+use molt_vm::heap::{Unchecked, heap};
 use molt_vm::runtime::{
-    allocate_array, allocate_object, catch, link, register, sync, throw, throw_null_pointer, throw_object,
+    allocate_array, allocate_object, catch, link, new_array, new_object, register, sync, throw,
+    throw_null_pointer, throw_object,
 };
 use molt_vm::{ClassRef, Local, Obj, Thread, Throwable, Thrown};
 
@@ -104,6 +105,14 @@ services! { t;
     NewMultiArray(class: ClassRef, lengths: Local) => {
         let lengths = lengths.get(t).elements::<i32>().to_vec();
         interp::new_multi_array(t, class, &lengths)?.get(t).raw()
+    };
+    NewBox(class: ClassRef, field: i32, array: ClassRef, length: i32, low: u64, high: u64) => {
+        let array = new_array(t, array, length)?;
+        let (bytes, size) = ((u128::from(high) << 64 | u128::from(low)).to_le_bytes(), length << array.get(t).class().layout.element_shift);
+        bytes.as_ptr().copy_to_nonoverlapping((array.get(t).address() + ARRAY_BASE) as *mut u8, size as usize);
+        let object = new_object(t, class)?.get(t);
+        object.set_ref(Unchecked::at(field as usize), Some(array.get(t)));
+        object.raw()
     };
     Initialize(class: ClassRef) => link::initialize(t, class)?;
     RegisterFinalizer(object: Local) => register(t, object)?;

@@ -1,3 +1,6 @@
+import static java.lang.foreign.ValueLayout.*;
+
+import java.lang.foreign.MemorySegment;
 import java.lang.invoke.*;
 import java.math.BigInteger;
 import java.nio.ByteOrder;
@@ -13,6 +16,7 @@ class Cell implements Cloneable {
 
     Cell(int i, long l) { this.i = i; this.l = l; fixed = i; }
     final Cell plus(int more) { return new Cell(i + more, l ^ more); }
+    final Cell ifOdd(int x) { return (x & 1) == 0 ? null : new Cell(x, l); }
     final Cell copy() throws CloneNotSupportedException { return (Cell) clone(); }
     final synchronized int bump() { return ++i; }
     final void check(int x) { if ((x & 7) == 0) throw new Failure(i); }
@@ -57,6 +61,7 @@ abstract class Subject extends Cell {
     static volatile int svi;
     static int[] ia, ib; static int[][] grid; static long[] la, lb; static double[] da, db; static float[] fa;
     static byte[] ba; static short[] ha; static char[] ca; static boolean[] za; static Cell[] cells; static Object[] oa;
+    static MemorySegment segment;
     static Cell escaped;
     static Object garbage;
     static Probe probe;
@@ -90,6 +95,8 @@ abstract class Subject extends Cell {
     static boolean same(Cell a, Cell b) { return a == b; }
     static int apply(IntBinaryOperator op, int x, int y) { return op.applyAsInt(x, y); }
     static void peek(Cell cell, int at) { seen = seen * 31 + cell.i + cell.l + si + ia[at & 31]; }
+    static int climb(Cell cell, int n) { return n < 6 ? cell.i + n : climb(cell, n - 5) + cell.k++ - climb(cell, n - 7); }
+    static int find(int[] array, int x) { return (x & 3) == 0 ? -1 : array[x & 31] & 15; }
     static void litter(Cell cell) { garbage = new Object[] {cell, new byte[400]}; }
 
     static void disturb(Cell cell, int at) {
@@ -151,6 +158,7 @@ abstract class Subject extends Cell {
         random = seed;
         seen = sl = si = svi = sh = sb = 0; sc = 0; sz = false;
         ia = new int[LENGTH]; ib = new int[LENGTH]; grid = new int[][] {ia, new int[LENGTH]};
+        segment = MemorySegment.ofArray(ia);
         la = new long[LENGTH]; lb = new long[LENGTH]; da = new double[LENGTH]; db = new double[LENGTH];
         fa = new float[LENGTH]; za = new boolean[LENGTH]; cells = new Cell[LENGTH]; oa = new Object[LENGTH];
         ba = new byte[NARROW_LENGTH]; ha = new short[NARROW_LENGTH]; ca = new char[NARROW_LENGTH];

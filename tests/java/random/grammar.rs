@@ -68,6 +68,7 @@ pub fn rule(sort: char) -> &'static Rule {
         'q' => &SHORT_LOOP,
         'W' => &LOOP_BODY,
         'K' => &KERNEL,
+        'G' => &SEGMENT,
         'N' => &NARROW_KERNEL,
         _ => panic!("no rule fills ${sort}"),
     }
@@ -88,7 +89,8 @@ static INT: Rule = value("1",
         "Integer.divideUnsigned($i, $i | 1)", "Math.floorMod($i, 9)", "Math.addExact($v, $n)", "Objects.checkIndex($x, $a.length)",
         "s0.apply($i)", "$c.bump()", "$c.weight()", "$c.plus($i).i", "Integer.valueOf($i).intValue()", "box.intValue()",
         "(new int[] {$i, $i, $i})[$n & 1]", "new Scaled($i).apply($i)", "(oa[$x] instanceof Cell ? 2 : 3)", "($I++)", "($I = $i)",
-        "(+TEXT.charAt($v & 15))", "((int) switch ($v & 3) { case 0 -> $i; case 2 -> $i; default -> 5; })",
+        "climb($c, $i & 15)", "(find($a, $i) + 1)", "($c.ifOdd($i) == null ? 3 : 4)", "((($i << 2) + $i) & 3)", "(($n * 8 | $i) & 7)",
+        "($n & 3)", "(+TEXT.charAt($v & 15))", "((int) switch ($v & 3) { case 0 -> $i; case 2 -> $i; default -> 5; })",
     ],
 );
 
@@ -107,7 +109,7 @@ static LONG: Rule = value("1L",
 static DOUBLE: Rule = value("0.5",
     &["d0", "d1", "((double) f0)", "((double) $n)", "$D", "$D", "((double) $F)", "0.5", "-0.0", "3.0"],
     &[
-        "($d + $d)", "($d - $d)", "($d * $d)", "($d / $d)", "($d % 7)", "(-($d))", "((double) $i)", "((double) $l)",
+        "($d + $d)", "($d - $d)", "($d * $d)", "($d / $d)", "($d % 7)", "(2 * $d)", "($d / 0.25)", "((double) (f0 / 64))", "(-($d))", "((double) $i)", "((double) $l)",
         "((double) (f0 * (float) $d))", "((double) (float) $l)", "((double) Math.max($F, f0))", "Math.sqrt($d)", "Math.abs($d)",
         "Math.floor($d)", "Math.ceil($d)", "Math.rint($d)", "Math.min($d, $d)", "Double.longBitsToDouble($l)", "($z ? $d : $d)",
     ],
@@ -211,7 +213,8 @@ static ESCAPE: Rule = statement(4, &[
     "if (oa[$x] instanceof Cell cell$u) $v += cell$u.i;\n", "ta = new int[] {ta[2], $i, ta[0], $n};\n", "ta[$v & 3] = $i;\n", "ta = ta.clone();\n",
     "{\nCell new$u = new Cell($i, 2);\n$tnew$u.k = $i;\nif (($v & 31) == 3) $R = new$u;\n$v += new$u.i + new$u.k;\n}\n",
     "{\nCell[] pair$u = {$c, new Cell($i, 3)};\n$tpair$u[1].next = pair$u[0];\nl1 += pair$u[1].sum();\n}\n",
-    "synchronized (new Cell(1, 2)) {\n$t}\n",
+    "synchronized (new Cell(1, 2)) {\n$t}\n", "{\nCell odd$u = $c.ifOdd($i);\nif (odd$u != null) $v += odd$u.i;\nelse $t}\n",
+    "{\nint at$u = find($a, $i);\nif (at$u >= 0) $v += at$u;\n}\n",
 ]);
 
 #[rustfmt::skip]
@@ -244,6 +247,9 @@ static LOOP: Rule = statement(2, &[
     "for (int $j = 20; $j >= 1; $j--) {\n$W}\n", "for (int $j = 1, n$u = $v & 31; $j <= n$u; $j++) {\n$W}\n",
     "for (int $j = ($v & 7) + 1; $j < 40; $j += 3) {\n$W}\n", "for (int $j = ib.length - 4; $j > 0; $j -= 2) {\n$W}\n",
     "for (long k$u = 1; k$u < 12; k$u++) {\nint $j = (int) k$u;\n$W}\n",
+    "for (long k$u = 4, n$u = (l0 & 63) + 80; k$u < n$u; k$u += 4) {\nint $j = (int) k$u / 4;\n$G$s}\n",
+    "for (long k$u = l0 + 20; k$u > l0; k$u--) {\nint $j = (int) (k$u - l0);\nl1 += Objects.checkIndex(k$u * 8 - l0, 900L);\n$s}\n",
+    "for (int $j = 4; $j < 56; $j += 4) {\n$G$G}\n", "for (int $j = 7; $j > 0; $j--) {\n$W}\n", "for (int $j = 1; $j < 5; $j++) {\n$s$b}\n",
     "for (int $j = 1, step$u = ($v & 3) + 1; $j < 30; $j += step$u) {\n$W}\n",
     "for (int k$u = i0, n$u = i0 + 20; k$u < n$u; k$u++) {\nint $j = n$u - k$u;\n$W}\n",
     "{\nint $j = 1;\ndo {\n$W} while (++$j < 12);\n}\n",
@@ -271,6 +277,13 @@ static SHORT_LOOP: Rule = statement(1, &[
 
 static LOOP_BODY: Rule = statement(2, &["$S", "$S", "$S", "$t$s", "$K"]);
 
+/// In a loop. The segment is a view of `ia`, and some offsets are not aligned.
+#[rustfmt::skip]
+static SEGMENT: Rule = statement(2, &[
+    "$v += segment.get(JAVA_INT, 4L * $j);\n", "segment.set(JAVA_INT, $j * 4L + 8, $i);\n", "l1 += segment.get(JAVA_INT, $j + (i0 & 60L));\n",
+    "segment.setAtIndex(JAVA_INT, $j + (long) (i1 >> 5), $v);\n", "$v += segment.get(JAVA_BYTE, $j + l0);\n",
+]);
+
 /// Whole bodies of the sort that can be vectorised, or very nearly.
 #[rustfmt::skip]
 static KERNEL: Rule = statement(2, &[
@@ -278,7 +291,7 @@ static KERNEL: Rule = statement(2, &[
     "i2 = Math.max(i2, $a[$j] >> 3);\n", "i2 = Math.min(i2, Math.abs($a[$j]));\n", "i3 ^= ia[$j] << 2;\nib[$j] = ia[$j] >>> i0;\n",
     "i3 &= $a[$j] | i1;\n", "ia[$j] += ib[3];\n", "$a[$j] = -$a[$j - 1] << $k;\n", "l1 += la[$j];\n", "la[$j] += l0;\n", "lb[$j + 1] = la[$j] >>> i0;\n",
     "da[$j] = db[$j] * d0 + 1.5;\n", "db[$j] = -Math.abs(da[$j - 1]);\n", "d1 += da[$j];\n", "fa[$j] = fa[$j + 1] / 3 - f0;\n", "fa[$j] *= f0;\n",
-    "$a[$j] = $j;\n", "i2 += ia[$j];\nib[$j] = i2;\n", "da[$j] = Math.sqrt(da[$j]);\nla[$j] = 4;\n", "$a[$j] = $i;\n", "$a[$j] += $I;\n$t",
+    "ia[$j] = i0 > 40 ? ib[$j] : $j;\n", "if ((i1 & 1) == 0) i2 += $a[$j];\nelse la[$j]--;\n", "$a[$j] = $j;\n", "i2 += ia[$j];\nib[$j] = i2;\n", "da[$j] = Math.sqrt(da[$j]);\nla[$j] = 4;\n", "$a[$j] = $i;\n", "$a[$j] += $I;\n$t",
 ]);
 
 /// The same for small elements, whose vectors need a longer loop.

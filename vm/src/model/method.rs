@@ -118,8 +118,6 @@ pub struct Method {
 unsafe impl Send for Method {}
 
 impl Method {
-    pub(crate) const DISPATCH_INDEX_OFFSET: usize = std::mem::offset_of!(Self, dispatch_index);
-
     /// # Safety
     /// `name` and `descriptor` must live as long as the method, which must not move once it is used.
     pub(crate) unsafe fn new(

@@ -15,13 +15,14 @@ mod object;
 mod text;
 mod thread;
 mod unsafe_access;
+mod vector;
 
-use molt_vm::MethodRef;
+use molt_vm::{ClassRef, MethodRef};
 
 use super::frame::Path;
 use super::speculate::RARE;
 use super::{Builder, Ended, Step};
-use crate::mir::{Callee, Leaf, Op, Reason, Value};
+use crate::mir::{Callee, Info, Leaf, Op, Reason, RefInfo, Value};
 use crate::opt::Test;
 
 /// The result, unless the method is `void`.
@@ -51,6 +52,7 @@ fn find(method: MethodRef) -> Option<Intrinsic> {
     match &*class {
         "jdk/internal/misc/Unsafe" => unsafe_access::find(&name, &descriptor),
         "java/lang/invoke/MethodHandle" if name == "linkToNative" => Some(Intrinsic::Custom(c_call::expand)),
+        "jdk/internal/vm/vector/VectorSupport" => vector::find(&name).map(Intrinsic::Custom),
         "java/lang/Thread" => thread::find(&name).map(Intrinsic::Custom),
         _ => math::find(&class, &name, method)
             .map(Intrinsic::Operation)
@@ -66,6 +68,8 @@ struct Expansion<'b, 't> {
     args: &'b [Value],
     /// The paths that are left to the real method.
     declined: Vec<Path>,
+    /// The class of what that returns, if it is known.
+    result_class: Option<ClassRef>,
 }
 
 impl Expansion<'_, '_> {
@@ -102,14 +106,14 @@ impl Builder<'_> {
     /// Expands a call if its method is an intrinsic.
     pub(super) fn try_intrinsic(&mut self, method: MethodRef, args: &[Value]) -> Option<Step> {
         let intrinsic = find(method)?;
-        let mut expansion = Expansion { b: self, method, args, declined: Vec::new() };
+        let mut expansion = Expansion { b: self, method, args, declined: Vec::new(), result_class: None };
         let step = match intrinsic {
             Intrinsic::Operation(op) => Ok(Some(math::expand(&mut expansion, op))),
             Intrinsic::Leaf(leaf) => leaf::expand(&mut expansion, leaf),
             Intrinsic::Unsafe(operation) => unsafe_access::expand(&mut expansion, operation),
             Intrinsic::Custom(expand) => expand(&mut expansion),
         };
-        let declined = expansion.declined;
+        let Expansion { declined, result_class, .. } = expansion;
         let mut results = Vec::new();
         if let Ok(result) = step {
             result.into_iter().for_each(|result| self.push(result));
@@ -117,6 +121,9 @@ impl Builder<'_> {
         }
         if self.join(declined).is_ok() {
             self.emit_call(Callee::Direct(method), method, args);
+            if let (Some(class), Some(&Some(result))) = (result_class, self.frame.stack.last()) {
+                self.asm.graph[result].info = Info::Ref(RefInfo::exactly(class));
+            }
             results.push(self.suspend());
         }
         Some(self.join(results))

@@ -225,7 +225,9 @@ fn new_array(call: &mut Expansion) -> Expanded {
 }
 
 fn keep_alive(call: &mut Expansion) -> Expanded {
-    call.b.asm.op(Op::KeepAlive, Type::Void, call.args);
+    if !call.b.asm.is_null(call.args[0]) {
+        call.b.asm.op(Op::KeepAlive, Type::Void, call.args);
+    }
     Ok(None)
 }
 

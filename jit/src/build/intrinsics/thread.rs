@@ -43,7 +43,7 @@ fn context(call: &mut Expansion) -> Value {
 }
 
 fn slot(offset: usize) -> Access {
-    Access::new(MemoryKind::PlainRef, Alias::Any, offset as i32)
+    Access::new(MemoryKind::PlainRef, Alias::UntilSafepoint, offset as i32)
 }
 
 fn load_thread(call: &mut Expansion, record: Value, offset: usize) -> Expanded {

@@ -80,7 +80,7 @@ fn parse(name: &str, descriptor: &str) -> Option<Operation> {
 }
 
 pub fn expand(call: &mut Expansion, Operation { action, kind, order }: Operation) -> Step<Option<Value>> {
-    let (mut base, offset, operands) = (call.args[1], call.args[2], &call.args[3..]);
+    let (base, offset, operands) = (call.args[1], call.args[2], &call.args[3..]);
     let field = call.b.field_at(base, offset).filter(|field| field.kind == kind);
     if kind == Kind::Reference || field.is_some() {
         call.require_not_null(base)?;
@@ -90,12 +90,8 @@ pub fn expand(call: &mut Expansion, Operation { action, kind, order }: Operation
     let (access, mut args) = match field {
         Some(field) => (Access { order, ..field_access(field) }, vec![base]),
         None => {
-            // A null base makes the offset an address, and adding null's bits to it changes nothing.
-            let mut alias = Alias::Any;
-            if b.asm.is_null(base) {
-                (base, alias) = (b.asm.long(0), Alias::OffHeap);
-            }
-            (Access { order, ..Access::new(memory_kind(kind), alias, 0) }, vec![base, offset])
+            let (access, address) = b.raw_place(memory_kind(kind), base, offset);
+            (Access { order, ..access }, address.to_vec())
         }
     };
     args.extend(operands);
@@ -128,8 +124,15 @@ pub fn expand(call: &mut Expansion, Operation { action, kind, order }: Operation
 }
 
 impl Builder<'_> {
+    /// A null base makes the offset an address, and adding null's bits to it changes nothing.
+    pub(super) fn raw_place(&mut self, kind: MemoryKind, base: Value, offset: Value) -> (Access, [Value; 2]) {
+        let (base, alias) =
+            if self.asm.is_null(base) { (self.asm.long(0), Alias::OffHeap) } else { (base, Alias::Any) };
+        (Access::new(kind, alias, 0), [base, offset])
+    }
+
     /// Goes back to `before` if the access just made was [skipped](molt_vm::engine::code::mapped).
-    fn check_mapping(&mut self, before: StateId) {
+    pub(super) fn check_mapping(&mut self, before: StateId) {
         // To Cranelift a load sets no flag, and a store sets only its own variable.
         self.asm.op(Op::Fence(Order::Release), Type::Void, &[]);
         let thread = self.asm.op(Op::Thread, Type::I64, &[]);

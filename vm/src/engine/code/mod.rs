@@ -41,7 +41,7 @@ pub use table::{
 };
 pub(super) use x64::return_barrier;
 pub use x64::{
-    CALLEE_SAVED, STANDARD_MODE, STATUS_FLAGS, c_call, enter, interface_dispatch, interpreter_entry,
+    CALLEE_SAVED, STANDARD_MODE, STATUS_FLAGS, c_call, enter, interpreter_entry, not_implemented,
     preserving_call, program_counter, service_veneer,
 };
 pub(crate) use x64::{interpreter_stand_in, registers_at};

@@ -7,13 +7,11 @@
 use std::arch::naked_asm;
 use std::mem::offset_of;
 
-use molt_gc_api::Header;
-
 use super::frame::serve;
 use super::{ServiceCall, ServiceFn, compilations};
 use crate::engine::{interp, watermark};
 use crate::heap::Obj;
-use crate::model::{CLASS_TABLE, Class, InterfaceTable, Method, MethodRef};
+use crate::model::{Method, MethodRef};
 use crate::runtime::{self, Result, Thrown, check_stack};
 use crate::thread::{ARGUMENT_REGISTERS, Carrier, Thread};
 
@@ -180,32 +178,16 @@ unsafe extern "C" fn forwarding_stub() {
     )
 }
 
-/// The stub that is called in place of an interface's method, and goes on to what the receiver selects.
-pub fn interface_dispatch() -> usize {
-    interface_stub as *const () as usize
+/// The stub that is called in place of an interface's method if the receiver does not implement the interface.
+pub fn not_implemented() -> usize {
+    not_implemented_stub as *const () as usize
 }
 
 #[unsafe(naked)]
-unsafe extern "C" fn interface_stub() {
+unsafe extern "C" fn not_implemented_stub() {
     naked_asm!(
-        "mov rax, [rsi]; shr rax, {class_shift}",
-        "lea r10, [rip + {classes}]; mov rax, [r10 + rax * 8]",
-        "mov rax, [rax + {itables}]; mov r10, [rdi + {class}]",
-        "cmp r10, [rax]; jne 3f",
-        "2: mov r10d, [rdi + {index}]; mov rax, [rax + {methods}]",
-        "mov rdi, [rax + r10 * 8]; jmp [rdi + {entry}]",
-        "3: cmp qword ptr [rax], 0; je 4f",
-        "add rax, {table_size}; cmp r10, [rax]; jne 3b; jmp 2b",
-        "4: push rbp; mov rbp, rsp; lea rax, [rip + {missing}]; push rax; jmp {service}",
-        class_shift = const Header::CLASS_SHIFT,
-        classes = sym CLASS_TABLE,
-        itables = const offset_of!(Class, itables),
-        class = const offset_of!(Method, class),
-        index = const Method::DISPATCH_INDEX_OFFSET,
-        methods = const offset_of!(InterfaceTable, methods),
-        entry = const offset_of!(Method, entry),
-        table_size = const size_of::<InterfaceTable>(),
-        missing = sym throw_not_implemented,
+        "push rbp; mov rbp, rsp; lea rax, [rip + {throw}]; push rax; jmp {service}",
+        throw = sym throw_not_implemented,
         service = sym service_stub,
     )
 }
