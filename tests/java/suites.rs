@@ -15,7 +15,7 @@ const SHORT_FORM: [&str; 5] =
 
 /// Flags that change how the VM works and never what a program prints, and the programs that also run with each.
 const MODES: &[(&str, &[&str])] = &[
-    ("-Xint", &["core", "manage/LockFrames", "cont/Generators", "refs/WeakAndPhantom"]),
+    ("-Xint", &["core", "manage/LockFrames", "cont/Generators", "refs/WeakAndPhantom", "refs/CleanerRace"]),
     ("-Xcomp", &["core/Arithmetic", "core/ControlFlow", "core/Exceptions", "edges", "verify/OldVersions"]),
     ("--gc-verify", &["heap/OldToYoung", "refs/Finalizers", "cont/StackRoots", "unload/HotCallSite"]),
     ("--gc-stress=500", &["core/Reflection", "core/LambdasAndRecords", "core/Jni"]),

@@ -220,7 +220,7 @@ public class Mixed {
 
         var outstanding = List.of(mortals, phantoms, virtuals);
         for (int round = 0; outstanding.stream().anyMatch(permits -> permits.availablePermits() < PERMITS); round++) {
-            require(round < 200, "every finalizer, cleaner and virtual thread ends");
+            require(round < 200, "every finalizer, cleaner and virtual thread ends: " + outstanding);
             System.gc();
             Thread.sleep(100);
             receiveResurrected(random);

@@ -109,6 +109,7 @@ pub(super) unsafe fn resolve(t: &mut Thread, instr: &Instr) -> Result<Outcome> {
                     _ => resolve::resolve_call(t, from, kind, index)?,
                 };
                 match target {
+                    CallTarget::Direct(callee) if is_reachability_fence(callee) => (Op::Nop, 0),
                     CallTarget::Direct(callee) if callee.is_static() => {
                         if !initialize(t, callee.class)? {
                             return Ok(Outcome::Call(callee));
@@ -176,4 +177,10 @@ fn static_get(field: FieldRef) -> (Op, usize) {
         (Location::StaticReference(_), _) => (Op::GetStaticRef, field.address()),
         _ => (Op::GetAny, field.address()),
     }
+}
+
+/// A call would be a safepoint. `Cleaner.register` has a second fence between its object's last use and the store of
+/// the action, and a collection there would lose the action.
+fn is_reachability_fence(method: MethodRef) -> bool {
+    method.name() == "reachabilityFence" && &*method.class.name == "java/lang/ref/Reference"
 }
