@@ -40,3 +40,9 @@ pub fn thread_cpu_time() -> Nanos {
     unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &raw mut time) };
     time.tv_sec as Nanos * 1_000_000_000 + time.tv_nsec as Nanos
 }
+
+/// From now on the calling thread wakes without taking the core of a running one. A refusal does no harm.
+pub(crate) fn stop_preempting() {
+    // SAFETY: the call only reads the parameters.
+    unsafe { libc::sched_setscheduler(0, libc::SCHED_BATCH, &libc::sched_param { sched_priority: 0 }) };
+}

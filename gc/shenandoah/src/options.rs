@@ -9,7 +9,7 @@ molt_gc_kit::options! {
     GARBAGE_THRESHOLD = "garbage-threshold": Integer(0, 100), "25", "-XX:ShenandoahGarbageThreshold";
     /// nothing is evacuated if wholly dead regions hold more of the garbage, in percent
     IMMEDIATE_THRESHOLD = "immediate-threshold": Integer(0, 100), "70", "-XX:ShenandoahImmediateThreshold";
-    /// percentage of the heap that only copies may use
+    /// percentage of the heap that is kept for copies
     EVACUATION_RESERVE = "evacuation-reserve": Integer(0, 50), "5", "-XX:ShenandoahEvacReserve";
     /// a cycle starts early enough for allocation to be this many times faster than of late
     SPIKE_TOLERANCE = "spike-tolerance": Integer(0, 100), "2";

@@ -184,8 +184,8 @@ fn rebuild(
         let store = graph.add_node(Node { block, ..store });
         graph[block].nodes.insert(1, store);
         for &from in cfg.predecessors(block) {
-            let load =
-                graph.append(from, Node::new(Op::Load(access), ty, &[graph[from].end.args()[position]]));
+            let load = Node::new(Op::Load(access), ty, &[graph[from].end.args()[position]]);
+            let load = graph.append_before_loop(from, load);
             if let Terminator::Jump(_, args) = &mut graph[from].end {
                 args.push(load);
             }

@@ -90,6 +90,8 @@ pub struct Method {
     pub argument_count: u16,
     /// A bit for each of the first 64 arguments that takes two slots.
     wide_arguments: u64,
+    /// Likewise for each that is a reference.
+    reference_arguments: u64,
     pub result: Kind,
     pub flags: AccessFlags,
     pub traits: MethodTraits,
@@ -131,11 +133,13 @@ impl Method {
     ) -> Self {
         let receiver = u16::from(!flags.contains(AccessFlags::STATIC));
         let signature = MethodDescriptor::new(descriptor);
-        let (mut argument_count, mut argument_slots, mut wide_arguments) = (receiver, receiver, 0);
-        for slots in signature.parameters().map(|parameter| Kind::from_descriptor(parameter).slots()) {
-            wide_arguments |= u64::from(slots - 1).unbounded_shl(argument_count.into());
+        let (mut argument_count, mut argument_slots) = (receiver, receiver);
+        let (mut wide_arguments, mut reference_arguments) = (0, receiver.into());
+        for kind in signature.parameter_kinds() {
+            wide_arguments |= u64::from(kind.slots() == 2).unbounded_shl(argument_count.into());
+            reference_arguments |= u64::from(kind == Kind::Reference).unbounded_shl(argument_count.into());
             argument_count += 1;
-            argument_slots += slots;
+            argument_slots += kind.slots();
         }
         Self {
             entry: AtomicUsize::new(entry),
@@ -144,6 +148,7 @@ impl Method {
             argument_slots,
             argument_count,
             wide_arguments,
+            reference_arguments,
             result: signature.result_kind(),
             flags,
             traits: MethodTraits::empty(),
@@ -215,6 +220,14 @@ impl Method {
         receiver
             .into_iter()
             .chain(MethodDescriptor::new(self.descriptor()).parameters().map(Kind::from_descriptor))
+    }
+
+    #[inline]
+    pub(crate) fn is_reference_argument(&self, index: u16) -> bool {
+        match self.reference_arguments.checked_shr(index.into()) {
+            Some(bits) => bits & 1 != 0,
+            None => self.argument_kinds().nth(index.into()) == Some(Kind::Reference),
+        }
     }
 
     /// Whether an argument takes two slots.

@@ -2,7 +2,6 @@
 
 use std::ops::ControlFlow;
 
-use molt_classfile::Kind;
 use smallvec::SmallVec;
 
 use super::{Result, Throwable, Thrown, link, new_object, require, throw, throw_stack_overflow, vm};
@@ -38,10 +37,8 @@ pub struct JavaFrame {
 /// Calls exactly this method, whose class must be initialised or being initialised.
 pub fn call(t: &mut Thread, method: MethodRef, arguments: &[Value]) -> Result<Value> {
     let references = arguments.iter().map(|argument| matches!(argument, Value::Ref(_)));
-    assert!(
-        references.eq(method.argument_kinds().map(|kind| kind == Kind::Reference)),
-        "arguments of {method}"
-    );
+    let expected = (0..method.argument_count).map(|index| method.is_reference_argument(index));
+    assert!(references.eq(expected), "arguments of {method}");
     let words: SmallVec<[u64; 8]> = arguments.iter().map(|argument| argument.to_bits(t)).collect();
     // SAFETY: the words are copied before any safepoint, and the result is read before the next.
     unsafe {

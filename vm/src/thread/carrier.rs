@@ -7,15 +7,16 @@
 use std::cell::Cell;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::*;
-use std::sync::atomic::{AtomicPtr, AtomicU32};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 use std::time::Duration;
 
 use molt_gc_api::fast_path::AllocationShape;
-use molt_gc_api::{Collector, Delegate, Mutator, Stall};
+use molt_gc_api::{Collector, Delegate, Mutator, Nanos, Stall};
 use parking_lot::Mutex;
 
 use super::allocation::AllocationMeter;
 use super::{PlainSlot, STOP, Signals, Thread, futex};
+use crate::clock;
 
 const SAFE: u32 = 1;
 /// The collector must repair the thread's roots before it runs again.
@@ -24,8 +25,11 @@ const NEEDS_REPAIR: u32 = 2;
 const SLEEPING: u32 = 4;
 const ONE_SUSPENSION: u32 = 8;
 
-/// A thread in Java code reaches a poll sooner than a sleep would end.
-const SPINS: u32 = 200;
+/// A running thread reaches a poll, and a concurrent collector ends a pause, sooner than a sleeper would wake.
+/// A sleeper may also wake to find its core taken.
+const SPIN: Nanos = 25_000;
+/// After a longer stop a thread sleeps at once, since that kind of pause has a use for its core.
+const BRIEF_STOP: Nanos = 200_000;
 
 thread_local! {
     static CURRENT: Cell<*const Carrier> = const { Cell::new(ptr::null()) };
@@ -36,6 +40,8 @@ pub struct Carrier {
     mounted: AtomicPtr<Thread>,
     /// Held during a handshake, so that only one requester touches the thread.
     handshake: Mutex<()>,
+    /// How long the thread last waited to be released.
+    last_stop: AtomicU64,
     /// `Thread.currentCarrierThread()`.
     pub java_thread: PlainSlot,
     pub(crate) signals: &'static Signals,
@@ -65,6 +71,7 @@ impl Carrier {
             state: AtomicU32::new(SAFE),
             mounted: AtomicPtr::default(),
             handshake: Mutex::new(()),
+            last_stop: AtomicU64::new(0),
             java_thread: PlainSlot::default(),
             signals,
             allocation: AllocationMeter::new(shape),
@@ -124,6 +131,10 @@ impl Carrier {
 
     #[cold]
     fn wait_for_release(&self, thread: &Thread) {
+        let start = clock::now();
+        if self.last_stop.load(Relaxed) < BRIEF_STOP {
+            spin_until(|| self.state.load(Relaxed) < ONE_SUSPENSION);
+        }
         loop {
             let state = self.state.load(SeqCst);
             if state >= ONE_SUSPENSION {
@@ -131,6 +142,7 @@ impl Carrier {
                     futex::wait(&self.state, state | SLEEPING, None);
                 }
             } else if self.state.compare_exchange(state, 0, SeqCst, Relaxed).is_ok() {
+                self.last_stop.store(clock::now() - start, Relaxed);
                 if state & NEEDS_REPAIR != 0 {
                     self.repairing(thread, |mutator| self.collector.repair_thread(mutator));
                 }
@@ -160,12 +172,7 @@ impl Carrier {
 
     /// Returns whether the thread has stopped. May give up before the timeout.
     pub(crate) fn wait_for_stop(&self, timeout: Option<Duration>) -> bool {
-        for _ in 0..SPINS {
-            if self.is_safe() {
-                return true;
-            }
-            std::hint::spin_loop();
-        }
+        spin_until(|| self.is_safe());
         let state = self.state.load(SeqCst);
         if state & SAFE == 0 {
             futex::wait(&self.state, state, timeout);
@@ -200,5 +207,13 @@ impl Carrier {
         if self.state.fetch_and(!NEEDS_REPAIR, SeqCst) & NEEDS_REPAIR != 0 {
             stopped.lend_mutator(|mutator| self.collector.repair_thread(mutator));
         }
+    }
+}
+
+/// Gives up after [`SPIN`].
+fn spin_until(is_over: impl Fn() -> bool) {
+    let mut deadline = None;
+    while !is_over() && clock::now() < *deadline.get_or_insert_with(|| clock::now() + SPIN) {
+        std::hint::spin_loop();
     }
 }

@@ -16,6 +16,7 @@ use super::repair::{self, load};
 use super::run::make_walkable;
 use super::stacks::{self, Stamp};
 use super::{Flush, Mover, Pressure, REPAIRED_WORD, Repairs, Run};
+use crate::machine::stop_preempting;
 use crate::{Cycle, spawn};
 
 /// A [`Mover`] as a whole collector.
@@ -30,6 +31,8 @@ impl<M: Mover> Concurrent<M> {
     }
 
     fn serve(&self) {
+        // Whoever asks for a cycle often sleeps next, and leaves a better core than a Java thread's.
+        stop_preempting();
         let core = self.0.core();
         let (delay, mut last_uncommit) =
             (Duration::from_millis(core.settings.uncommit_delay), Instant::now());
