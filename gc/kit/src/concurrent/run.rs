@@ -63,6 +63,7 @@ impl<'a, M: Mover> Run<'a, M> {
         if let Some(live) = self.live_bytes.get() {
             core.trigger.note_cycle(core.delegate.now() - started, live);
         }
+        core.trigger.note_usage_after_cycle(core.arena.used());
         drop(self.busy);
         degenerated.inspect(|()| core.delegate.resume_world(None));
     }

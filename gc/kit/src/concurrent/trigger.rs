@@ -19,6 +19,9 @@ const WARM_UP: f64 = 0.25;
 const LEAST_OF_ROOM: f64 = 0.25;
 /// and this share of the heap.
 const LEAST_OF_HEAP: f64 = 1.0 / 64.0;
+/// With one generation, a cycle waits until this share of what the last left free is used. Sooner, it would
+/// mark as much to free little.
+const LEAST_OF_FREE: f64 = 1.0 / 3.0;
 /// The share of the room left by a major cycle that survivors should have taken when the next one ends.
 const PROMOTION_SHARE: f64 = 0.5;
 /// After this many nanoseconds for each byte kept, and a second, a major cycle costs little: about 2% of a core.
@@ -42,6 +45,8 @@ struct History {
     cycles: u64,
     cycle_time: f64,
     live: f64,
+    /// What was in use when the last cycle ended, if there is one generation.
+    left: Option<f64>,
     young: YoungCollection,
     /// How fast what young collections keep has grown, in bytes per nanosecond.
     growth: f64,
@@ -99,8 +104,10 @@ impl Trigger {
             (history.window, history.rate) = ((now, allocated), cautious(history.rate, rate));
         }
         let warming_up = (history.cycles + 1) as f64 * WARM_UP * self.max;
-        let last_moment = (1.0 - MARGIN) * self.max - self.spike_tolerance * history.needed();
-        self.comfortable_for(history).min(warming_up).min(last_moment) as usize
+        let full = (1.0 - MARGIN) * self.max;
+        let last_moment = full - self.spike_tolerance * history.needed();
+        let worthwhile = history.left.map_or(0.0, |left| left + LEAST_OF_FREE * (full - left));
+        self.comfortable_for(history).min(warming_up).min(last_moment.max(worthwhile)) as usize
     }
 
     /// A heap that may grow does so only as far as keeps cycles from following each other closely.
@@ -120,6 +127,10 @@ impl Trigger {
         history.cycles += 1;
         history.cycle_time = cautious(history.cycle_time, duration as f64);
         history.live = live as f64;
+    }
+
+    pub fn note_usage_after_cycle(&self, used: usize) {
+        self.history.lock().left = (!self.has_generations).then_some(used as f64);
     }
 
     pub fn note_young_collection(&self, time: Range<Nanos>, scope: Scope, (allocated, kept): (usize, usize)) {
@@ -172,6 +183,15 @@ mod tests {
         assert_eq!(threshold(1000, 1000, SECOND / 10), 750);
         assert_eq!(threshold(1000, 1000, SECOND / 4), 450);
         assert_eq!(threshold(1000, 1000, SECOND), 0);
+    }
+
+    #[test]
+    fn a_cycle_that_cannot_end_in_time_waits_for_a_third_of_the_free_memory() {
+        let trigger = Trigger::new(1000 * MB, 1000 * MB, 2.0);
+        (0..3).for_each(|_| trigger.note_cycle(SECOND, 50 * MB));
+        trigger.note_usage_after_cycle(350 * MB);
+        let is_due = |used| trigger.is_due(SECOND, 1000 * MB, used * MB);
+        assert_eq!([is_due(549), is_due(551)], [false, true]);
     }
 
     #[test]
