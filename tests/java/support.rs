@@ -111,7 +111,8 @@ impl Outcome {
         if self.status.code() == Some(code) {
             return Ok(self);
         }
-        Err(self.failure(&format!("{}, expected {code}", self.status)))
+        let last_line = self.stdout.lines().last().unwrap_or_default();
+        Err(self.failure(&format!("{}, expected {code}; its output ends with {last_line:?}", self.status)))
     }
 
     pub fn compiler_faults(&self) -> impl Iterator<Item = &str> {
